@@ -1,0 +1,1 @@
+"""Corpora, subwords, the training run, checkpoints and the tuned path."""
