@@ -1,0 +1,1 @@
+"""The pictures in the lessons' text: one module for each lesson."""
