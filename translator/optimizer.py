@@ -1,0 +1,101 @@
+"""All parameters in one flat tensor, updated by Muon (the layers' matrices) and Adam (the rest).
+
+Muon (Keller Jordan and others, 2024) replaces a matrix's momentum by the nearest orthogonal matrix,
+so that rare directions learn as fast as common ones. Matrices of one shape lie side by side here,
+so each shape takes a few batched products in all.
+"""
+
+import math
+from itertools import groupby
+
+import torch
+from torch import Tensor
+
+from reference import Transformer
+from translator.weights import arrange
+
+MOMENTUM = 0.9
+BETAS = (0.9, 0.98)
+# Each (a, b, c) maps a singular value s to as + bs³ + cs⁵. In turn they take nearly all close to 1.
+NEWTON_SCHULZ = [(3.4445, -4.7750, 2.0315)] * 5
+
+
+def orthogonalize(x: Tensor) -> Tensor:
+    """Bring the singular values of each matrix in (count, rows, columns) near to 1."""
+    if x.size(1) > x.size(2):
+        return orthogonalize(x.mT).mT
+    x = x / (torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True) + 1e-12)
+    for a, b, c in NEWTON_SCHULZ:
+        gram = x @ x.mT  # (count, rows, rows)
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x
+
+
+class FlatOptimizer:
+    """Owns the model's parameters: from here on they are views of `master`.
+
+    `weights` is what the forward pass computes with: the same numbers, in the working precision.
+    """
+
+    def __init__(self, model: Transformer, dtype: torch.dtype) -> None:
+        groups = parameter_groups(model)
+        layers = [*model.encoder.parameters(), *model.decoder.parameters()]
+        matrices = {id(parameter) for parameter in layers if parameter.dim() == 2}
+        groups.sort(key=lambda group: (id(group[0]) not in matrices, group[0].shape))
+        parameters = [parameter for group in groups for parameter in group]
+
+        self.master = torch.cat([parameter.detach().flatten() for parameter in parameters])
+        pieces = self.master.split([parameter.numel() for parameter in parameters])
+        for parameter, piece in zip(parameters, pieces, strict=True):
+            parameter.data = piece.view_as(parameter)
+        self.working = self.master.to(dtype)  # in float32, the very same tensor
+        pieces = self.working.split([len(group) * group[0].numel() for group in groups])
+        leaves = {
+            id(group[0]): piece.view(-1, *group[0].shape[1:]).detach().requires_grad_()
+            for group, piece in zip(groups, pieces, strict=True)
+        }
+        self.leaves = list(leaves.values())
+        self.weights = arrange(model, lambda group: leaves[id(group[0])])
+
+        shapes = (parameter.shape for parameter in parameters if id(parameter) in matrices)
+        self.stacks = [(len(list(same)), *shape) for shape, same in groupby(shapes)]
+        self.sizes = [math.prod(stack) for stack in self.stacks]
+        self.sizes.append(len(self.master) - sum(self.sizes))  # Adam's share
+        self.momentum = torch.zeros_like(self.master)
+        self.variance = self.master.new_zeros(self.sizes[-1])
+        # A tensor, so that a recorded CUDA graph sees each step's values.
+        self.rates = self.master.new_zeros(3)
+
+    def set_rates(self, step: int, muon: float, adam: float, weight_decay: float) -> None:
+        """The learning rates for the next update. Steps count from 1."""
+        unbiased = math.sqrt(1 - BETAS[1] ** step) / (1 - BETAS[0] ** step)
+        rates = torch.tensor([muon, adam * unbiased, 1 - muon * weight_decay])
+        self.rates.copy_(rates, non_blocking=self.rates.is_cuda)
+
+    def update(self, gradients: tuple[Tensor, ...]) -> None:
+        """Take one step, given a gradient for each of `leaves`."""
+        muon_rate, adam_rate, shrink = self.rates
+        gradient = torch.cat([piece.flatten() for piece in gradients]).float()
+        *blocks, rest = zip(
+            *(x.split(self.sizes) for x in (self.master, gradient, self.momentum)), strict=True
+        )
+        for shape, (weight, grad, momentum) in zip(self.stacks, blocks, strict=True):
+            momentum.lerp_(grad, 1 - MOMENTUM)
+            ahead = grad.lerp_(momentum, MOMENTUM).to(self.working.dtype).view(shape)  # Nesterov
+            direction = grad.view(shape).copy_(orthogonalize(ahead)).flatten()
+            # This scale gives the step the size of Adam's, so that their rates are alike.
+            weight.mul_(shrink).addcmul_(direction, muon_rate, value=-0.2 * max(shape[1:]) ** 0.5)
+
+        weight, grad, momentum = rest
+        momentum.lerp_(grad, 1 - BETAS[0])
+        self.variance.lerp_(grad.square_(), 1 - BETAS[1])
+        spread = torch.sqrt(self.variance, out=grad).add_(1e-9)
+        weight.addcmul_(torch.div(momentum, spread, out=grad), adam_rate, value=-1)
+        self.working.copy_(self.master)
+
+
+def parameter_groups(model: Transformer) -> list[list[Tensor]]:
+    """The groups that `arrange` fuses. Tied tables count once."""
+    groups: dict[int, list[Tensor]] = {}
+    arrange(model, lambda group: groups.setdefault(id(group[0]), group)[0])
+    return list(groups.values())

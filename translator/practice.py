@@ -1,0 +1,67 @@
+"""The phrasebook as padded batches, for training a Transformer of your own."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from torch import Tensor
+
+from reference import Config, Transformer, pad_batch
+from translator import phrasebook
+from translator.examples import Pairs, learn_tokenizers
+from translator.recipes import PHRASEBOOK
+from translator.tokenizers import BOS_ID, EOS_ID, PAD_ID
+from translator.translating import Translator
+
+
+def phrasebook_pairs(language: str) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+    """(English, romanised) pairs: those to train on, and those that are held out."""
+    train, held_out = phrasebook.split(language)
+    return [(s.english, s.roman) for s in train], [(s.english, s.roman) for s in held_out]
+
+
+class PhrasebookData:
+    """One language's pairs and tokenisers, with the ids that the shipped model uses.
+
+    data = PhrasebookData("hindi")
+    model = Transformer(data.config())
+    for step, (source, labels) in zip(range(1, 1001), data.batches(64)):
+        train_step(model, optimizer, source, labels, data.bos_id, data.pad_id)
+    data.accuracy(model)
+    data.translator(model).save("my-translator")
+    """
+
+    pad_id, bos_id, eos_id = PAD_ID, BOS_ID, EOS_ID
+
+    def __init__(self, language: str) -> None:
+        self.train, self.held_out = phrasebook_pairs(language)
+        self.source, self.target = learn_tokenizers(self.train, PHRASEBOOK)
+
+    def config(self, **changes: Any) -> Config:
+        """Sizes that learn the phrasebook in under a minute. Keywords change any of them."""
+        config = PHRASEBOOK.config(self.source, self.target)
+        return replace(config, **{"dropout": 0.0, **changes})
+
+    def batch(self, pairs: Pairs) -> tuple[Tensor, Tensor]:
+        """Padded (source, labels). Each row of labels ends in <end>; a source has none."""
+        sources = [self.source.encode(english) for english, _ in pairs]
+        labels = [[*self.target.encode(roman), EOS_ID] for _, roman in pairs]
+        return pad_batch(sources, PAD_ID), pad_batch(labels, PAD_ID)
+
+    def batches(self, size: int = 64, seed: int = 0) -> Iterator[tuple[Tensor, Tensor]]:
+        """Training batches without end, shuffled anew for each pass."""
+        shuffler = random.Random(seed)
+        while True:
+            pairs = shuffler.sample(self.train, len(self.train))
+            for start in range(0, len(pairs), size):
+                yield self.batch(pairs[start : start + size])
+
+    def translator(self, model: Transformer) -> Translator:
+        return Translator(model, self.source, self.target)
+
+    def accuracy(self, model: Transformer) -> float:
+        """The share of held-out sentences that greedy decoding gets exactly right."""
+        guesses = self.translator(model).translate(english for english, _ in self.held_out)
+        right = [guess == roman for guess, (_, roman) in zip(guesses, self.held_out, strict=True)]
+        return sum(right) / len(right)

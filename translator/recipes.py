@@ -1,0 +1,76 @@
+"""The sizes that `decoder-course train` offers, each with the settings that suit it."""
+
+from dataclasses import dataclass, replace
+
+from reference import Config
+from translator.tokenizers import PAD_ID, Tokenizer
+
+
+@dataclass(frozen=True)
+class Recipe:
+    layers: int = 2
+    d_model: int = 128
+    heads: int = 4
+    d_ff: int = 512
+    max_length: int = 256
+    subwords: int = 2000  # for each language; 0 takes whole words
+    batch_tokens: int = 768
+    muon_rate: float = 5e-3
+    adam_rate: float = 5e-3
+    weight_decay: float = 0.1
+    warmup: float = 0.05  # the share of the run in which the rates rise; then they fall to zero
+    smoothing: float = 0.1
+    # Dropout only slows a model that has not yet seen its data several times. So it starts at
+    # nothing and grows with each pass, which suits any corpus, processor and length of run.
+    dropout: float = 0.2
+    dropout_per_epoch: float = 0.005
+
+    def config(self, source: Tokenizer, target: Tokenizer) -> Config:
+        source_size, target_size = len(source.tokens), len(target.tokens)
+        return Config(
+            # Equal sizes would mean one joint vocabulary, and these are two: add a spare row.
+            source_vocab_size=source_size + (source_size == target_size),
+            target_vocab_size=target_size,
+            pad_id=PAD_ID,
+            layers=self.layers,
+            d_model=self.d_model,
+            heads=self.heads,
+            d_ff=self.d_ff,
+            dropout=self.dropout,
+            max_length=self.max_length,
+            tie_embeddings=True,
+        )
+
+    def rate_factor(self, done: float) -> float:
+        """What the learning rates are multiplied by, when this share of the run is done."""
+        return max(0.0, min((done + 1e-3) / self.warmup, (1 - done) / (1 - self.warmup), 1.0))
+
+    def dropout_at(self, epoch: int) -> float:
+        return min(self.dropout, epoch * self.dropout_per_epoch)
+
+
+SMALL = Recipe()
+MEDIUM = replace(SMALL, layers=3, d_model=256, d_ff=1024, subwords=4000, batch_tokens=4096)
+PAPER = replace(
+    SMALL,
+    layers=6,
+    d_model=512,
+    heads=8,
+    d_ff=2048,
+    subwords=8000,
+    batch_tokens=8192,
+    muon_rate=1e-3,
+    adam_rate=1e-3,
+)
+PHRASEBOOK = replace(
+    SMALL,
+    d_model=64,
+    d_ff=256,
+    max_length=64,
+    subwords=0,
+    batch_tokens=512,
+    smoothing=0.0,
+    dropout=0.1,
+    dropout_per_epoch=0.1,
+)
+SIZES = {"small": SMALL, "medium": MEDIUM, "paper": PAPER}
