@@ -1,0 +1,104 @@
+"""Running a student's code so that its faults are shown, and never end the explorer."""
+
+import io
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import reference
+
+# A frame in one of these folders is not the student's.
+LIBRARIES = tuple(str(Path(f).parent) for f in (__file__, reference.__file__, torch.__file__))
+
+
+class Fault(Exception):
+    """The student's code ran, but what it gave cannot be drawn."""
+
+
+class Student:
+    """The student's pieces, and for one drawing: whose code ran, and what went wrong."""
+
+    def __init__(self, **pieces: Callable[..., Any] | None) -> None:
+        self.pieces = pieces
+        self.shown: dict[str, str] = {}
+        self.problems: list[str] = []
+
+    def begin(self) -> None:
+        self.shown, self.problems = {}, []
+
+    def call(self, name: str, *arguments: Any) -> Any:
+        """What the student's function gives, or else what the reference's gives."""
+        theirs, ours = self.pieces.get(name), getattr(reference, name)
+        expected = ours(*arguments)
+        if theirs is None or theirs is ours:
+            self.shown[name] = f"the reference {name}"
+            return expected
+        try:
+            with quietly():
+                copies = [a.clone() if isinstance(a, Tensor) else a for a in arguments]
+                result = self._like(expected, theirs(*copies), name)
+        except (Exception, SystemExit) as error:
+            self.fell_back(name, error)
+            return expected
+        self.shown[name] = f"your {name}"
+        return result
+
+    def fell_back(self, name: str, error: BaseException) -> None:
+        """Record why the reference stands in for a piece."""
+        if isinstance(error, NotImplementedError):
+            self.shown[name] = f"the reference {name} (yours is not attempted yet)"
+        else:
+            self.shown[name] = f"the reference {name} (yours failed)"
+            self.report(f"Your {name} {error if isinstance(error, Fault) else explain(error)}")
+
+    def report(self, problem: str) -> None:
+        if problem not in self.problems:
+            self.problems.append(problem)
+
+    def _like(self, expected: Any, result: Any, name: str) -> Any:
+        """The result, if it can stand where the reference's does."""
+        if isinstance(expected, tuple):
+            if not isinstance(result, tuple | list) or len(result) != len(expected):
+                raise Fault(f"gave {type(result).__name__}, not {len(expected)} tensors.")
+            return tuple(self._like(e, r, name) for e, r in zip(expected, result, strict=True))
+        if not isinstance(result, Tensor):
+            raise Fault(
+                f"gave {'None' if result is None else type(result).__name__}, not a tensor."
+            )
+        if result.shape != expected.shape:
+            raise Fault(f"gave the shape {tuple(result.shape)}, not {tuple(expected.shape)}.")
+        if result.is_floating_point() != expected.is_floating_point():
+            self.report(f"Your {name} gave {result.dtype}, shown here as {expected.dtype}.")
+        if result.isnan().any() and not expected.isnan().any():
+            self.report(f"Your {name} gave NaN, first at index {first_nan(result)}.")
+        return result.detach().to(expected)
+
+
+def first_nan(values: Tensor) -> tuple[int, ...]:
+    return tuple(values.isnan().nonzero()[0].tolist())
+
+
+def explain(error: BaseException) -> str:
+    """The error, and the last line of the student's that it passed through."""
+    message = " ".join(str(error).split())[:160]
+    said = f"raised {type(error).__name__}{': ' if message else ''}{message}"
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if not frame.filename.startswith(LIBRARIES)]
+    if not theirs:
+        return said
+    frame = theirs[-1]
+    return f"{said} (line {frame.lineno}, in {frame.name}{': ' if frame.line else ''}{frame.line})"
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Drop prints and warnings: they would come again at every click."""
+    sink = io.StringIO()
+    with redirect_stdout(sink), redirect_stderr(sink), warnings.catch_warnings(action="ignore"):
+        yield
