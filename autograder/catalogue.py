@@ -1,0 +1,37 @@
+"""Every exercise, by name."""
+
+import difflib
+import importlib
+import pkgutil
+from functools import cache
+
+import autograder.exercises
+from autograder.checks import Exercise
+
+
+@cache
+def exercises() -> dict[str, Exercise]:
+    """The exercises in course order: by lesson, then as their module lists them."""
+    modules = [
+        importlib.import_module(f"autograder.exercises.{found.name}")
+        for found in pkgutil.iter_modules(autograder.exercises.__path__)
+    ]
+    found = [item for module in modules for item in vars(module).values()]
+    listed = [item for item in found if isinstance(item, Exercise)]
+    return {item.name: item for item in sorted(listed, key=lambda item: item.lesson)}
+
+
+def add(exercise: Exercise) -> None:
+    """Add an exercise of one's own, or replace the course's exercise of that name."""
+    exercises()[exercise.name] = exercise
+
+
+def find(name: str) -> Exercise:
+    """The exercise of this name, or a ValueError that suggests the nearest."""
+    if not isinstance(name, str):
+        raise TypeError('Give the name first, in quotes: check("causal_mask", causal_mask)')
+    if name not in exercises():
+        nearest = difflib.get_close_matches(name, exercises(), n=1)
+        advice = f" Did you mean {nearest[0]!r}?" if nearest else ""
+        raise ValueError(f"There is no exercise named {name!r}.{advice}")
+    return exercises()[name]

@@ -1,0 +1,46 @@
+"""What an exercise is written with. docs/adding-an-exercise.md walks through one."""
+
+from autograder.checks.case import Case, Trial, finite_at
+from autograder.checks.conventions import (
+    FollowsDevice,
+    FollowsDtype,
+    KeepsInputs,
+    KeepsNoState,
+    PassesGradients,
+    conventions,
+)
+from autograder.checks.exercise import Exercise, Mistake
+from autograder.checks.inputs import Drawn, between, blocks, built, floats, given, tokens
+from autograder.checks.outcome import Failure
+from autograder.checks.rules import Rule, no_future_leak, sentences_stay_apart, unaffected
+from autograder.checks.watch import BUILT_IN_ATTENTION, BUILT_IN_NORMS, BUILT_IN_SOFTMAX, Ban
+
+__all__ = [
+    "BUILT_IN_ATTENTION",
+    "BUILT_IN_NORMS",
+    "BUILT_IN_SOFTMAX",
+    "Ban",
+    "Case",
+    "Drawn",
+    "Exercise",
+    "Failure",
+    "FollowsDevice",
+    "FollowsDtype",
+    "KeepsInputs",
+    "KeepsNoState",
+    "Mistake",
+    "PassesGradients",
+    "Rule",
+    "Trial",
+    "between",
+    "blocks",
+    "built",
+    "conventions",
+    "finite_at",
+    "floats",
+    "given",
+    "no_future_leak",
+    "sentences_stay_apart",
+    "tokens",
+    "unaffected",
+]

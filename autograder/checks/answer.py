@@ -1,0 +1,95 @@
+"""Running a piece on a case: the student's, the reference, or a known wrong one."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from autograder.checks import isolation
+from autograder.checks.case import Case, Trial
+from autograder.checks.compare import difference
+from autograder.checks.crash import Crash
+from autograder.checks.outcome import Failure, Outcome, Refusal
+from autograder.checks.watch import NotAllowed, watching
+
+if TYPE_CHECKING:
+    from autograder.checks.exercise import Exercise
+
+MOST_PRINTED = 600  # characters
+
+
+class Answer:
+    """A function or class, offered for an exercise. Only a `trusted` one may break the bans."""
+
+    def __init__(self, piece: Any, exercise: Exercise, trusted: bool = False) -> None:
+        self.piece, self.exercise, self.trusted = piece, exercise, trusted
+        self._outcomes: dict[Case, Outcome] = {}
+
+    def observe(
+        self, case: Case, action: Callable[[Trial], Any], seed: int = 0, steady: bool = True
+    ) -> Outcome:
+        """Make a trial of the case, and keep what `action` returns, raises or prints.
+
+        `steady` replaces dropout with a stand-in that is not random.
+        """
+        exercise, outcome, printed = self.exercise, Outcome(), _Printed()
+        banned = (None, []) if self.trusted else (exercise.reference, exercise.bans)
+        isolation.reset()
+        try:
+            with redirect_stdout(printed), redirect_stderr(printed), watching(*banned, steady):
+                trial = Trial(self.piece, exercise.reference, case, seed)
+                before = torch.get_rng_state()
+                outcome.value = action(trial)
+                outcome.drew_random_numbers = not before.equal(torch.get_rng_state())
+        except Refusal as refusal:
+            outcome.refusal = str(refusal)
+        except (NotAllowed, KeyboardInterrupt, isolation.TooSlow):
+            raise
+        except BaseException as error:
+            outcome.crash = Crash.of(error)
+        isolation.reset()
+        outcome.value, outcome.printed = _detached(outcome.value), printed.getvalue()
+        return outcome
+
+    def outcome(self, case: Case, seed: int = 0) -> Outcome:
+        """The result of a plain call. That of seed 0, which every check uses, is remembered."""
+        if seed:
+            return self.observe(case, Trial.__call__, seed)
+        if case not in self._outcomes:
+            self._outcomes[case] = self.observe(case, Trial.__call__)
+        return self._outcomes[case]
+
+    def failure(self, case: Case, seed: int = 0) -> Failure | None:
+        """How this answer differs from the reference on a case, if it does."""
+        right = self.exercise.right.outcome(case, seed)
+        if right.stopped:
+            raise RuntimeError(f"The reference fails the case {case.title!r}: {right.stopped}")
+        outcome = self.outcome(case, seed)
+        if outcome.stopped:
+            return Failure(outcome.refusal, case, outcome, right.value, seed=seed)
+        if case.train and outcome.drew_random_numbers:
+            return None  # dropout written by hand has no stand-in, so only rules can judge it
+        found = difference(right.value, outcome.value, case.tolerance, parts=self.exercise.returns)
+        return Failure("", case, outcome, right.value, found, seed) if found else None
+
+
+class _Printed(io.StringIO):
+    """Keeps the start of what is printed, so that a flood costs no memory."""
+
+    def write(self, text: str) -> int:
+        super().write(text[: max(0, MOST_PRINTED - self.tell())])
+        return len(text)
+
+
+def _detached(value: Any) -> Any:
+    """A copy that holds no graph, and that the answer's next call cannot change."""
+    if isinstance(value, Tensor):
+        return value.detach().as_subclass(Tensor).clone()
+    if isinstance(value, tuple):
+        return tuple(map(_detached, value))
+    return list(map(_detached, value)) if isinstance(value, list) else value

@@ -1,0 +1,53 @@
+"""An exception, told from the student's side: their line, and the shapes on it."""
+
+import linecache
+import re
+import sysconfig
+import traceback
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import FrameType
+
+from torch import Tensor
+
+_PROJECT = Path(__file__).parents[2]
+# Lines from these places are never shown: they are no help, or they are the solution.
+_NOT_THE_STUDENTS = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+    *(str(_PROJECT / package) for package in ("autograder", "reference", "translator")),
+    "<frozen",
+)
+LONGEST_MESSAGE = 400
+
+
+@dataclass
+class Crash:
+    """What was raised, and the innermost line of the student's that led to it."""
+
+    error: str
+    function: str = ""
+    line_number: int = 0
+    line: str = ""
+    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    unattempted: bool = False
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Crash":
+        """Keep what a report needs of an exception, and none of its frames."""
+        text = traceback.format_exception_only(error)[-1].strip()
+        crash = cls(text[:LONGEST_MESSAGE])
+        frames = list(traceback.walk_tb(error.__traceback__))
+        own = [at for at in frames if not at[0].f_code.co_filename.startswith(_NOT_THE_STUDENTS)]
+        if own:
+            frame, crash.line_number = own[-1]
+            crash.function = frame.f_code.co_qualname
+            crash.line = linecache.getline(frame.f_code.co_filename, crash.line_number).strip()
+            crash.shapes = _shapes(frame, crash.line)
+            crash.unattempted = isinstance(error, NotImplementedError) and own[-1] == frames[-1]
+        return crash
+
+
+def _shapes(frame: FrameType, line: str) -> dict[str, tuple[int, ...]]:
+    mentioned = re.findall(r"\w+", line) or frame.f_locals
+    values = {name: frame.f_locals.get(name) for name in mentioned}
+    return {name: tuple(value.shape) for name, value in values.items() if isinstance(value, Tensor)}

@@ -1,0 +1,75 @@
+"""An exercise: its checks, its known mistakes and its hints, in one place."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+from autograder.checks.answer import Answer
+from autograder.checks.case import Case
+from autograder.checks.outcome import Failure
+from autograder.checks.watch import Ban
+
+
+class Check(Protocol):
+    """A rule that an answer must keep, beyond agreeing with the reference on the cases."""
+
+    def failure(self, answer: Answer) -> Failure | None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Mistake:
+    """A mistake that people make. An answer has it if it behaves as one of the wrong codes does.
+
+    code: each item is a wrong function or class, or `{old: new}` edits to the reference's source.
+    sign: for a family with no fixed code, such as any wrong constant: true of each failed case.
+    """
+
+    id: str
+    says: str
+    hint: str
+    code: Sequence[Mapping[str, str] | Callable[..., Any]] = ()
+    sign: Callable[[Failure], Any] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Exercise:
+    """One answer cell. It is named after its reference function or class.
+
+    checks:    for each part (a test cell), its cases, smallest first, and its rules.
+    hints:     a nudge, the approach, and nearly the answer.
+    returns:   names for the items of a tuple result, such as `("the output", "the weights")`.
+    builds_on: exercises that the reference calls, whose mistakes are recognised here too.
+    """
+
+    lesson: str
+    reference: Any
+    checks: Mapping[str, Sequence[Case | Check]]
+    hints: tuple[str, str, str]
+    mistakes: Sequence[Mistake] = ()
+    bans: Sequence[Ban] = ()
+    returns: tuple[str, ...] = ()
+    builds_on: Sequence[str] = ()
+
+    @property
+    def name(self) -> str:
+        return self.reference.__name__
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return tuple(self.checks)
+
+    @cached_property
+    def right(self) -> Answer:
+        """The reference, as the answer that others are compared with."""
+        return Answer(self.reference, self, trusted=True)
+
+    def cases(self, *parts: str) -> list[Case]:
+        """The cases of some parts, or of all."""
+        found = [item for part in parts or self.parts for item in self.checks[part]]
+        return list(dict.fromkeys(item for item in found if isinstance(item, Case)))
+
+    def rules(self, *parts: str) -> list[Check]:
+        """The rules of some parts, or of all."""
+        found = [item for part in parts or self.parts for item in self.checks[part]]
+        return [item for item in found if not isinstance(item, Case)]

@@ -1,0 +1,102 @@
+"""Naming a mistake by behaviour: an answer has it if it goes wrong exactly as the mistake does."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+
+from autograder.checks import Case, Exercise, Failure, Mistake
+from autograder.checks.answer import Answer
+from autograder.checks.compare import difference
+from autograder.checks.exercise import Check
+from autograder.checks.outcome import Outcome
+from autograder.wrong_answers import (
+    WrongAnswer,
+    with_inherited_mistakes,
+    with_own_mistakes,
+    with_two_mistakes,
+)
+
+
+def diagnose_values(answer: Answer, part: str) -> list[Mistake]:
+    """Mistakes that explain a part's failed cases: those of the strongest evidence there is."""
+    return next(filter(None, _explanations(answer, part)), [])
+
+
+def diagnose_rule(answer: Answer, rule: Check, failure: Failure) -> list[Mistake]:
+    """Mistakes that give right values, and break this rule in the same way."""
+
+    def explains(wrong: WrongAnswer) -> bool:
+        theirs = _rule_failure(wrong, rule)
+        return theirs is not None and _manner(theirs) == _manner(failure)
+
+    exercise = answer.exercise
+    return _mistakes(with_own_mistakes(exercise), explains) or _by_sign(exercise, [failure])
+
+
+def _explanations(answer: Answer, part: str) -> Iterator[list[Mistake]]:
+    exercise = answer.exercise
+    own = with_own_mistakes(exercise)
+    failures = list(filter(None, map(answer.failure, exercise.cases(part))))
+    failed = [failure.case for failure in failures]
+
+    def alike_on(cases: list[Case]) -> Callable[[WrongAnswer], bool]:
+        """The same outcome on all of `cases`, and the very same wrong one on at least one."""
+
+        def alike(wrong: WrongAnswer) -> bool:
+            def both(case: Case) -> tuple[Outcome, Outcome, Case]:
+                return wrong.answer.outcome(case), answer.outcome(case), case
+
+            return all(_consistent(*both(case)) for case in failed + cases) and any(
+                _identical(*both(case)) and wrong.answer.failure(case) for case in failed
+            )
+
+        return alike
+
+    everywhere, in_this_part = alike_on(exercise.cases()), alike_on(exercise.cases(part))
+    yield _mistakes(own, everywhere)
+    yield _mistakes(with_inherited_mistakes(exercise), everywhere)[:2]
+    yield _mistakes(with_two_mistakes(exercise), everywhere)[:2]
+    yield _mistakes(own, in_this_part)
+    yield _by_sign(exercise, failures)
+
+
+def _consistent(one: Outcome, other: Outcome, case: Case) -> bool:
+    """Two spellings of one mistake may crash with different messages."""
+    return bool(one.crash and other.crash) or _identical(one, other, case)
+
+
+def _identical(one: Outcome, other: Outcome, case: Case) -> bool:
+    if one.stopped or other.stopped:
+        return one.stopped == other.stopped
+    return difference(one.value, other.value, case.tolerance) is None
+
+
+@cache
+def _rule_failure(wrong: WrongAnswer, rule: Check) -> Failure | None:
+    if any(map(wrong.answer.failure, wrong.answer.exercise.cases())):
+        return None
+    return rule.failure(wrong.answer)
+
+
+def _manner(failure: Failure) -> tuple[str, str]:
+    """How a rule broke, without the detail that depends on how the code was spelt."""
+    return failure.says, failure.outcome.stopped.partition(":")[0]
+
+
+def _mistakes(
+    wrong_answers: Iterable[WrongAnswer], fits: Callable[[WrongAnswer], bool]
+) -> list[Mistake]:
+    found: dict[str, Mistake] = {}
+    for wrong in filter(fits, wrong_answers):
+        for mistake in wrong.mistakes:
+            found.setdefault(mistake.id, mistake)
+    return list(found.values())
+
+
+def _by_sign(exercise: Exercise, failures: list[Failure]) -> list[Mistake]:
+    def shows(mistake: Mistake) -> bool:
+        try:
+            return mistake.sign is not None and all(map(mistake.sign, failures))
+        except Exception:  # the result is not even of the kind that the sign looks at
+            return False
+
+    return list(filter(shows, exercise.mistakes))[:1]

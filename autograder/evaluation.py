@@ -1,0 +1,135 @@
+"""Judging an answer: its cases, then its rules, then a case that nobody has seen."""
+
+import secrets
+from types import FunctionType
+from typing import Any
+
+import torch
+from torch import nn
+
+from autograder import catalogue
+from autograder.checks import Exercise, Failure, Mistake, Rule
+from autograder.checks.answer import Answer
+from autograder.checks.crash import Crash
+from autograder.checks.exercise import Check
+from autograder.checks.isolation import TIME_LIMIT, TooSlow, clean_state, time_limit
+from autograder.checks.watch import NotAllowed
+from autograder.diagnosis import diagnose_rule, diagnose_values
+from autograder.explanation import describe_crash, explain
+from autograder.report import Block, Report, Text
+
+
+def evaluate(name: str, candidate: Any, part: str | None = None) -> Report:
+    """Judge a function or class as the answer to an exercise, or to one part of it.
+
+    The candidate's faults never raise: they are in the report.
+    """
+    exercise = catalogue.find(name)
+    if part is not None and part not in exercise.parts:
+        raise ValueError(f"{name} has no part {part!r}. It has: {', '.join(exercise.parts)}.")
+    parts = exercise.parts if part is None else (part,)
+    report = Report(name, part, dict.fromkeys(parts, False))
+    if not callable(candidate) or isinstance(candidate, nn.Module):
+        report.blocks = [Text("Give the function or class itself, without calling it.")]
+        return report
+    try:
+        with clean_state(), time_limit():
+            _judge(Answer(candidate, exercise), report)
+    except NotAllowed as reason:
+        report.parts = dict.fromkeys(parts, False)
+        report.blocks = [Text(str(reason))]
+    except TooSlow as stop:
+        says = f"It was stopped after {TIME_LIMIT} seconds. Is there a loop that never ends?"
+        report.blocks = [Text(says), *describe_crash(Crash.of(stop), {})]
+    return report
+
+
+def warm_up() -> None:
+    """Pay once for what torch loads on first use, so that the first check is as quick as any."""
+    catalogue.exercises()
+    with clean_state():
+        layer = nn.Linear(2, 2)
+        layer(torch.ones(2)).sum().backward()
+        torch.optim.SGD(layer.parameters()).step()
+
+
+def _judge(answer: Answer, report: Report) -> None:
+    failed = []
+    for part in report.parts:
+        found = _first_failure(answer, part)
+        report.parts[part] = found is None
+        if found:
+            failed.append((part, *found))
+    if not failed:
+        return
+    part, failure, rule = failed[0]
+    crash = failure.outcome.crash
+    if crash and crash.unattempted and not failure.case.private:
+        waiting_for = crash.function.partition(".")[0]
+        report.attempted = any(report.parts.values())
+        if waiting_for != report.exercise and waiting_for in catalogue.exercises():
+            report.attempted = True
+            report.blocks = [Text(f"It calls `{waiting_for}`, which is not attempted yet.")]
+            return
+        if not report.attempted:
+            return
+    found_mistakes = [mistake for item in failed for mistake in _diagnose(answer, *item)]
+    report.diagnoses = list({mistake.id: mistake for mistake in found_mistakes}.values())
+    report.blocks = [Text(mistake.says, strong=True) for mistake in report.diagnoses[:2]]
+    report.blocks += _failing_helpers(answer)
+    if rule is None and not report.diagnoses and not failure.outcome.stopped:
+        report.blocks += _broken_rules(answer)
+    report.blocks += explain(failure, answer.exercise)
+
+
+def _first_failure(answer: Answer, part: str) -> tuple[Failure, Check | None] | None:
+    """A part's first failure, with the rule that found it unless a case did."""
+    cases = answer.exercise.cases(part)
+    for case in cases:
+        if failure := answer.failure(case):
+            return failure, None
+    for rule in answer.exercise.rules(part):
+        if failure := rule.failure(answer):
+            return failure, rule
+    # New values on every check, so that remembering the cases above earns nothing.
+    for case in [case for case in cases if case.drawn][-2:]:
+        if failure := answer.failure(case, seed=1 + secrets.randbits(32)):
+            failure.says = "It is right on the fixed inputs, but not on one drawn afresh."
+            return failure, None
+    return None
+
+
+def _diagnose(answer: Answer, part: str, failure: Failure, rule: Check | None) -> list[Mistake]:
+    if rule is not None:
+        return diagnose_rule(answer, rule, failure)
+    return [] if failure.seed else diagnose_values(answer, part)
+
+
+def _broken_rules(answer: Answer) -> list[Block]:
+    """For a mistake that has no name: the rules that its wrong values break."""
+    rules = [rule for rule in answer.exercise.rules() if isinstance(rule, Rule)]
+    failures = filter(None, (rule.failure(answer) for rule in rules))
+    broken = [f.says for f in failures if not f.outcome.stopped and not f.case.private]
+    return [Text(says, strong=True) for says in list(dict.fromkeys(broken))[:2]]
+
+
+def _failing_helpers(answer: Answer) -> list[Block]:
+    """Point to the student's earlier answers in this lesson that this one uses, if they fail."""
+    piece, exercise = answer.piece, answer.exercise
+    members = vars(piece).values() if isinstance(piece, type) else [piece]
+    used = {
+        name: member.__globals__.get(name)
+        for member in members
+        if isinstance(member, FunctionType)
+        for name in member.__code__.co_names
+    }
+    return [
+        Text(f"It uses your `{other.name}`, which does not pass its own check. Mend that first.")
+        for other in catalogue.exercises().values()
+        if other.lesson == exercise.lesson and other is not exercise and used.get(other.name)
+        if _gives_wrong_values(used[other.name], other)
+    ]
+
+
+def _gives_wrong_values(piece: Any, exercise: Exercise) -> bool:
+    return any(map(Answer(piece, exercise, trusted=True).failure, exercise.cases()))

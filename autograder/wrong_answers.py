@@ -1,0 +1,88 @@
+"""Turning an exercise's known mistakes into answers that can be run beside the student's."""
+
+import inspect
+import itertools
+import math
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import torch
+
+import reference
+from autograder import catalogue
+from autograder.checks import Exercise, Mistake
+from autograder.checks.answer import Answer
+from autograder.rebind import rebind
+
+MOST_PAIRS = 70  # keeps the slowest diagnosis under a second
+
+
+@dataclass(frozen=True, eq=False)
+class WrongAnswer:
+    """An answer that has exactly these mistakes."""
+
+    mistakes: tuple[Mistake, ...]
+    answer: Answer
+
+
+@cache
+def with_own_mistakes(exercise: Exercise) -> list[WrongAnswer]:
+    """One for each wrong code that the exercise lists."""
+    return [
+        _wrong(exercise, code if callable(code) else edited(exercise.reference, code), mistake)
+        for mistake in exercise.mistakes
+        for code in mistake.code
+    ]
+
+
+@cache
+def with_inherited_mistakes(exercise: Exercise) -> list[WrongAnswer]:
+    """The reference, built on a wrong earlier piece: as if the student wrote that out again."""
+    return [
+        _wrong(
+            exercise, rebind(exercise.reference, {piece.name: inner.answer.piece}), *inner.mistakes
+        )
+        for piece in map(catalogue.find, exercise.builds_on)
+        for inner in with_own_mistakes(piece) + with_inherited_mistakes(piece)
+    ]
+
+
+@cache
+def with_two_mistakes(exercise: Exercise) -> list[WrongAnswer]:
+    """Two mistakes at once, where their edits don't get in each other's way."""
+    source = _source(exercise.reference)
+    edits = [(m, m.code[0]) for m in exercise.mistakes if m.code and isinstance(m.code[0], Mapping)]
+    pairs = (
+        _wrong(exercise, edited(exercise.reference, {**one, **other}), first, second)
+        for (first, one), (second, other) in itertools.combinations(edits, 2)
+        if not one.keys() & other.keys() and all(old in _apply(source, one) for old in other)
+    )
+    return list(itertools.islice(pairs, MOST_PAIRS))
+
+
+def edited(piece: Any, edits: Mapping[str, str]) -> Any:
+    """A function or class, compiled again with each `old` in its source replaced by `new`."""
+    scope = {**vars(reference), "math": math, "torch": torch, "nn": torch.nn}
+    scope |= vars(inspect.getmodule(piece))
+    exec(compile(_apply(_source(piece), edits), "<edited>", "exec"), scope)
+    return scope[piece.__name__]
+
+
+def _apply(source: str, edits: Mapping[str, str]) -> str:
+    for old, new in edits.items():
+        if old not in source:
+            raise ValueError(f"A mistake edits {old!r}, which is not in the reference's source.")
+        source = source.replace(old, new)
+    return source
+
+
+@cache
+def _source(piece: Any) -> str:
+    return textwrap.dedent(inspect.getsource(piece))
+
+
+def _wrong(exercise: Exercise, piece: Any, *mistakes: Mistake) -> WrongAnswer:
+    return WrongAnswer(mistakes, Answer(piece, exercise, trusted=True))
