@@ -1,8 +1,10 @@
 """What a check found, as plain text for a terminal and as HTML for a notebook."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from html import escape
+from itertools import chain
 
 from autograder.checks import Mistake
 
@@ -37,7 +39,7 @@ class Code:
         return "\n".join(f"    {line}" for line in self.lines.splitlines())
 
     def html(self) -> str:
-        style = f"{_CODE};margin:.3em 0;padding:.4em .6em;white-space:pre-wrap"
+        style = f"{_CODE};margin:.3em 0;padding:.4em .6em;white-space:pre-wrap;word-break:normal"
         return f'<pre style="{style}">{escape(self.lines)}</pre>'
 
 
@@ -59,7 +61,7 @@ class SideBySide:
             lines.append(f"{title}{corner}:")
             for row, marks in zip(rows, self.differs, strict=True):
                 cells = zip(row, marks, strict=True)
-                lines.append("".join(f"{v:>10.4g}{'*' if mark else ' '}" for v, mark in cells))
+                lines.append("".join(f"{v:>11.5g}{'*' if mark else ' '}" for v, mark in cells))
         return Code("\n".join([*lines, "* marks a value that differs"])).text()
 
     def html(self) -> str:
@@ -72,10 +74,18 @@ class SideBySide:
                 columns=[str(self.left + index) for index in range(len(rows[0]))],
                 title=title,
                 marked=self.differs,
+                digits=self._digits(),
             )
             for title, rows in self._tables()
         ]
         return figures.row(*grids)._repr_html_()
+
+    def _digits(self) -> int | None:
+        """Enough decimals to show the largest difference, where two are not."""
+        pairs = zip(chain(*self.expected), chain(*self.actual), chain(*self.differs), strict=True)
+        gaps = [abs(expected - actual) for expected, actual, differs in pairs if differs]
+        is_faint = all(0 < gap < 0.02 for gap in gaps)
+        return min(9, 1 - math.floor(math.log10(max(gaps)))) if is_faint else None
 
     def _tables(self) -> list[tuple[str, list[list[float]]]]:
         return [(f"expected{self.where}", self.expected), (f"yours{self.where}", self.actual)]
