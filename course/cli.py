@@ -10,11 +10,16 @@ import typer
 from course import commands
 
 app = typer.Typer(
-    help="Build a Transformer decoder piece by piece, and end with your own translator.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+@app.callback()
+def decoder_course() -> None:
+    """Build a Transformer decoder piece by piece, and end with your own translator."""
+
 
 # A command imports torch and Jupyter inside its function, so that `--help` answers at once.
 for found in pkgutil.iter_modules(commands.__path__):
