@@ -27,6 +27,7 @@ Boxes and arrows. `shapes[i]` is what leaves step i, and a skip is (from, to):
 
     flow(["x", "Feed-forward", "Add & Norm"], ["(4, 512)"] * 3, skips=[(0, 2)], lit=[2])
     alignment(["We", "are", "friends"], ["hum", "dost", "hain"], [(0, 0), (1, 2), (2, 1)])
+    tree({(): "<start>", (0,): "hum", (1,): "main", (0, 0): "dost"}, lit=[(0,)], dropped=[(1,)])
 
 The paper's diagram:
 
@@ -44,6 +45,7 @@ from figures.flows import alignment, flow
 from figures.grids import grid
 from figures.picture import Picture, column, label, row
 from figures.plots import bars, lines, scatter
+from figures.trees import tree
 
 __all__ = [
     "Picture",
@@ -57,4 +59,5 @@ __all__ = [
     "lines",
     "row",
     "scatter",
+    "tree",
 ]

@@ -131,6 +131,14 @@ def titled(picture: Picture, title: str = "", caption: str = "") -> Picture:
     return Picture(body, width, top + picture.height + below, picture.alt, (x + left, y + top))
 
 
+def slot(picture: Picture, width: float) -> Picture:
+    """The picture in the middle of at least this width, so that its neighbours keep still."""
+    left = max(0, width - picture.width) / 2
+    body, y = moved(picture.body, left, 0), _centre(picture)[1]
+    width = picture.width + 2 * left
+    return Picture(body, width, picture.height, picture.alt, (width / 2, y))
+
+
 def _centre(picture: Picture) -> Point:
     return picture.centre or (picture.width / 2, picture.height / 2)
 

@@ -1,0 +1,148 @@
+"""A trained model's attention, with the arithmetic behind any one cell."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import reference
+from explorers.controls import Choice, Control, counted
+from explorers.explorer import Explorer, View
+from explorers.student import Student
+from explorers.tracing import ATTENTIONS, mask_of
+from explorers.translating import TranslatingExplorer
+from figures import Picture, column, grid, row
+from figures.picture import slot
+from figures.svg import number
+
+
+def explore_attention(
+    attention: Callable[..., Any] | None = None,
+    *,
+    model: Any = None,
+    language: str = "hindi",
+    sentence: str | None = None,
+    kind: str = "cross",
+    layer: int = 0,
+    head: int | str = 0,
+) -> Explorer:
+    """Point at a cell. `kind` is "encoder", "masked" or "cross", and `head` may be "all"."""
+    if isinstance(attention, type) and model is None:  # explore_attention(MultiHeadAttention)
+        attention, model = None, attention
+    start = {"kind": kind, "layer": layer, "head": head, "script": "roman", "cell": (1, 0)}
+    return AttentionExplorer(Student(attention=attention), model, language, sentence, **start)
+
+
+class AttentionExplorer(TranslatingExplorer):
+    name = "attention"
+    follows_pointer = True
+
+    def controls(self) -> list[Control]:
+        heads = counted("head", "Head", self.config.heads)
+        heads.options = {**heads.options, "all": "all"}
+        return [
+            *self.sentence_controls(),
+            Choice("script", "Script", {"roman": "roman", "native": "native"}),
+            Choice("kind", "Attention", {kind: kind for kind in ATTENTIONS}),
+            counted("layer", "Layer", self.config.layers),
+            heads,
+        ]
+
+    def point(self, name: str, *place: str) -> None:
+        query, key = map(int, place)
+        self.settings["cell"] = (query, key)
+
+    def pick(self, name: str, *place: str) -> None:
+        self.point(name, *place)
+        if name.startswith("head"):
+            self.settings["head"] = int(name.removeprefix("head"))
+
+    def draw(self) -> View:
+        kind, head = self.settings["kind"], self.settings["head"]
+        source, target = self.example()
+        name = ATTENTIONS[kind].format(self.settings["layer"])
+        call, module = self.run(source, target)[name], self.model.get_submodule(name)
+        x, context = call.inputs[:2]
+        query, key, value = (
+            reference.split_heads(module.get_submodule(projection)(inputs), self.config.heads)
+            for projection, inputs in (("q_proj", x), ("k_proj", context), ("v_proj", context))
+        )  # (1, heads, time, d_head)
+        weights, mask = call.outputs[1], mask_of(call)
+        if self.student.pieces["attention"]:
+            _, weights = self.student.call("attention", query, key, value, mask)
+
+        english, translated = self.words(source[0], "source"), self.words(target[0])
+        queries = english if kind == "encoder" else translated
+        keys = translated if kind == "masked" else english
+        i, j = (
+            min(a, len(b) - 1) for a, b in zip(self.settings["cell"], (queries, keys), strict=True)
+        )
+        shown = (
+            [self.native(w) for w in translated]
+            if self.settings["script"] == "native"
+            else translated
+        )
+        axes = (english if kind == "encoder" else shown), (shown if kind == "masked" else english)
+        look: dict[str, Any] = {"colour": "green", "digits": 2, "limit": 1, "clickable": True}
+        pair = f"Query {self._named(queries[i], kind != 'encoder')}, key {self._named(keys[j], kind == 'masked')}"
+        if head == "all":
+            panels = [
+                grid(w, *axes, title=f"Head {h}", name=f"head{h}", outlined=[(i, j)], **look)
+                for h, w in enumerate(weights[0])
+            ]
+            rows = [row(*panels[at : at + 4], gap=10) for at in range(0, len(panels), 4)]
+            each = ", ".join(number(w) for w in weights[0, :, i, j].tolist())
+            note = f"{pair}: the heads give {each}. Click a cell for its arithmetic."
+            return View(column(*rows, caption=self.translation()), note)
+
+        q, k = query[0, head, i], key[0, head, j]
+        scores = reference.attention_scores(query, key)[0, head, i]  # (key,)
+        steps = torch.stack([scores, mask.expand_as(weights)[0, head, i], weights[0, head, i]], 1)
+        about = {"title": "Weights", "row_axis": "query", "column_axis": "key", "name": "weights"}
+        picture = row(
+            grid(weights[0, head], *axes, outlined=[(i, j)], **about, **look),
+            slot(_products(q, k), 560),
+            slot(self._row(steps, axes[1], axes[0][i], j), 270),
+            caption=self.translation(),
+        )
+        return View(picture, f"{pair}: {_arithmetic(q, k, steps, j)}")
+
+    def _named(self, word: str, translated: bool) -> str:
+        meaning = self.gloss(word) if translated else ""
+        return f"“{word}” ({self.native(word)}, {meaning})" if meaning else f"“{word}”"
+
+    def _row(self, steps: Tensor, keys: list[str], query: str, j: int) -> Picture:
+        picked = [(j, step) for step in range(3)]
+        names = ["score", "mask", "weight"]
+        return grid(
+            steps, keys, names, title=f"Row “{query}”", outlined=picked, digits=2, name="row"
+        )
+
+
+def _products(q: Tensor, k: Tensor) -> Picture:
+    """The query, the key and their products, eight columns to a line."""
+    table, names = torch.stack([q, k, q * k]), ["query", "key", "product"]
+    if len(q) > 16:
+        return grid(table, names, title="Query and key", compact=True, size=(440, 150))
+    limit = table.nan_to_num().abs().max().item()
+    blocks = [
+        grid(
+            block, names, range(8 * n, 8 * n + block.size(1)), digits=2, limit=limit, name=f"qk{n}"
+        )
+        for n, block in enumerate(table.split(8, dim=1))
+    ]
+    return column(*blocks, gap=4)
+
+
+def _arithmetic(q: Tensor, k: Tensor, steps: Tensor, j: int) -> str:
+    score, mask, weight = steps[j].tolist()
+    exps = (steps[:, 0] + steps[:, 1]).double().exp()
+    expected = (exps[j] / exps.sum()).item()
+    agrees = math.isclose(expected, weight, abs_tol=1e-3)
+    return (
+        f"the products sum to {number(float(q @ k))}; ÷ √{len(q)} gives the score {number(score)}; "
+        f"the mask adds {number(mask, 0)}; exp gives {number(exps[j].item())} of the row's "
+        f"{number(exps.sum().item())}, a weight of {number(expected)}."
+    ) + ("" if agrees else f" Your code gives {number(weight)}.")

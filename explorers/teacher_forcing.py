@@ -1,0 +1,139 @@
+"""The shift, and what one wrong word does under teacher forcing and in free running."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import reference
+from explorers.controls import Button, Choice, Control
+from explorers.explorer import Explorer, NothingToShow, View
+from explorers.student import Student
+from explorers.translating import TranslatingExplorer
+from figures import Picture, bars, column, grid, row
+from figures.picture import slot
+
+
+def explore_teacher_forcing(
+    shift_right: Callable[..., Tensor] | None = None,
+    *,
+    model: Any = None,
+    language: str = "hindi",
+    sentence: str | None = None,
+) -> Explorer:
+    """Step through input and label, and plant a wrong word."""
+    start = {"step": 0, "mistake": None, "word": None}
+    student = Student(shift_right=shift_right)
+    return TeacherForcingExplorer(student, model, language, sentence, **start)
+
+
+class TeacherForcingExplorer(TranslatingExplorer):
+    name = "teacher-forcing"
+
+    def controls(self) -> list[Control]:
+        step, last = self.settings["step"], self._last_step()
+        places = {None: "nowhere", **{index: f"at step {index}" for index in range(last)}}
+        return [
+            *self.sentence_controls(),
+            Button("back", "◀ Back", step > 0),
+            Button("next", "Next ▶", step < last),
+            Choice("mistake", "Plant a wrong word", places, menu=True),
+            self.word_menu("word", "Word"),
+        ]
+
+    def _last_step(self) -> int:
+        try:
+            return len(self.labels()) - 1
+        except NothingToShow:
+            return 0
+
+    def changed(self, name: str) -> None:
+        now = self.settings
+        if name in ("sentence", "language"):
+            now.update(step=0, mistake=None, word=None)
+        elif name == "word" and now["mistake"] is None:
+            now["mistake"] = 0 if self._last_step() else None
+        if now["mistake"] is not None:  # go far enough to see what it does
+            now["step"] = max(now["step"], now["mistake"] + 1)
+
+    def pick(self, name: str, *place: str) -> None:
+        step = int(place[1]) if place else self.settings["step"] + (1 if name == "next" else -1)
+        self.settings["step"] = min(max(step, 0), self._last_step())
+
+    def draw(self) -> View:
+        source, labels = torch.tensor([self.source_ids()]), torch.tensor([self.labels()])
+        step, mistake = self.settings["step"], self.settings["mistake"]
+        forced = self.student.call("shift_right", labels, self.base.bos_id)
+        known = forced.clamp(0, self.config.target_vocab_size - 1)
+        forced_logits = self.run(source, known)["logits"].output[0]  # (time, vocab)
+        forced_guesses = forced_logits.argmax(dim=-1)
+        if mistake is not None:
+            runner_up = (
+                forced_logits[mistake].index_fill(0, labels[0, mistake], -torch.inf).argmax()
+            )
+            forced_guesses[mistake] = self.settings["word"] or runner_up
+
+        memory, free, free_logits = self.model.encode(source), [self.base.bos_id], []
+        for index in range(step + 1):
+            free_logits.append(self.model.decode(torch.tensor([free]), memory, source)[0, -1])
+            guess = forced_guesses[index] if index == mistake else free_logits[-1].argmax()
+            free.append(int(guess))
+
+        runs = {
+            "forced": (forced[0].tolist(), forced_guesses.tolist(), forced_logits),
+            "free": (free[:-1], free[1:], torch.stack(free_logits)),
+        }
+        picture = column(*(self._panel(name, *run) for name, run in runs.items()), gap=10)
+        return View(picture, self._note(runs["forced"][0], runs["forced"][1], free))
+
+    def _panel(self, name: str, inputs: list[int], guesses: list[int], logits: Tensor) -> Picture:
+        step, labels = self.settings["step"], self.labels()
+        hidden = [None] * (len(labels) - step - 1)
+        inputs = inputs if name == "forced" else inputs[: step + 1]
+        table = grid(
+            [
+                [*self.words(inputs), *[None] * (len(labels) - len(inputs))],
+                [*self.words(guesses[: step + 1]), *hidden],
+                self.words(labels),
+            ],
+            ["input", "prediction", "label"],
+            title={
+                "forced": "Teacher forcing: the input is the label, shifted",
+                "free": "Free running: the input is its own last prediction",
+            }[name],
+            colour="blue" if name == "forced" else "purple",
+            marked=[(1, j) for j in range(step + 1) if guesses[j] != labels[j]],
+            outlined=[(0, step), (2, step)],
+            name=name,
+            clickable=True,
+        )
+        top = reference.softmax(logits[step], dim=-1).topk(3)
+        likeliest = bars(
+            top.values,
+            self.words(top.indices),
+            title=f"Likeliest at step {step}",
+            limit=1,
+            width=140,
+            colour="green",
+            name=name,
+        )
+        return row(table, slot(likeliest, 330), gap=20)
+
+    def _note(self, inputs: list[int], forced: list[int], free: list[int]) -> str:
+        step, mistake, labels = self.settings["step"], self.settings["mistake"], self.labels()
+        start = f"{self.translation()}. "
+        if inputs != [self.base.bos_id, *labels[:-1]]:
+            return f"{start}The input should be <start>, then every label but the last. It is not."
+        if mistake is None or step <= mistake:
+            seen, label = " ".join(self.words(inputs[: step + 1])), self.words(labels)[step]
+            meaning = f" ({self.gloss(label)})" if self.gloss(label) else ""
+            return f"{start}At step {step} the decoder reads “{seen}”, and should say “{label}”{meaning}."
+        later = range(mistake + 1, step + 1)
+        wrong = [sum(run[j] != labels[j] for j in later) for run in (forced, free[1:])]
+        planted, true = self.words([forced[mistake], labels[mistake]])
+        return (
+            f"{start}Teacher forcing feeds “{true}” whatever was predicted: {wrong[0]} of "
+            f"{len(later)} later words are wrong. Free running feeds “{planted}” back: "
+            f"{wrong[1]} of {len(later)}."
+        )
