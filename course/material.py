@@ -1,0 +1,25 @@
+"""Where the course's own notebooks are, in a checkout or in an installed package."""
+
+from pathlib import Path
+
+_BUNDLED = Path(__file__).parent / "bundled"
+
+#: The folder that holds lessons/, solutions/, lectures/ and nbgrader_config.py.
+ROOT = _BUNDLED if _BUNDLED.is_dir() else Path(__file__).parent.parent
+
+
+def lesson_names() -> list[str]:
+    """Every lesson, such as "05_masks", in course order."""
+    return sorted(
+        path.stem for path in ROOT.glob("lessons/*/*.ipynb") if path.stem == path.parent.name
+    )
+
+
+def lesson_path(lesson: str) -> Path:
+    """The notebook that a student starts from."""
+    return ROOT / "lessons" / lesson / f"{lesson}.ipynb"
+
+
+def solution_path(lesson: str) -> Path:
+    """The same notebook with its answers."""
+    return ROOT / "solutions" / lesson / f"{lesson}.ipynb"

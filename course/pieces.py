@@ -1,0 +1,43 @@
+"""What a lesson's set-up cell gets from `begin`."""
+
+import difflib
+from collections import defaultdict
+from typing import Any
+
+
+class Pieces:
+    """The pieces built before a lesson, as attributes: `pieces.attention`, `pieces.Config`."""
+
+    def __init__(self, pieces: dict[str, Any], why_not: dict[str, str], grading: bool) -> None:
+        """`why_not` says of each earlier exercise why the reference stands in, if it does."""
+        vars(self).update(pieces)
+        self._why_not = why_not
+        #: The names of the pieces that are the student's own.
+        self.mine = tuple(name for name, reason in why_not.items() if not reason)
+        #: The names of the pieces for which the reference stands in.
+        self.from_reference = tuple(name for name, reason in why_not.items() if reason)
+        #: True under nbgrader, where every piece is the reference and slow demos can be skipped.
+        self.grading = grading
+
+    def __getattr__(self, name: str) -> Any:
+        nearest = difflib.get_close_matches(name, vars(self), n=1)
+        advice = f" Did you mean {nearest[0]!r}?" if nearest else ""
+        raise AttributeError(f"{name!r} is not a piece from an earlier lesson.{advice}")
+
+    def __repr__(self) -> str:
+        return self._repr_markdown_().replace("`", "").replace("**", "")
+
+    def _repr_markdown_(self) -> str:
+        if self.grading:
+            return "**Ready.** While grading, every earlier piece is the reference."
+        if not self._why_not:
+            return "**Ready.**"
+        groups = defaultdict(list)
+        for name, reason in self._why_not.items():
+            groups[reason].append(f"`{name}`")
+        lines = [
+            f"- {f'The reference ({reason})' if reason else 'Yours'}: {', '.join(names)}"
+            for reason, names in sorted(groups.items(), key=lambda group: bool(group[0]))
+        ]
+        count = f"{len(self.mine)} of {len(self._why_not)}"
+        return "\n".join([f"**Ready.** Your own pieces from earlier lessons: {count}.\n", *lines])

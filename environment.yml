@@ -1,0 +1,31 @@
+# conda env create -f environment.yml && conda activate decoder-course
+# pip install --no-deps . && decoder-course start
+#
+# For an NVIDIA card, replace pytorch-cpu with pytorch-gpu.
+name: decoder-course
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - pip
+  - anywidget>=0.9
+  - huggingface_hub>=0.30
+  - ipywidgets>=8.1
+  - jinja2>=3.1
+  - jupyterlab>=4.2
+  - jupytext>=1.16
+  - matplotlib-base>=3.8
+  - nbgrader>=0.9.5
+  - numpy>=1.26
+  - pooch>=1.8
+  - psutil>=5.9
+  - pytest>=8
+  - pytorch-cpu>=2.6
+  - rich>=13
+  - sacrebleu>=2.4
+  - safetensors>=0.4
+  - sentencepiece>=0.2
+  - tqdm>=4.66
+  - typer>=0.15
+  - voila>=0.5.8
