@@ -38,10 +38,11 @@ class Answer:
         `steady` replaces dropout with a stand-in that is not random.
         """
         exercise, outcome, printed = self.exercise, Outcome(), _Printed()
-        banned = (None, []) if self.trusted else (exercise.reference, exercise.bans)
+        banned, bans = (None, ()) if self.trusted else (exercise.reference, exercise.bans)
+        watch = watching(banned, bans, steady)
         isolation.reset()
         try:
-            with redirect_stdout(printed), redirect_stderr(printed), watching(*banned, steady):
+            with redirect_stdout(printed), redirect_stderr(printed), watch:
                 trial = Trial(self.piece, exercise.reference, case, seed)
                 before = torch.get_rng_state()
                 outcome.value = action(trial)
@@ -89,7 +90,7 @@ class _Printed(io.StringIO):
 def _detached(value: Any) -> Any:
     """A copy that holds no graph, and that the answer's next call cannot change."""
     if isinstance(value, Tensor):
-        return value.detach().as_subclass(Tensor).clone()
+        return (value if type(value) is Tensor else value.as_subclass(Tensor)).detach().clone()
     if isinstance(value, tuple):
         return tuple(map(_detached, value))
     return list(map(_detached, value)) if isinstance(value, list) else value

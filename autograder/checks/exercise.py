@@ -1,6 +1,6 @@
 """An exercise: its checks, its known mistakes and its hints, in one place."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -11,7 +11,7 @@ from autograder.checks.outcome import Failure
 from autograder.checks.watch import Ban
 
 
-class Check(Protocol):
+class Check(Hashable, Protocol):
     """A rule that an answer must keep, beyond agreeing with the reference on the cases."""
 
     def failure(self, answer: Answer) -> Failure | None: ...

@@ -82,7 +82,7 @@ def _result_is_on_gpu(name: str, args: Any, kwargs: dict[str, Any]) -> bool:
 
 
 def _moved(name: str, args: Any, kwargs: dict[str, Any]) -> Tensor:
-    tensor, *targets = (*args, *kwargs.values())
+    tensor, targets = args[0], [*args[1:], *kwargs.values()]
     goes_to_gpu, dtype = {"cpu": False, "cuda": True}.get(name, on_gpu(tensor)), tensor.dtype
     for target in targets:
         if isinstance(target, Tensor):

@@ -74,7 +74,7 @@ def _steady_dropout(
 
 @contextmanager
 def watching(reference: Any, bans: Sequence[Ban], steady_dropout: bool) -> Iterator[None]:
-    """Raise NotAllowed afterwards if `reference` or a banned function ran. None bans neither."""
+    """Raise NotAllowed afterwards if a banned function ran, or `reference` (if there is one)."""
     members = vars(reference).values() if isinstance(reference, type) else [reference]
     codes = {id(member.__code__) for member in members if isinstance(member, FunctionType)}
     transformer_file = torch.nn.modules.transformer.__file__

@@ -1,6 +1,7 @@
 """Figures for lesson 05: masks."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,27 +12,27 @@ from reference import causal_mask, padding_mask, softmax
 INPUTS = ["<start>", "hum", "dost", "hain"]
 LABELS = ["hum", "dost", "hain", "<end>"]
 SCORES = [[2.0, 3.0, 1.0, 0.0], [1.0, 2.0, 3.0, 0.0], [0.0, 1.0, 2.0, 3.0], [1.0, 0.0, 2.0, 2.0]]
+AXES = {"row_axis": "query", "column_axis": "key"}
 FUTURE = [(query, key) for query in range(4) for key in range(query + 1, 4)]
 
 
-def _weights(scores: Tensor, title: str, leaks: bool) -> Picture:
+def _weights(scores: Tensor, title: str, leaks: bool, **axes: Any) -> Picture:
     return grid(
         softmax(scores, dim=-1),
         INPUTS,
         INPUTS,
         title=title,
-        row_axis="query",
-        column_axis="key",
         marked=FUTURE if leaks else (),
         colour="green",
         limit=1,
+        **axes,
     )
 
 
 def the_answer_is_in_sight() -> Picture:
     """Without a mask, each position can attend to its own label."""
-    labels = grid([[label] for label in LABELS], columns=["label"], title="must predict")
-    return row(_weights(torch.tensor(SCORES), "weights with no mask", leaks=True), labels)
+    weights = _weights(torch.tensor(SCORES), "weights with no mask", leaks=True, **AXES)
+    return row(weights, grid([[label] for label in LABELS], title="must predict"))
 
 
 def why_zeros_fail() -> Picture:
