@@ -5,13 +5,13 @@ from autograder.checks import (
     Case,
     Drawn,
     Exercise,
-    Failure,
     Mistake,
     conventions,
     floats,
     given,
     sentences_stay_apart,
 )
+from autograder.exercises.scaling import SQRT_OF_INT, is_a_multiple
 
 
 def drawn(query: int, key: int, d_k: int, d_v: int = 0, **leading: int) -> dict[str, Drawn]:
@@ -21,14 +21,6 @@ def drawn(query: int, key: int, d_k: int, d_v: int = 0, **leading: int) -> dict[
         "key": floats(**leading, key=key, d_k=d_k),
     }
     return inputs | ({"value": floats(**leading, key=key, d_v=d_v)} if d_v else {})
-
-
-def is_a_multiple(failure: Failure) -> bool:
-    """Whether the scores are the right ones, times one positive number."""
-    expected, actual = failure.expected, failure.actual
-    factor = actual.norm() / expected.norm()
-    same = actual.shape == expected.shape and actual.allclose(factor * expected, atol=1e-4)
-    return same and factor > 0 and abs(factor - 1) > 1e-3
 
 
 QUERY = given([[1.0, 0.0, 1.0, 2.0], [0.0, 2.0, 0.0, 1.0]], "query", "d_k")
@@ -144,12 +136,7 @@ attention_scores = Exercise(
             "Return the scaled dot products as they are.",
             code=[{"return query": "return (query", ROOT: f"{ROOT}).softmax(-1)"}],
         ),
-        Mistake(
-            "torch-sqrt-of-int",
-            "`torch.sqrt` takes only tensors, and a size is a plain Python number.",
-            "Use `math.sqrt`, or `** 0.5`.",
-            code=[{"math.sqrt": "torch.sqrt"}],
-        ),
+        SQRT_OF_INT,
         Mistake(
             "scale-wrong-constant",
             "Your dot products are right, but they are scaled by the wrong number. It should be "
