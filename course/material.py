@@ -7,6 +7,9 @@ _BUNDLED = Path(__file__).parent / "bundled"
 #: The folder that holds lessons/, solutions/, lectures/ and nbgrader_config.py.
 ROOT = _BUNDLED if _BUNDLED.is_dir() else Path(__file__).parent.parent
 
+#: Where `start` puts a student's copy, unless told otherwise.
+DEFAULT_FOLDER = Path("my-course")
+
 
 def lesson_names() -> list[str]:
     """Every lesson, such as "05_masks", in course order."""

@@ -6,7 +6,17 @@ from pathlib import Path
 from autograder.notebooks import Answer, UnreadableNotebook, extract, read_notebook
 from course import material
 
-DEFAULT = Path("my-course")
+
+def find_course(folder: Path | None) -> Path:
+    """The folder that a command means: the one given, or my-course, or the current one."""
+    for candidate in [folder] if folder else [material.DEFAULT_FOLDER, Path()]:
+        found = (find_notebook(name, candidate.resolve()) for name in material.lesson_names())
+        if candidate.is_dir() and any(found):
+            return candidate.resolve()
+    where = f"in {folder}" if folder else f"here or in {material.DEFAULT_FOLDER}"
+    raise FileNotFoundError(
+        f"There are no lessons {where}. Name your course's folder, or run decoder-course start."
+    )
 
 
 def find_notebook(lesson: str, folder: Path) -> Path | None:

@@ -15,23 +15,26 @@ def earlier_pieces(exercise: str, own: Mapping[str, Any]) -> dict[str, Any]:
     return assemble(list(takewhile(lambda name: name != exercise, exercises())), own)
 
 
+def originals() -> dict[str, Any]:
+    """The reference's answer to each exercise, and the code that it gives beside them."""
+    given = {name: getattr(reference, name) for name in reference.__all__}
+    return given | {name: exercise.reference for name, exercise in exercises().items()}
+
+
 def assemble(names: list[str], own: Mapping[str, Any]) -> dict[str, Any]:
     """These exercises' pieces, and the given code. All that is not in `own` is built on `own`."""
-    given = {n: getattr(reference, n) for n in reference.__all__ if n not in exercises()}
-    originals = given | {name: exercise.reference for name, exercise in exercises().items()}
+    library = originals()
     built = {name: own[name] for name in names if name in own}
 
     def build(name: str) -> Any:
         if name not in built:
-            piece = built[name] = originals[name]
-            parts = {
-                n: build(n) for n, part in _looked_up(piece).items() if part is originals.get(n)
-            }
-            if any(part is not originals[n] for n, part in parts.items()):
+            piece = built[name] = library[name]
+            parts = {n: build(n) for n, part in _looked_up(piece).items() if part is library.get(n)}
+            if any(part is not library[n] for n, part in parts.items()):
                 built[name] = rebind(piece, parts)
         return built[name]
 
-    return {name: build(name) for name in [*given, *names]}
+    return {name: build(name) for name in library if name in names or name not in exercises()}
 
 
 def _looked_up(piece: Any) -> dict[str, Any]:

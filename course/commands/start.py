@@ -1,0 +1,107 @@
+"""`decoder-course start`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from course import material
+
+
+def start(
+    folder: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="Where your copy of the course lives.")
+    ] = material.DEFAULT_FOLDER,
+    instructor: Annotated[
+        bool, typer.Option("--instructor", help="Lay out an nbgrader course root, with answers.")
+    ] = False,
+    launch: Annotated[bool, typer.Option(help="Open JupyterLab there.")] = True,
+    update: Annotated[
+        bool, typer.Option("--update", help="Take the new text of changed lessons, without asking.")
+    ] = False,
+) -> None:
+    """Copy the lessons to DIR, overwriting nothing, and open them in JupyterLab."""
+    lessons = material.lesson_names()
+    if instructor:
+        places = {name: folder / "source" / name / f"{name}.ipynb" for name in lessons}
+        files = {place: material.solution_path(name) for name, place in places.items()}
+        files[folder / "nbgrader_config.py"] = material.ROOT / "nbgrader_config.py"
+    else:
+        places = {name: folder / name / f"{name}.ipynb" for name in lessons}
+        files = {place: material.lesson_path(name) for name, place in places.items()}
+
+    try:
+        _refuse_a_mix_up(folder, instructor, update)
+        new = [place for place, original in files.items() if _copy(original, place)]
+        kept = {name: place for name, place in places.items() if place not in new}
+        typer.echo(
+            f"{folder}: {len(places) - len(kept)} lessons copied, {len(kept)} already there."
+        )
+        if instructor:
+            (folder / "submitted").mkdir(exist_ok=True)
+        if outdated := _outdated(kept):
+            _offer_update(outdated, folder, instructor, asked=update)
+    except OSError as error:
+        typer.echo(f"Cannot write {error.filename or folder}: {error.strerror}.", err=True)
+        raise typer.Exit(1) from error
+
+    if launch:
+        from course import jupyter
+
+        typer.echo("Opening JupyterLab. To stop it, press Ctrl+C here twice.")
+        is_first_visit = not instructor and not kept
+        jupyter.launch(folder, instructor, places[lessons[0]] if is_first_visit else None)
+
+
+def _refuse_a_mix_up(folder: Path, instructor: bool, update: bool) -> None:
+    if instructor and update:
+        problem = "--update is for students: an instructor's source/ is never changed."
+    elif (
+        not instructor and (folder / "nbgrader_config.py").exists() and (folder / "source").exists()
+    ):
+        problem = f"{folder} is an instructor's course root. Add --instructor, or name another DIR."
+    else:
+        return
+    typer.echo(problem, err=True)
+    raise typer.Exit(1)
+
+
+def _copy(original: Path, place: Path) -> bool:
+    """Copy a file, unless there is one in its place."""
+    if place.exists():
+        return False
+    place.parent.mkdir(parents=True, exist_ok=True)
+    with place.open("xb") as file:
+        file.write(original.read_bytes())
+    return True
+
+
+def _outdated(notebooks: dict[str, Path]) -> dict[str, Path]:
+    outdated = {}
+    for name, path in notebooks.items():
+        from autograder.notebooks import UnreadableNotebook  # loads torch: not on a first start
+        from course.updates import is_outdated
+
+        try:
+            if is_outdated(path, name):
+                outdated[name] = path
+        except UnreadableNotebook as error:
+            advice = "For a fresh copy, move it out of the way and start again."
+            typer.echo(f"{path} was left as it is. {error} {advice}", err=True)
+    return outdated
+
+
+def _offer_update(outdated: dict[str, Path], folder: Path, instructor: bool, asked: bool) -> None:
+    from course.updates import update
+
+    typer.echo(f"This release has another version of: {', '.join(outdated)}.")
+    if instructor:
+        typer.echo("Yours were kept. To take one, move it out of source/ and start again.")
+        return
+    typer.echo("An update carries over your answers and added cells, and keeps the old file.")
+    if asked or (sys.stdin.isatty() and typer.confirm("Update now?", default=False)):
+        for name, path in outdated.items():
+            typer.echo(f"Updated {path}. The old file is {update(path, name)}.")
+    else:
+        typer.echo(f'Nothing was changed. To update: decoder-course start "{folder}" --update')

@@ -1,0 +1,41 @@
+"""How the course runs JupyterLab. student/ holds the settings that hide the instructor's tools."""
+
+import os
+from pathlib import Path
+
+import nbgrader
+
+HERE = Path(__file__).parent
+
+#: Where nbconvert finds nbgrader's feedback page, changed so that it needs no network.
+FEEDBACK_TEMPLATES = [
+    str(HERE / "templates"),
+    str(Path(nbgrader.__path__[0], "server_extensions", "formgrader", "templates")),
+]
+
+# No news, no check for updates, and no list of extensions from PyPI.
+OFFLINE = [
+    "--LabApp.news_url=None",
+    "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    "--LabApp.extension_manager=readonly",
+]
+
+
+def launch(folder: Path, instructor: bool, first_notebook: Path | None = None) -> None:
+    """Serve a folder in JupyterLab until the user stops it."""
+    arguments = [
+        *OFFLINE,
+        f"--ServerApp.root_dir={folder.resolve()}",
+        "--ServerApp.allow_root=True",  # in a container there is often no other user
+    ]
+    if first_notebook:
+        address = first_notebook.relative_to(folder).as_posix()
+        arguments.append(f"--LabApp.default_url=/lab/tree/{address}")
+    if not instructor:
+        paths = [str(HERE / "student"), os.environ.get("JUPYTER_CONFIG_PATH")]
+        os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, paths))
+    os.chdir(folder)  # formgrader reads nbgrader_config.py from here
+
+    from jupyterlab.labapp import LabApp
+
+    LabApp.launch_instance(arguments)

@@ -1,0 +1,51 @@
+"""A student's progress across the course, and what to do next."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from autograder.catalogue import exercises
+from course import material
+from course.vetting import NOT_ATTEMPTED, PASSED, vet
+from course.workspace import find_notebook, saved_answers
+
+MARKS = {PASSED: "●", NOT_ATTEMPTED: "○"}
+WRONG = "✗"
+
+
+def progress(folder: Path) -> Iterator[str]:
+    """The lines of the report. Every saved answer is checked afresh."""
+    lessons = material.lesson_names()
+    verdicts = vet(saved_answers(lessons, folder), afresh=True)
+    width = max(map(len, lessons))
+    for lesson in lessons:
+        own = {n: verdict for n, verdict in verdicts.items() if exercises()[n].lesson == lesson}
+        marks = " ".join(MARKS.get(verdict, WRONG) for verdict in own.values())
+        yield f"{lesson:<{width}}  {list(own.values()).count(PASSED)} of {len(own)}  {marks}"
+        problems = (
+            _problem(name, verdict) for name, verdict in own.items() if verdict not in MARKS
+        )
+        yield from (f"    {problem}" for problem in dict.fromkeys(problems))
+
+    left = [name for name, verdict in verdicts.items() if verdict != PASSED]
+    yield ""
+    yield f"{len(verdicts) - len(left)} of {len(verdicts)} exercises pass, as last saved."
+    yield (
+        _next_step(left[0], verdicts[left[0]], folder)
+        if left
+        else ("That is the whole course. To keep your answers as one file: decoder-course export")
+    )
+
+
+def _problem(name: str, verdict: str) -> str:
+    return verdict if verdict[0].isupper() else f"{name} {verdict}."
+
+
+def _next_step(name: str, verdict: str, folder: Path) -> str:
+    lesson = exercises()[name].lesson
+    path = find_notebook(lesson, folder)
+    if path is None:
+        return f'Next: get {lesson} with decoder-course start "{folder}"'
+    shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    if verdict == NOT_ATTEMPTED:
+        return f"Next: write {name} in {shown}."
+    return f'Next: mend {name}. To see what is wrong: decoder-course check "{shown}"'
