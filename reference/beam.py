@@ -40,15 +40,14 @@ def beam_steps(
             rows = len(live)
             logits = model.decode(prefixes, memory.repeat(rows, 1, 1), source.repeat(rows, 1))
         places = width - len(ended)
-        best = (
-            logits[:, -1].log_softmax(dim=-1).topk(min(places, logits.size(-1)))
-        )  # (live, places)
+        log_probs = logits[:, -1].log_softmax(dim=-1)  # (live, vocab)
+        best = log_probs.topk(min(places, log_probs.size(-1)))  # no others could win a place
         extensions = [
-            Hypothesis([*h.tokens, token], h.log_prob + log_prob)
-            for h, tokens, log_probs in zip(
-                live, best.indices.tolist(), best.values.tolist(), strict=True
+            Hypothesis([*h.tokens, token], h.log_prob + value)
+            for row, h in enumerate(live)
+            for token, value in zip(
+                best.indices[row].tolist(), best.values[row].tolist(), strict=True
             )
-            for token, log_prob in zip(tokens, log_probs, strict=True)
         ]
         kept = sorted(extensions, key=lambda h: -h.log_prob)[:places]
         yield ended + kept
