@@ -49,7 +49,7 @@ def read_pairs(path: str | Path) -> Corpus:
         if line <= header_line or cells == header:
             corpus.skip(line, "a title or header")
         elif any(cells[width:]):
-            corpus.skip(line, f"too many columns; is a {SEPARATORS[separator]} in a sentence?")
+            corpus.skip(line, f"too many columns; a sentence may hold a {SEPARATORS[separator]}")
         else:
             corpus.add(line, _cell(cells, source), _cell(cells, target))
     if not corpus.pairs:
