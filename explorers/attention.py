@@ -31,7 +31,7 @@ def explore_attention(
     """Point at a cell. `kind` is "encoder", "masked" or "cross", and `head` may be "all"."""
     if isinstance(attention, type) and model is None:  # explore_attention(MultiHeadAttention)
         attention, model = None, attention
-    start = {"kind": kind, "layer": layer, "head": head, "script": "roman", "cell": (1, 0)}
+    start = {"kind": kind, "layer": layer, "head": head, "script": "roman", "cell": None}
     return AttentionExplorer(Student(attention=attention), model, language, sentence, **start)
 
 
@@ -62,7 +62,51 @@ class AttentionExplorer(TranslatingExplorer):
     def draw(self) -> View:
         kind, head = self.settings["kind"], self.settings["head"]
         source, target = self.example()
-        name = ATTENTIONS[kind].format(self.settings["layer"])
+        query, key, mask, weights = self._attend(source, target)
+        english, translated = self.words(source[0], "source"), self.words(target[0])
+        queries = english if kind == "encoder" else translated
+        keys = translated if kind == "masked" else english
+        i, j = self._cell(weights.mean(dim=0) if head == "all" else weights[head])
+        axes = [self._spelt(words) if words is translated else words for words in (queries, keys)]
+        pair = (
+            f"Query {self._named(queries[i], queries is translated)}, "
+            f"key {self._named(keys[j], keys is translated)}"
+        )
+
+        def panel(h: int, **about: Any) -> Picture:
+            look: dict[str, Any] = {"colour": "green", "digits": 2, "limit": 1, "clickable": True}
+            return grid(weights[h], axes[0], axes[1], outlined=[(i, j)], **look, **about)
+
+        if head == "all":
+            panels = [panel(h, title=f"Head {h}", name=f"head{h}") for h in range(len(weights))]
+            rows = [row(*panels[at : at + 4], gap=10) for at in range(0, len(panels), 4)]
+            each = ", ".join(number(w) for w in weights[:, i, j].tolist())
+            note = f"{pair}: the heads give {each}. Click a cell for its arithmetic."
+            return View(column(*rows, caption=self.translation()), note)
+
+        q, k = query[head, i], key[head, j]
+        scores = reference.attention_scores(query, key)
+        steps = torch.stack([x[head, i] for x in (scores, mask, weights)], dim=1)  # (key, 3)
+        whole_row = grid(
+            steps,
+            axes[1],
+            ["score", "mask", "weight"],
+            title=f"Row “{axes[0][i]}”",
+            outlined=[(j, step) for step in range(3)],
+            digits=2,
+            name="row",
+        )
+        picture = row(
+            panel(head, title="Weights", row_axis="query", column_axis="key", name="weights"),
+            slot(_products(q, k), 560),
+            slot(whole_row, 320),
+            caption=self.translation(),
+        )
+        return View(picture, f"{pair}: {_arithmetic(q, k, steps, j)}")
+
+    def _attend(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The chosen attention's queries, keys, mask and weights, each with the heads first."""
+        name = ATTENTIONS[self.settings["kind"]].format(self.settings["layer"])
         call, module = self.run(source, target)[name], self.model.get_submodule(name)
         x, context = call.inputs[:2]
         query, key, value = (
@@ -72,53 +116,20 @@ class AttentionExplorer(TranslatingExplorer):
         weights, mask = call.outputs[1], mask_of(call)
         if self.student.pieces["attention"]:
             _, weights = self.student.call("attention", query, key, value, mask)
+        return query[0], key[0], mask.expand_as(weights)[0], weights[0]
 
-        english, translated = self.words(source[0], "source"), self.words(target[0])
-        queries = english if kind == "encoder" else translated
-        keys = translated if kind == "masked" else english
-        i, j = (
-            min(a, len(b) - 1) for a, b in zip(self.settings["cell"], (queries, keys), strict=True)
-        )
-        shown = (
-            [self.native(w) for w in translated]
-            if self.settings["script"] == "native"
-            else translated
-        )
-        axes = (english if kind == "encoder" else shown), (shown if kind == "masked" else english)
-        look: dict[str, Any] = {"colour": "green", "digits": 2, "limit": 1, "clickable": True}
-        pair = f"Query {self._named(queries[i], kind != 'encoder')}, key {self._named(keys[j], kind == 'masked')}"
-        if head == "all":
-            panels = [
-                grid(w, *axes, title=f"Head {h}", name=f"head{h}", outlined=[(i, j)], **look)
-                for h, w in enumerate(weights[0])
-            ]
-            rows = [row(*panels[at : at + 4], gap=10) for at in range(0, len(panels), 4)]
-            each = ", ".join(number(w) for w in weights[0, :, i, j].tolist())
-            note = f"{pair}: the heads give {each}. Click a cell for its arithmetic."
-            return View(column(*rows, caption=self.translation()), note)
+    def _cell(self, weights: Tensor) -> tuple[int, int]:
+        """The cell that was pointed at; before that, the second row's heaviest."""
+        i, j = self.settings["cell"] or (1, None)
+        i = min(i, weights.size(0) - 1)
+        return i, int(weights[i].argmax()) if j is None else min(j, weights.size(1) - 1)
 
-        q, k = query[0, head, i], key[0, head, j]
-        scores = reference.attention_scores(query, key)[0, head, i]  # (key,)
-        steps = torch.stack([scores, mask.expand_as(weights)[0, head, i], weights[0, head, i]], 1)
-        about = {"title": "Weights", "row_axis": "query", "column_axis": "key", "name": "weights"}
-        picture = row(
-            grid(weights[0, head], *axes, outlined=[(i, j)], **about, **look),
-            slot(_products(q, k), 560),
-            slot(self._row(steps, axes[1], axes[0][i], j), 270),
-            caption=self.translation(),
-        )
-        return View(picture, f"{pair}: {_arithmetic(q, k, steps, j)}")
+    def _spelt(self, words: list[str]) -> list[str]:
+        return list(map(self.native, words)) if self.settings["script"] == "native" else words
 
     def _named(self, word: str, translated: bool) -> str:
         meaning = self.gloss(word) if translated else ""
         return f"“{word}” ({self.native(word)}, {meaning})" if meaning else f"“{word}”"
-
-    def _row(self, steps: Tensor, keys: list[str], query: str, j: int) -> Picture:
-        picked = [(j, step) for step in range(3)]
-        names = ["score", "mask", "weight"]
-        return grid(
-            steps, keys, names, title=f"Row “{query}”", outlined=picked, digits=2, name="row"
-        )
 
 
 def _products(q: Tensor, k: Tensor) -> Picture:

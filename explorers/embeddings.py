@@ -68,8 +68,7 @@ class EmbeddingExplorer(TranslatingExplorer):
         nearest = self.student.call("nearest_tokens", table, token_id, self.settings["k"])
         words = self._neighbours[name] = self.words(nearest, side)
         cosines = torch.cosine_similarity(table[nearest.clamp(0, len(table) - 1)], table[token_id])
-        meanings = [self.gloss(word) if side == "target" else "" for word in words]
-        labels = [f"{w} ({m})" if m else w for w, m in zip(words, meanings, strict=True)]
+        labels = list(map(self.glossed, words)) if side == "target" else words
         colour = "grey" if name == "before" else "blue"
         neighbours = bars(
             cosines, labels, caption="cosine", limit=1, colour=colour, name=name, clickable=True

@@ -176,7 +176,9 @@ function pictureStage(send, followsPointer) {
     if (hadFocus) focused = document.activeElement.dataset.pick;
     stage.innerHTML = svg; // made by figures, which escapes all text
     const picture = stage.firstChild;
-    picture.style.maxHeight = `${picture.getAttribute("height") / 13}em`;
+    const [width, height] = ["width", "height"].map((side) => picture.getAttribute(side));
+    picture.setAttribute("viewBox", `12 12 ${width - 24} ${height - 24}`); // without its margin
+    picture.style.maxHeight = `${height / 13}em`;
     const all = targets();
     if (all.length) picture.setAttribute("role", "group");
     const current = all.find((target) => target.dataset.pick === focused);

@@ -33,7 +33,14 @@ def explore_generation(
 ) -> Explorer:
     """Write a translation word by word. `view` is "next", "beam" or "cache"."""
     filters = {"temperature": 1.0, "top_k": 0, "top_p": 1.0}
-    start = {"view": view, "tokens": [], "force": None, "draws": 0, "width": 3, "steps": 1}
+    start: dict[str, Any] = {
+        "view": view,
+        "tokens": [],
+        "force": None,
+        "draws": 0,
+        "width": 3,
+        "steps": 1,
+    }
     student = Student(filter_logits=filter_logits)
     return GenerationExplorer(student, model, language, sentence, **filters, **start)
 
@@ -97,13 +104,15 @@ class GenerationExplorer(TranslatingExplorer):
     def draw(self) -> View:
         self._chances = torch.zeros(0)
         source = torch.tensor([self.source_ids()])
-        if self.settings["view"] == "beam":
-            return self._beam(source)
         # <end> is never fed back: the last picture shows the step that chose it.
         fed = [token for token in self.settings["tokens"] if token != self.base.eos_id]
         prefix = torch.tensor([[self.base.bos_id, *fed]])
-        show = self._next_word if self.settings["view"] == "next" else self._cache
-        return show(source, prefix)
+        logits = self.run(source, prefix)["logits"].output[:, -1]  # (1, vocab)
+        if self.settings["view"] == "next":
+            return self._next_word(logits)
+        return (
+            self._beam(source) if self.settings["view"] == "beam" else self._cache(source, prefix)
+        )
 
     def _so_far(self) -> Picture:
         words = self.words([self.base.bos_id, *self.settings["tokens"]])
@@ -111,9 +120,8 @@ class GenerationExplorer(TranslatingExplorer):
         written = [f"{w} {self.native(w)}" if self.native(w) != w else w for w in words]
         return grid([*written, *ahead], ["so far"], name="tokens")
 
-    def _next_word(self, source: Tensor, prefix: Tensor) -> View:
+    def _next_word(self, logits: Tensor) -> View:
         now = self.settings
-        logits = self.run(source, prefix)["logits"].output[:, -1]  # (1, vocab)
         top_k = min(now["top_k"], logits.size(-1)) or None
         top_p = now["top_p"] if now["top_p"] < 1 else None
         filtered = self.student.call("filter_logits", logits, now["temperature"], top_k, top_p)
@@ -121,25 +129,25 @@ class GenerationExplorer(TranslatingExplorer):
         ids = logits[0].topk(CANDIDATES).indices
         self._candidates = tuple(ids.tolist())
         words = self.words(ids)
-        glossed = [f"{w} ({self.gloss(w)})" if self.gloss(w) else w for w in words]
         after = [f"{w} ×" if self._chances[i] == 0 else w for w, i in zip(words, ids, strict=True)]
-        look: dict[str, Any] = {"limit": 1, "digits": 3, "width": 200, "clickable": True}
+
+        def panel(name: str, title: str, values: Tensor, labels: list[str], **look: Any) -> Picture:
+            look |= {"width": 120, "clickable": True, "name": name, "title": title}
+            return slot(bars(values[ids], labels, **look), 300)
+
         panels = row(
-            slot(bars(plain[ids], glossed, title="The model's softmax", name="model", **look), 480),
+            panel("logits", "Logits", logits[0], list(map(self.glossed, words)), colour="grey"),
+            "-> softmax",
+            panel("model", "Probabilities", plain, words, limit=1, digits=3),
             "-> temperature,\ntop-k, top-p",
-            slot(
-                bars(
-                    self._chances[ids],
-                    after,
-                    title="What is sampled (× is dropped)",
-                    name="filtered",
-                    colour="green",
-                    **look,
-                ),
-                420,
+            panel(
+                "filtered", "Drawn from", self._chances, after, limit=1, digits=3, colour="green"
             ),
+            gap=8,
         )
-        kept = f"{int((self._chances > 0).sum())} of {logits.size(-1)} words can be drawn."
+        kept = (
+            f"{int((self._chances > 0).sum())} of {logits.size(-1)} words can be drawn (× cannot)."
+        )
         advice = f"{kept} Next takes the likeliest, Sample draws one, and a click forces a word."
         return View(column(self._so_far(), panels, gap=16), self._finished() or advice)
 

@@ -39,7 +39,10 @@ class LeakExplorer(TranslatingExplorer):
             words = self.words(self.labels()[:-1])
         except NothingToShow:
             words = []
-        places = {None: "the last word", **{i: f"{i}: {w}" for i, w in enumerate(words, 1)}}
+        places: dict[Any, str] = {
+            None: "the last word",
+            **{i: f"{i}: {w}" for i, w in enumerate(words, 1)},
+        }
         return [Choice("position", "Change", places, menu=True), self.word_menu("word", "to")]
 
     def changed(self, name: str) -> None:

@@ -20,6 +20,7 @@ LENGTHS = [2, 3, 4, 5, 6, 7, 8, 16, 32, 64, 128, 256, 512]
 PRESETS = {"causal": "causal", "padding": "padding", "both": "both"}
 KINDS = {"none": "none", "zeros": "zeros", "large": "−1e9", "-inf": "−inf"}
 LARGE = -1e9
+BLOCKING = -1e4  # a student's mask may block with less than -inf
 PAD_ID = 0
 
 
@@ -83,7 +84,7 @@ class MaskExplorer(Explorer):
         length, padding, kind = (self.settings[name] for name in ("length", "padding", "kind"))
         ids = torch.tensor([[1] * (length - padding) + [PAD_ID] * padding])
         scores, mask = example_scores()[:length, :length], self._mask(ids)
-        blocked = mask <= LARGE / 1e5
+        blocked = mask <= BLOCKING
         if kind == "zeros":  # the tempting mistake: multiply the unwanted scores away
             mask = (~blocked).float()
         elif kind != "-inf":
@@ -96,7 +97,7 @@ class MaskExplorer(Explorer):
         future = reference.causal_mask(length).isinf() & (weights > 0)
         padded = (ids == PAD_ID) & (weights > 0)
         tables = {"scores": scores, "mask": mask, "sum": total, "weights": weights}
-        note = self._verdict(blocked, weights, future, padded) + self._about_cell(tables)
+        note = self._verdict(mask, weights, future, padded) + self._about_cell(tables)
         return View(self._picture(tables, future | padded), note)
 
     def _mask(self, ids: Tensor) -> Tensor:
@@ -167,12 +168,14 @@ class MaskExplorer(Explorer):
             gap=8,
         )
 
-    def _verdict(self, blocked: Tensor, weights: Tensor, future: Tensor, padded: Tensor) -> str:
-        kind, empty = self.settings["kind"], blocked.all(dim=-1).nonzero().flatten().tolist()
-        if empty and kind in ("-inf", "large"):
+    def _verdict(self, mask: Tensor, weights: Tensor, future: Tensor, padded: Tensor) -> str:
+        kind = self.settings["kind"]
+        if empty := (mask <= BLOCKING).all(dim=-1).nonzero().flatten().tolist():
             start = f"Row “{self._words()[empty[0]]}” is wholly blocked. "
-            if kind == "large":
-                return start + "−1e9 swallows every score, so all keys tie and get equal weight."
+            if mask[empty[0]].isfinite().any():
+                return (
+                    start + "A finite number cannot block it: its weights still sum to 1, and leak."
+                )
             if self.settings["softmax"] == "masked":
                 return (
                     start + "masked_softmax should give such a row zeros, where softmax gives NaN."

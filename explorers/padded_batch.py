@@ -14,7 +14,7 @@ from explorers.tracing import ATTENTIONS, mask_of
 from explorers.translating import TranslatingExplorer
 from figures import column, grid, row
 
-BATCH = ["We are friends", "I live in Chennai", "She is not a doctor", "They work"]
+BATCH = ["We are friends", "I live in Chennai", "She is not a doctor"]
 
 
 def explore_padded_batch(
@@ -63,7 +63,7 @@ class PaddedBatchExplorer(TranslatingExplorer):
         key_words = [self.words(ids, key_side) for ids in keys]
         axes = self.words(queries[chosen], query_side), key_words[chosen]
         picked = [(chosen, j) for j in range(keys.size(1))]
-        each = {"rows": range(len(BATCH)), "outlined": picked, "clickable": True}
+        each: dict[str, Any] = {"rows": range(len(BATCH)), "outlined": picked, "clickable": True}
         # The decoder's mask has a row for each query. Its last hides only the padding.
         last_rows = spread[:, 0, -1]
         about = "its last query" if mask.size(2) > 1 else "one row for each sentence"

@@ -70,7 +70,7 @@ class PositionExplorer(Explorer):
         wave = lines(
             {"value": table[:, index]},
             title=f"Column {index}, against position",
-            points={number(value): (position, value)} if math.isfinite(value) else None,
+            points={"": (position, value)} if math.isfinite(value) else None,
             size=(440, 110),
         )
         nearness = lines(

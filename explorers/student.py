@@ -1,6 +1,7 @@
 """Running a student's code so that its faults are shown, and never end the explorer."""
 
 import io
+import sysconfig
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
@@ -14,7 +15,10 @@ from torch import Tensor
 import reference
 
 # A frame in one of these folders is not the student's.
-LIBRARIES = tuple(str(Path(f).parent) for f in (__file__, reference.__file__, torch.__file__))
+LIBRARIES = (
+    *(str(Path(file).parent) for file in (__file__, reference.__file__, torch.__file__)),
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib")),
+)
 
 
 class Fault(Exception):

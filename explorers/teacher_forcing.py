@@ -14,6 +14,8 @@ from explorers.translating import TranslatingExplorer
 from figures import Picture, bars, column, grid, row
 from figures.picture import slot
 
+COMMON_WORDS = 24
+
 
 def explore_teacher_forcing(
     shift_right: Callable[..., Tensor] | None = None,
@@ -33,7 +35,10 @@ class TeacherForcingExplorer(TranslatingExplorer):
 
     def controls(self) -> list[Control]:
         step, last = self.settings["step"], self._last_step()
-        places = {None: "nowhere", **{index: f"at step {index}" for index in range(last)}}
+        places: dict[Any, str] = {
+            None: "nowhere",
+            **{index: f"at step {index}" for index in range(last)},
+        }
         return [
             *self.sentence_controls(),
             Button("back", "◀ Back", step > 0),
@@ -69,10 +74,8 @@ class TeacherForcingExplorer(TranslatingExplorer):
         forced_logits = self.run(source, known)["logits"].output[0]  # (time, vocab)
         forced_guesses = forced_logits.argmax(dim=-1)
         if mistake is not None:
-            runner_up = (
-                forced_logits[mistake].index_fill(0, labels[0, mistake], -torch.inf).argmax()
-            )
-            forced_guesses[mistake] = self.settings["word"] or runner_up
+            word = self.settings["word"] or self._misleading_word(source, labels, mistake)
+            forced_guesses[mistake] = word
 
         memory, free, free_logits = self.model.encode(source), [self.base.bos_id], []
         for index in range(step + 1):
@@ -86,6 +89,16 @@ class TeacherForcingExplorer(TranslatingExplorer):
         }
         picture = column(*(self._panel(name, *run) for name, run in runs.items()), gap=10)
         return View(picture, self._note(runs["forced"][0], runs["forced"][1], free))
+
+    def _misleading_word(self, source: Tensor, labels: Tensor, mistake: int) -> int:
+        """Of some common words, the one that does the later labels most harm when it is fed."""
+        common = range(4, min(COMMON_WORDS, self.config.target_vocab_size))
+        words = torch.tensor([word for word in common if word != labels[0, mistake]])
+        inputs = reference.shift_right(labels, self.base.bos_id).repeat(len(words), 1)
+        inputs[:, mistake + 1] = words
+        logits = self.model(source.expand(len(words), -1), inputs)  # (words, time, vocab)
+        chances = logits.softmax(dim=-1)[:, range(labels.size(1)), labels[0]]  # (words, time)
+        return int(words[chances.sum(dim=-1).argmin()])
 
     def _panel(self, name: str, inputs: list[int], guesses: list[int], logits: Tensor) -> Picture:
         step, labels = self.settings["step"], self.labels()
@@ -127,8 +140,8 @@ class TeacherForcingExplorer(TranslatingExplorer):
             return f"{start}The input should be <start>, then every label but the last. It is not."
         if mistake is None or step <= mistake:
             seen, label = " ".join(self.words(inputs[: step + 1])), self.words(labels)[step]
-            meaning = f" ({self.gloss(label)})" if self.gloss(label) else ""
-            return f"{start}At step {step} the decoder reads “{seen}”, and should say “{label}”{meaning}."
+            aim = f"should say {self.glossed(label)}"
+            return f"{start}At step {step} the decoder reads “{seen}”, and {aim}."
         later = range(mistake + 1, step + 1)
         wrong = [sum(run[j] != labels[j] for j in later) for run in (forced, free[1:])]
         planted, true = self.words([forced[mistake], labels[mistake]])

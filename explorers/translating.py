@@ -28,7 +28,7 @@ shipped = cache(translator.load)
 class TranslatingExplorer(Explorer):
     """While `draw` runs, `self.model` is the student's; if that fails, it is the reference."""
 
-    model: reference.Transformer
+    model: Any
 
     def __init__(
         self, student: Student, given: Any, language: str, sentence: str | None, **settings: Any
@@ -44,6 +44,7 @@ class TranslatingExplorer(Explorer):
         if not (given is None or is_classes or isinstance(self._given, nn.Module)):
             raise TypeError(f"model is a class, a list of them or a model, not {given!r}.")
         self._name = " and ".join(map(role, self._given)) if is_classes else "Transformer"
+        self.model = self._given
         self._models: dict[str, Any] = {}
         self._translations: dict[tuple[str, str], list[int]] = {}
         sentence = SENTENCES[language] if sentence is None else sentence
@@ -64,7 +65,7 @@ class TranslatingExplorer(Explorer):
     def word_menu(self, name: str, label: str) -> Choice:
         """The target's commonest words with their meanings, by id. None stands for no choice."""
         entries = {
-            index: f"{word} ({meaning})" if (meaning := self.gloss(word)) else word
+            index: self.glossed(word)
             for index, word in enumerate(self.base.target.tokens[:MOST_IN_MENU])
             if index >= self.base.eos_id
         }
@@ -106,6 +107,9 @@ class TranslatingExplorer(Explorer):
     def gloss(self, word: str) -> str:
         return "" if self._own else phrasebook.gloss(word, self.settings["language"])
 
+    def glossed(self, word: str) -> str:
+        return f"{word} ({meaning})" if (meaning := self.gloss(word)) else word
+
     def native(self, roman: str) -> str:
         return roman if self._own else phrasebook.to_native(roman, self.settings["language"])
 
@@ -130,16 +134,15 @@ class TranslatingExplorer(Explorer):
         else:
             self.student.shown["model"] = "the reference Transformer"
         if view is None:
-            self.model = self._own_weights() or self.base.model
+            self.model = _as_reference(self._own.model) if self._own else self.base.model
+            for name, count in (("layer", self.config.layers), ("head", self.config.heads)):
+                if isinstance(self.settings.get(name), int):  # theirs may have had more
+                    self.settings[name] = min(self.settings[name], count - 1)
             view = self.draw()
         if unknown := self.base.source.unknown(self.settings["sentence"]):
             warning = f"The model never saw “{'”, “'.join(unknown)[:60]}”, and reads <unk>. "
             return View(view.picture, warning + view.note)
         return view
-
-    def _own_weights(self) -> reference.Transformer | None:
-        """The reference's code round a Translator's weights."""
-        return self._own and _as_reference(self._own.model)
 
     def _students_model(self) -> Any:
         language, ours = self.settings["language"], self.base.model
@@ -155,18 +158,14 @@ class TranslatingExplorer(Explorer):
             else:
                 theirs = assemble(self._given, ours)
             try_out(theirs, ours)
+            theirs.config = ours.config
             self._models[language] = theirs
         return self._models[language]
 
     @property
     def config(self) -> reference.Config:
         """The sizes of the model that is shown."""
-        return getattr(self, "model", self.base.model).config
-
-    def _check(self, settings: dict[str, Any]) -> None:
-        if isinstance(self._given, nn.Module) and hasattr(self._given, "config"):
-            self.model = self._given  # type: ignore[assignment]  # its sizes set the controls
-        super()._check(settings)
+        return getattr(self.model, "config", self.base.model.config)
 
 
 def _as_reference(model: Any) -> reference.Transformer:

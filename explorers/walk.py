@@ -12,7 +12,7 @@ from explorers.tracing import Call, Trace
 from explorers.translating import TranslatingExplorer
 from figures import Picture, column, diagram, grid, row
 from figures.architecture import BOXES, GROUPS
-from figures.picture import slot
+from figures.picture import fitted
 
 # The modules behind the boxes that repeat in each layer.
 MODULES = {
@@ -96,21 +96,15 @@ class DecoderExplorer(TranslatingExplorer):
         side = "source" if box.startswith(("source", "encoder")) else "target"
         words = self.words((source if side == "source" else target)[0], side)
         stages, before, after = self._stages(self.run(source, target), words)
-        if after.dim() == 3:
-            whole = grid(
-                after[0],
-                words,
-                compact=True,
-                size=(640, 20 * len(words)),
-                column_axis="the whole output",
-            )
-            stages = column(stages, whole, gap=18)
+        if after.dim() == 3:  # the whole output, of which the grids show a corner
+            whole = grid(after[0], words, compact=True, size=(620, 19 * len(words)))
+            stages = column(stages, whole, gap=8)
         title = BOXES[box].words + (f", layer {layer}" if box in MODULES else "")
         shapes = f"{tuple(before.shape)} → {tuple(after.shape)}"
-        values = column(stages, title=f"{title}: {shapes}", caption=self.translation())
-        picture = row(diagram(box, layers=self.config.layers, clickable=True), slot(values, 900))
+        values = fitted(column(stages, title=f"{title}: {shapes}"), 960, 496)
+        picture = row(diagram(box, layers=self.config.layers, clickable=True), values)
         note = next(words for ending, words in NOTES.items() if box.endswith(ending))
-        return View(picture, f"{title}: {shapes}. {note}")
+        return View(picture, f"{self.translation()}. {note}")
 
     def _stages(self, calls: Trace, words: list[str]) -> tuple[Picture, Tensor, Tensor]:
         """What happens inside the box, then the tensors that enter and leave it."""
@@ -138,7 +132,7 @@ class DecoderExplorer(TranslatingExplorer):
             look: dict[str, Any] = {"colour": "green", "digits": 2, "limit": 1, "name": "weights"}
             weights = grid(call.outputs[1][0, head], words, keys, title=f"head {head}", **look)
             parts = [weights, "-> mix values,\nmerge heads"]
-        columns = 4 if len(parts) > 2 else 8 if box.endswith("embedding") else 6
+        columns = 3 if len(parts) > 2 else 8 if box.endswith("embedding") else 6
         return row(*parts, _corner(output, "output", None, columns), gap=8), x, output
 
     def _tokens(self, call: Call, words: list[str]) -> tuple[Picture, Tensor, Tensor]:
@@ -178,7 +172,7 @@ class DecoderExplorer(TranslatingExplorer):
         return picture, logits, shares
 
 
-def _corner(x: Tensor, name: str, words: list[str] | None = None, columns: int = 4) -> Picture:
+def _corner(x: Tensor, name: str, words: list[str] | None = None, columns: int = 3) -> Picture:
     """The first columns of a (1, time, width) tensor."""
     shown = x[0, :, :columns]
     caption = f"{shown.size(1)} of {x.size(-1)} columns"

@@ -74,7 +74,9 @@ def diagram(
         shape = (x - WIDTH / 2, y - HEIGHT / 2, WIDTH, HEIGHT)
         dim = bool(names) and name not in names
         drawn = box(*shape, hue("grey" if dim else colour), strong=name in names)
-        drawn += text(x, y, words, 16, fill=MUTED if dim else INK, bold=name in names)
+        drawn += text(
+            x, y, words, 16 if name in names else 17, fill=MUTED if dim else INK, bold=name in names
+        )
         about = hooks(f"box:{name}", words, pressed=name in names) if clickable else {}
         body += element("g", drawn, **about)
     stressed = ", ".join(dict.fromkeys(BOXES[name].words for name in names))

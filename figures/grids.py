@@ -46,6 +46,9 @@ def grid(
     and `size` is a heat map's width and height. `name` and `clickable` are for explorers.
     """
     table = _table(values)
+    rows, columns = (
+        x.tolist() if x is not None and hasattr(x, "tolist") else x for x in (rows, columns)
+    )
     for labels, count, axis in zip((rows, columns), table.shape, ("rows", "columns"), strict=True):
         if labels is not None and len(labels) != count:
             raise ValueError(f"The grid has {count} {axis}, but {len(labels)} labels for them.")
@@ -68,7 +71,7 @@ def grid(
         width, height = cell_width * table.shape[1], CELL_HEIGHT * len(table)
         body = ""
         for (i, j), value in np.ndenumerate(table):
-            cell = _cell(value, written[i, j], cell_width, limit, colours, (i, j) in stripes)
+            cell = _cell(value, written.item(i, j), cell_width, limit, colours, (i, j) in stripes)
             about = {"data_cell": f"{name}:{i}:{j}"} if name else {}
             if name and (i, j) in flags:
                 about["data_marked"] = "true"
@@ -160,8 +163,8 @@ def _cell(
 
 
 def _frame(cell: Cell, step: tuple[float, float], colour: str) -> str:
-    x, y = cell[1] * step[0] + 1.5, cell[0] * step[1] + 1.5
-    width, height = max(step[0] - 3, 3), max(step[1] - 3, 3)
+    width, height = max(step[0] - 3, 12), max(step[1] - 3, 12)  # a heat map's cells are too small
+    x, y = (cell[1] + 0.5) * step[0] - width / 2, (cell[0] + 0.5) * step[1] - height / 2
     style = {"fill": "none", "stroke": colour, "stroke_width": 2.4, "pointer_events": "none"}
     frame = rect(x, y, width, height, **style)
     if colour == RED and width > 20:

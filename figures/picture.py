@@ -139,6 +139,13 @@ def slot(picture: Picture, width: float) -> Picture:
     return Picture(body, width, picture.height, picture.alt, (width / 2, y))
 
 
+def fitted(picture: Picture, width: float, height: float, most: float = 1.4) -> Picture:
+    """The picture, scaled to fill a space, but by no more than `most`."""
+    scale = round(min(width / picture.width, height / picture.height, most), 2)
+    body = element("g", picture.body, transform=f"scale({scale})")
+    return slot(Picture(body, scale * picture.width, scale * picture.height, picture.alt), width)
+
+
 def _centre(picture: Picture) -> Point:
     return picture.centre or (picture.width / 2, picture.height / 2)
 

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
 
 from figures.style import GREY, INK, MUTED
@@ -96,7 +96,7 @@ def line(points: Iterable[Point], colour: str = MUTED, width: float = 1.6, **sty
     return element("polyline", points=path, fill="none", **pen, **style)
 
 
-def arrow(points: list[Point], colour: str = MUTED, width: float = 1.8, **style: object) -> str:
+def arrow(points: Sequence[Point], colour: str = MUTED, width: float = 1.8, **style: object) -> str:
     """A line through the points, with a head at the last."""
     (x0, y0), (x, y) = points[-2:]
     length = math.hypot(x - x0, y - y0) or 1

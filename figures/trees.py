@@ -7,7 +7,7 @@ from figures.style import BLUE, GREEN, GREY, INK, MUTED, RULE
 from figures.svg import box, element, line, text, text_width
 
 Path = tuple[int, ...]
-HEIGHT, GAP = 50, 30
+HEIGHT, GAP = 50, 44
 
 
 def tree(

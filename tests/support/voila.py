@@ -15,6 +15,14 @@ import psutil
 ROOT = Path(__file__).parents[2]
 ADDRESS = re.compile(r"http://127\.0\.0\.1:[1-9]\d*/\S*")
 
+# Voilà's own template takes two stylesheets from a CDN, and these extensions log errors in it.
+NEED_JUPYTERLAB = ["@jupyter/nbgrader", "@jupyter-notebook/lab-extension", "jupyterlab-jupytext"]
+OFFLINE_TEMPLATE = """{% extends "voila/templates/lab/index.html.j2" %}
+{% block notebook_css %}
+{{ resources.include_js("static/voila-style.js") }}{{ super.super() }}
+{% endblock %}
+"""
+
 
 def write_notebook(path, *sources):
     """A notebook with a code cell for each source."""
@@ -52,8 +60,14 @@ def serving(arguments, folder, patience=120):
 
 def voila(notebook, *options):
     """Voilà on one notebook. Each visit to the address starts a kernel."""
+    template = notebook.parent / ".jupyter/jupyter_data_dir/voila/templates/offline"
+    template.mkdir(parents=True, exist_ok=True)
+    (template / "conf.json").write_text('{"base_template": "lab"}', encoding="utf-8")
+    (template / "index.html.j2").write_text(OFFLINE_TEMPLATE, encoding="utf-8")
     loopback = ["--no-browser", "--Voila.ip=127.0.0.1", f"--port={_free_port()}"]
-    return serving(["voila", notebook.name, *loopback, *options], notebook.parent)
+    offline = ["--template=offline"]
+    offline += [f"--VoilaConfiguration.extension_denylist={name}" for name in NEED_JUPYTERLAB]
+    return serving(["voila", notebook.name, *loopback, *offline, *options], notebook.parent)
 
 
 def jupyterlab(folder, *options):
@@ -65,6 +79,27 @@ def jupyterlab(folder, *options):
         "--LabApp.extension_manager=readonly",
     ]
     return serving(["jupyterlab", *loopback, *offline, *options], folder)
+
+
+@contextmanager
+def watched_page(browser, width=1280, height=720):
+    """A page, and a list that collects its console errors and its requests to other machines."""
+    complaints = []
+
+    def stop(route):
+        complaints.append(f"request to {route.request.url}")
+        route.abort()
+
+    context = browser.new_context(viewport={"width": width, "height": height})
+    context.set_default_timeout(60_000)
+    context.route(re.compile(r"^https?://(?!127\.0\.0\.1[:/])"), stop)
+    page = context.new_page()
+    page.on("console", lambda said: said.type == "error" and complaints.append(said.text))
+    page.on("pageerror", lambda error: complaints.append(str(error)))
+    try:
+        yield page, complaints
+    finally:
+        context.close()
 
 
 def _free_port():

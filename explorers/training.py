@@ -1,0 +1,127 @@
+"""Watching a training run: a progress bar, the loss curve, and translations as they improve."""
+
+import itertools
+import statistics
+import time
+from collections.abc import Sequence
+from html import escape
+from pathlib import Path
+
+from IPython.display import HTML, DisplayHandle
+
+from figures import Picture, lines
+from reference import Transformer, evaluating, pad_batch, shift_right
+from translator import PhrasebookData, Translator
+
+REDRAWS = 40  # in a whole run
+FIRST_KEPT_STEP = 25  # the table keeps this step's row, and then each at twice the last
+MOST_WORDS = 8  # an untrained model can babble for long
+CELL = 'style="text-align:left;padding:0.15em 0.7em"'
+
+
+class LiveRun:
+    """Shows itself at once, and again as the losses come in. It does none of the training.
+
+    live = LiveRun(steps, data.translator(model), data.held_out[:2])
+    for source, labels in batches:
+        live.record(train_step(model, optimizer, source, labels, bos_id, pad_id))
+    """
+
+    def __init__(
+        self, steps: int, translator: Translator, examples: Sequence[tuple[str, str]]
+    ) -> None:
+        self.steps, self.translator, self.examples = steps, translator, examples
+        self.losses: list[float] = []
+        self.samples = {0: self._translate()}  # by step
+        self._started, self._seconds = time.monotonic(), 0.0
+        self._output = DisplayHandle()
+        self._output.display(HTML(self.html()))
+
+    def record(self, loss: float) -> None:
+        """Take one step's loss."""
+        self.losses.append(loss)
+        step = len(self.losses)
+        if _is_kept(step) or step == self.steps or step % max(1, self.steps // REDRAWS) == 0:
+            self.samples = {at: row for at, row in self.samples.items() if _is_kept(at)}
+            self.samples[step] = self._translate()
+            self._seconds = time.monotonic() - self._started
+            self._output.update(HTML(self.html()))
+
+    def html(self) -> str:
+        """What is on the screen."""
+        return f"<div>{self._progress()}{self._curve()._repr_html_()}{self._table()}</div>"
+
+    def _translate(self) -> list[str]:
+        return self.translator.translate(english for english, _ in self.examples)
+
+    def _progress(self) -> str:
+        step, device = len(self.losses), next(self.translator.model.parameters()).device
+        words = f"step {step:,} of {self.steps:,} on {device}, {self._seconds:.0f} s"
+        if self.losses:
+            words += f", loss {statistics.fmean(self.losses[-10:]):.3f}"
+        bar = f'<progress value="{step}" max="{self.steps}" aria-label="Training"></progress>'
+        return f"<p>{bar} {words}</p>"
+
+    def _curve(self) -> Picture:
+        each = max(1, self.steps // 100)
+        ends = range(each, len(self.losses) + 1, each)
+        means = [statistics.fmean(self.losses[end - each : end]) for end in ends]
+        curve = ([0, *ends], [*self.losses[:1], *means]) if self.losses else ([], [])
+        return lines(
+            {"loss": curve},
+            x_axis="step",
+            y_axis="loss (log scale)",
+            log_y=True,
+            size=(560, 200),
+            alt=f"The training loss over the first {len(self.losses)} steps.",
+        )
+
+    def _table(self) -> str:
+        def row(first: str, cells: Sequence[str], tag: str = "td") -> str:
+            return "<tr>" + "".join(f"<{tag} {CELL}>{c}</{tag}>" for c in [first, *cells]) + "</tr>"
+
+        rows = [row("step", [escape(english) for english, _ in self.examples], "th")]
+        for step, guesses in self.samples.items():
+            pairs = zip(guesses, self.examples, strict=True)
+            rows.append(row(f"{step:,}", [_marked(guess, true) for guess, (_, true) in pairs]))
+        rows.append(row("wanted", [escape(true) for _, true in self.examples], "th"))
+        return f"<table>{''.join(rows)}</table>"
+
+
+def _is_kept(step: int) -> bool:
+    times, rest = divmod(step, FIRST_KEPT_STEP)
+    return rest == 0 and times.bit_count() <= 1
+
+
+def _marked(guess: str, true: str) -> str:
+    words = guess.split()
+    shown = escape(" ".join(words[:MOST_WORDS])) + (" …" if len(words) > MOST_WORDS else "")
+    return f"<b>{shown} ✓</b>" if guess == true else shown or "<i>(nothing)</i>"
+
+
+def errors_by_position(model: Transformer, data: PhrasebookData, positions: int = 6) -> Picture:
+    """How often each held-out token is wrong, after the true tokens and after the model's own."""
+    device = next(model.parameters()).device
+    source, labels = (ids.to(device) for ids in data.batch(data.held_out))
+    with evaluating(model):
+        forced = model(source, shift_right(labels, data.bos_id)).argmax(dim=-1)
+    guesses = data.translator(model).translate(english for english, _ in data.held_out)
+    rows = [
+        [*data.target.encode(guess), data.eos_id, *[data.pad_id] * positions] for guess in guesses
+    ]
+    free = pad_batch(rows, data.pad_id).to(device)
+    labels = labels[:, :positions]
+    real = labels != data.pad_id
+    shares = {
+        name: 100 * ((ids[:, :positions] != labels) & real).sum(0) / real.sum(0)
+        for name, ids in (("after its own guesses", free), ("after the true tokens", forced))
+    }
+    return lines(
+        shares, range(1, positions + 1), x_axis="token of the translation", y_axis="% wrong"
+    )
+
+
+def unused_folder(name: str) -> Path:
+    """`name`, or if that is taken `name-2`, `name-3` and so on."""
+    numbered = (Path(f"{name}-{number}") for number in itertools.count(2))
+    return next(path for path in itertools.chain([Path(name)], numbered) if not path.exists())
