@@ -1,0 +1,107 @@
+"""The exercise `EncoderLayer`."""
+
+from typing import Any
+
+import reference
+from autograder.checks import (
+    Case,
+    Exercise,
+    Mistake,
+    blocks,
+    conventions,
+    floats,
+    sentences_stay_apart,
+)
+from autograder.exercises._layers import (
+    BARE_SUM,
+    PRE_NORM_FEED_FORWARD,
+    Afterwards,
+    at_real_positions,
+    skips_are_never_dropped,
+    wiring_mistakes,
+    with_no_updates,
+)
+
+
+def encoding(
+    title: str,
+    lengths: list[int],
+    heads: int = 2,
+    rate: float = 0.25,
+    scale: float = 1,
+    **more: Any,
+) -> Case:
+    """A batch of sentences of these lengths, padded to the longest."""
+    batch, time = len(lengths), max(lengths)
+    return Case(
+        title,
+        build={"d_model": 8, "heads": heads, "d_ff": 6, "dropout": rate},
+        x=floats(scale, batch=batch, time=time, d_model=8),
+        mask=blocks(lengths, batch=batch, heads=1, query=1, key=time),
+        **{"call": at_real_positions} | more,
+    )
+
+
+padded = encoding("a padded batch", [5, 2, 4])
+no_updates = encoding("sublayers that give zeros", [5], train=True, call=with_no_updates)
+CAUSAL = "causal_mask(x.size(1), 0, x.device, x.dtype)"
+
+encoder_layer = Exercise(
+    "07_add_norm",
+    reference.EncoderLayer,
+    builds_on=["AddNorm", "FeedForward"],
+    checks={
+        "sublayers": [
+            encoding("three tokens", [3]),
+            encoding("one token, and one head", [1], heads=1),
+            encoding("as many sentences as heads", [3, 2]),
+            padded,
+            sentences_stay_apart(padded),
+            Afterwards(
+                encoding("small numbers, where eps counts", [3], scale=0.002, call=with_no_updates)
+            ),
+            *conventions(padded),
+        ],
+        "dropout": [
+            encoding("three tokens, in training", [3], rate=0.5, train=True),
+            encoding("training with a rate of 0", [3], rate=0.0, train=True),
+            encoding("a batch, in training", [5, 5, 5], heads=4, train=True),
+            no_updates,
+            skips_are_never_dropped(no_updates),
+        ],
+    },
+    hints=(
+        "Read the diagram from the bottom. There are four boxes, and you have a class for each.",
+        "The pattern comes twice: a sublayer makes an update from `x`, and that sublayer's "
+        "`AddNorm` turns `x` and the update into the new `x`.",
+        "Self-attention takes `x` as both input and context, and the mask. It returns a pair, of "
+        "which you need the first. The feed-forward network reads the result of `self_norm`.",
+    ),
+    mistakes=[
+        Mistake(
+            "mask-not-passed",
+            "The mask has no effect, so real words read the padding.",
+            "Pass `mask` on to the self-attention.",
+            code=[{"x, x, mask": "x, x"}],
+        ),
+        *wiring_mistakes(),
+        Mistake(
+            "causal-mask-in-encoder",
+            "Your encoder blocks the future. It has the whole source from the start, and a word "
+            "needs the words after it as much as those before.",
+            "Use the mask that you are given, and build none.",
+            code=[{"x, x, mask": f"x, x, mask + {CAUSAL}"}, {"x, x, mask": f"x, x, {CAUSAL}"}],
+        ),
+        Mistake(
+            "prenorm-query-only",
+            "You normalise the input of the queries, but not that of the keys and values. In "
+            "self-attention all three come from the same `x`, and this model's norm comes after "
+            "the sum.",
+            "Give the attention `x` twice, as it stands.",
+            code=[
+                {"(x, x, mask)": "(self.self_norm.norm(x), x, mask)"} | rest
+                for rest in ({}, BARE_SUM, BARE_SUM | PRE_NORM_FEED_FORWARD)
+            ],
+        ),
+    ],
+)
