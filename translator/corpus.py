@@ -60,7 +60,8 @@ class Corpus:
 
 def _tidy(text: str) -> str:
     # Zero-width joiners stay: in Indic scripts they are part of the spelling.
-    return " ".join(unicodedata.normalize("NFC", text).replace("\ufeff", "").split())
+    visible = text.replace("\ufeff", "").replace("\0", "")
+    return " ".join(unicodedata.normalize("NFC", visible).split())
 
 
 def _count(number: int, noun: str) -> str:

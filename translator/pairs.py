@@ -23,7 +23,7 @@ MAX_BYTES = 200_000_000
 SAMPLE_ROWS = 200
 SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar"}
 QUOTED_CELL = re.compile(r'(?<![^\t\n])"(?:[^"\t]|"")*+"(?![^\t\n])')
-NOT_A_SENTENCE = re.compile(r"[\W\d_]*|CC-BY .*")
+NOT_A_SENTENCE = re.compile(r"[\W\d_]*|[\d.,]+[Ee][+-]?\d+|CC-BY .*")
 
 SOURCE_HEADINGS = {"source", "src", "input", "front", "original"}
 TARGET_HEADINGS = {"target", "tgt", "trg", "output", "back", "translation"}
@@ -187,8 +187,12 @@ def _find_header(sample: list[Row]) -> Row:
     """The header's line and cells, or line 0 if there is none. A title may stand above it."""
     full = [row for row in sample[:10] if sum(map(bool, row[1])) > 1]
     for position, (line, cells) in enumerate(full):
-        named = sum(_heading(c) in HEADINGS and not c.endswith((".", "!", "?")) for c in cells)
-        if named >= (1 if position == 0 else 2) and len(set(cells)) > 1:
+        # A language code on every row, or a sentence such as "Back!", is not a heading.
+        candidates = set(cells) - {
+            c for _, below in full[position + 1 : position + 2] for c in below
+        }
+        named = sum(_heading(c) in HEADINGS and not c.endswith((".", "!", "?")) for c in candidates)
+        if named >= (1 if position == 0 else 2):
             return line, cells
     return 0, []
 
