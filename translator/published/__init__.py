@@ -1,0 +1,19 @@
+"""Published OPUS-MT translators, run on the course's own layers (lesson 14).
+
+>>> from translator import published
+>>> published.load(download=True).translate(["We are friends"])
+"""
+
+from translator.published.files import ENGLISH_HINDI, Files, PublishedError, fetch
+from translator.published.layout import made_weights
+from translator.published.translating import PublishedTranslator, load
+
+__all__ = [
+    "ENGLISH_HINDI",
+    "Files",
+    "PublishedError",
+    "PublishedTranslator",
+    "fetch",
+    "load",
+    "made_weights",
+]

@@ -1,0 +1,64 @@
+"""A published model with its vocabulary: text in, text out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from reference import beam_search, greedy_decode, pad_batch
+from reference.marian import Marian, load_weights, marian_table
+from translator.published.files import ENGLISH_HINDI, Files, PublishedError, fetch
+from translator.translating import by_length
+
+BATCH_TOKENS = 256  # few, since each target position gets some 60,000 logits
+
+
+@dataclass(repr=False)
+class PublishedTranslator:
+    """`model` is a `Marian` that has been given the weights of `files`."""
+
+    model: Any
+    files: Files
+
+    def translate(self, lines: Iterable[str], beams: int = 1) -> list[str]:
+        """A translation for each line: greedy, or by beam search with more than one beam.
+
+        An empty line gives an empty one, and a line is cut at the model's `max_length` tokens.
+        """
+        if isinstance(lines, str):
+            raise TypeError(f"translate takes a list of lines: try translate([{lines!r}])")
+        if beams < 1:
+            raise ValueError(f"beams must be 1 or more, not {beams}")
+        files, longest = self.files, self.files.config.max_length
+        specials = (files.start_id, files.eos_id, files.config.pad_id)
+        sources = [files.vocabulary.encode(line)[:-1][: longest - 1] for line in lines]
+        translations = [""] * len(sources)
+        device = next(self.model.parameters()).device
+        for group in by_length(sources, BATCH_TOKENS if beams == 1 else 0):
+            ended = [[*sources[line], files.eos_id] for line in group]
+            source = pad_batch(ended, files.config.pad_id).to(device)
+            limits = [min(3 * len(ids) + 10, longest) for ids in ended]
+            if beams == 1:
+                rows = greedy_decode(self.model, source, *specials, max(limits))
+            else:
+                rows, _ = beam_search(self.model, source, *specials, max(limits), beams, alpha=1.0)
+            for line, ids, limit in zip(group, rows.tolist(), limits, strict=True):
+                translations[line] = files.vocabulary.decode(ids[:limit])
+        return translations
+
+
+def load(name_or_folder: str | Path = ENGLISH_HINDI, download: bool = False) -> PublishedTranslator:
+    """A published model on the reference's layers, on the CPU and in eval mode."""
+    files = fetch(name_or_folder, download)
+    config = files.config
+    with torch.random.fork_rng(devices=[]):
+        model = Marian(config, marian_table(config.max_length, config.d_model), files.activation)
+    try:
+        load_weights(model, files.weights)
+    except RuntimeError as error:
+        detail = " ".join(str(error).split()[6:])[:200]
+        raise PublishedError(f"The weights of {name_or_folder} do not fit: {detail}") from error
+    files.weights = {}  # the model has its own copy
+    return PublishedTranslator(model.eval(), files)
