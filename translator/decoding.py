@@ -8,7 +8,13 @@ from torch import Tensor
 from translator.stepper import Prepared, Stepper
 from translator.tokenizers import BOS_ID, EOS_ID
 
-LENGTH_PENALTY = 1.0
+ALPHA = 1.0  # the length penalty
+
+
+def likeliest(logits: Tensor) -> Tensor:
+    if logits.is_cpu and logits.dtype == torch.float32:  # NumPy's is vectorised: 20 times faster
+        return torch.from_numpy(logits.numpy().argmax(-1))
+    return logits.argmax(-1)
 
 
 @torch.inference_mode()
@@ -25,7 +31,7 @@ def greedy(prepared: Prepared, source: Tensor, limits: list[int]) -> list[list[i
             rows = source.new_tensor(kept)
             stepper.keep(rows, rows)
             tokens, sentences = tokens[rows], [sentences[row] for row in kept]
-        tokens = stepper.step(tokens).argmax(-1)
+        tokens = likeliest(stepper.step(tokens))
         for sentence, token in zip(sentences, tokens.tolist(), strict=True):
             if sentence in running:
                 if token != EOS_ID:
@@ -37,53 +43,45 @@ def greedy(prepared: Prepared, source: Tensor, limits: list[int]) -> list[list[i
 
 @torch.inference_mode()
 def beam_search(
-    prepared: Prepared,
-    source: Tensor,
-    limits: list[int],
-    beams: int,
-    penalty: float = LENGTH_PENALTY,
+    prepared: Prepared, source: Tensor, limits: list[int], beams: int, alpha: float = ALPHA
 ) -> list[list[int]]:
-    """Follow the `beams` likeliest beginnings of each sentence, and return the best ending.
+    """`reference.beam_search`, for all sentences at once.
 
-    An ending scores its log-probability over length ** penalty. A sentence is done when no
-    beginning scores as well, at its present length, as the best ending does.
+    A hypothesis that ends gives up its place in the beam, and scores its log-probability over
+    length ** alpha. A sentence is done when no live hypothesis could still beat the best one.
     """
     stepper = Stepper(prepared, source, max(limits), beams)
     count, device = len(limits), source.device
     outputs: list[list[int]] = [[] for _ in limits]
     sentences, limit = torch.arange(count, device=device), source.new_tensor(limits)
+    ranks, places = torch.arange(beams, device=device), source.new_full((count,), beams)
     history = source.new_full((count, beams, 1), BOS_ID)
-    scores = torch.full((count, beams), -math.inf, device=device)
-    scores[:, 0] = 0  # the beams start alike, so only one counts
+    scores = torch.where(ranks == 0, 0.0, -math.inf).repeat(count, 1)  # one hypothesis at first
     best = torch.full((count,), -math.inf, device=device)
-    while len(sentences):
-        logits = stepper.step(history[:, :, -1].flatten())
-        totals = logits.float().log_softmax(-1).view(*scores.shape, -1).add_(scores[:, :, None])
-        vocab, divisor = totals.size(-1), stepper.time**penalty
-        endings, ender = totals[:, :, EOS_ID].max(dim=1)  # (sentences,)
-        totals[:, :, EOS_ID] = -math.inf
+    while True:
+        log_probs = stepper.step(history[:, :, -1].flatten()).float().log_softmax(-1)
+        vocab = log_probs.size(-1)
+        totals = log_probs.view(-1, beams, vocab).add_(scores[:, :, None])
         scores, choices = totals.flatten(1).topk(beams)  # (sentences, beams)
-
-        # An ending counts only if it would have been among the beams.
-        better = (endings >= scores[:, -1]) & (endings / divisor > best)
-        best = torch.where(better, endings / divisor, best)
-        ended = history[better, ender[better], 1:]
-        for sentence, ids in zip(sentences[better].tolist(), ended.tolist(), strict=True):
-            outputs[sentence] = ids
-
+        scores.masked_fill_(ranks >= places[:, None], -math.inf)
         each = torch.arange(len(sentences), device=device)[:, None]
-        parents = choices // vocab
-        history = torch.cat([history[each, parents], (choices % vocab)[:, :, None]], dim=2)
-        cut_off = (limit == stepper.time) & best.isneginf()
-        for sentence, ids in zip(
-            sentences[cut_off].tolist(), history[cut_off, 0, 1:].tolist(), strict=True
-        ):
-            outputs[sentence] = ids
+        parents, tokens = choices // vocab, choices % vocab
+        history = torch.cat([history[each, parents], tokens[:, :, None]], dim=2)
 
-        going = ((scores[:, 0] / divisor > best) & (limit > stepper.time)).nonzero()[:, 0]
+        ended = ((tokens == EOS_ID) | (limit[:, None] == stepper.time)) & scores.isfinite()
+        ending, ender = (scores.masked_fill(~ended, -math.inf) / stepper.time**alpha).max(dim=1)
+        better = ending > best
+        winners = history[better, ender[better], 1:].tolist()
+        for sentence, ids in zip(sentences[better].tolist(), winners, strict=True):
+            outputs[sentence] = ids[:-1] if ids[-1] == EOS_ID else ids
+        best, places = best.maximum(ending), places - ended.sum(dim=1)
+        scores.masked_fill_(ended, -math.inf)
+
+        going = (scores.amax(dim=1) / limit**alpha > best).nonzero()[:, 0]
+        if len(going) == 0:
+            return outputs
         rows = (each * beams + parents)[going].flatten()
         stepper.keep(rows, going if len(going) < len(sentences) else None)
-        sentences, limit, history, scores, best = (
-            x[going] for x in (sentences, limit, history, scores, best)
+        sentences, limit, places, history, scores, best = (
+            x[going] for x in (sentences, limit, places, history, scores, best)
         )
-    return outputs

@@ -42,6 +42,7 @@ def has_bfloat16(device: torch.device) -> bool:
 
 def describe(device: torch.device, dtype: torch.dtype) -> str:
     """Such as "cpu (2 threads), bfloat16"."""
-    details = {"cpu": f"{torch.get_num_threads()} threads", "mps": "Apple GPU"}
+    threads = torch.get_num_threads()
+    details = {"cpu": f"{threads} thread{'s' * (threads > 1)}", "mps": "Apple GPU"}
     detail = details.get(device.type) or torch.cuda.get_device_name(device)
     return f"{device} ({detail}), {str(dtype).removeprefix('torch.')}"

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from reference import Transformer
+from translator.hardware import choose_precision
 from translator.weights import arrange
 
 MOMENTUM = 0.9
@@ -63,6 +64,7 @@ class FlatOptimizer:
         self.sizes.append(len(self.master) - sum(self.sizes))  # Adam's share
         self.momentum = torch.zeros_like(self.master)
         self.variance = self.master.new_zeros(self.sizes[-1])
+        self.rough = choose_precision(self.master.device)  # Muon needs only a rough direction
         # A tensor, so that a recorded CUDA graph sees each step's values.
         self.rates = self.master.new_zeros(3)
 
@@ -81,7 +83,7 @@ class FlatOptimizer:
         )
         for shape, (weight, grad, momentum) in zip(self.stacks, blocks, strict=True):
             momentum.lerp_(grad, 1 - MOMENTUM)
-            ahead = grad.lerp_(momentum, MOMENTUM).to(self.working.dtype).view(shape)  # Nesterov
+            ahead = grad.lerp_(momentum, MOMENTUM).to(self.rough).view(shape)  # Nesterov
             direction = grad.view(shape).copy_(orthogonalize(ahead)).flatten()
             # This scale gives the step the size of Adam's, so that their rates are alike.
             weight.mul_(shrink).addcmul_(direction, muon_rate, value=-0.2 * max(shape[1:]) ** 0.5)

@@ -74,3 +74,10 @@ PHRASEBOOK = replace(
     dropout_per_epoch=0.1,
 )
 SIZES = {"small": SMALL, "medium": MEDIUM, "paper": PAPER}
+
+
+def choose(size: str | None, whole_words: bool) -> Recipe:
+    """The named size, or else the one that suits the corpus."""
+    if size is None:
+        return PHRASEBOOK if whole_words else SMALL
+    return replace(SIZES[size], subwords=0) if whole_words else SIZES[size]

@@ -19,6 +19,7 @@ from translator.trainer import Trainer
 from translator.translating import Translator
 
 REPORT_SECONDS = 0.5
+ADVICE = "Choose another --out folder, or add --overwrite"
 
 
 class Progress(NamedTuple):
@@ -62,7 +63,7 @@ class Run:
         return {"momentum": optimizer.momentum, "variance": optimizer.variance}
 
     def endless_batches(self) -> Iterator[Batch]:
-        """Chance is seeded by the position in the run, so a resumed run draws what it would have."""
+        """Chance is seeded by the place in the run, so resuming changes no draw."""
         while True:
             rng = np.random.default_rng([self.seed, self.epoch])
             source, labels = self.examples.source, self.examples.labels
@@ -141,11 +142,15 @@ def identity(pairs: Pairs, recipe: Recipe, seed: int) -> dict[str, object]:
     return {"corpus": fingerprint(pairs), "size": sizes, "seed": seed}
 
 
-def find_resumable(folder: Path, wanted: dict[str, object], overwrite: bool) -> Checkpoint | None:
-    """The folder's unfinished run, if it is this one. Anything else there needs `overwrite`."""
-    advice = "Choose another --out folder, or add --overwrite"
+def refuse_finished(folder: Path, overwrite: bool) -> None:
+    if folder.is_file():
+        raise CheckpointError(f"{folder} is a file. --out takes a folder.")
     if (folder / FINISHED).exists() and not overwrite:
-        raise CheckpointError(f"{folder} already holds a finished model. {advice} to replace it.")
+        raise CheckpointError(f"{folder} already holds a finished model. {ADVICE} to replace it.")
+
+
+def find_resumable(folder: Path, wanted: dict[str, object], overwrite: bool) -> Checkpoint | None:
+    """The folder's unfinished run, if it is this one. To drop another takes `overwrite`."""
     if not (folder / UNFINISHED).exists():
         return None
     try:
@@ -156,5 +161,5 @@ def find_resumable(folder: Path, wanted: dict[str, object], overwrite: bool) -> 
     except CheckpointError as error:
         if overwrite:
             return None
-        raise CheckpointError(f"{error} {advice} to start afresh.") from error
+        raise CheckpointError(f"{error} {ADVICE} to start afresh.") from error
     return saved

@@ -12,7 +12,7 @@ from translator.stepper import Prepared
 from translator.tokenizers import BOS_ID, EOS_ID, PAD_ID, Tokenizer
 
 SHIPPED = Path(__file__).parent / "checkpoints"
-BATCH_TOKENS = 4096  # source tokens, times beams, that are decoded together
+BATCH_TOKENS = 16_384  # room in the key-value cache, over all rows that are decoded together
 
 
 @dataclass
@@ -46,16 +46,16 @@ class Translator:
         # Your own model decodes greedily with your own code. The tuned path borrows its weights.
         tuned = type(self.model) is Transformer or beams > 1
         prepared = Prepared(self.model) if tuned else None
-        for group in by_length(sources, BATCH_TOKENS // beams):
+        allowed = [min(3 * len(ids) + 10, longest) if ids else 0 for ids in sources]
+        for group in by_length(allowed, BATCH_TOKENS // beams):
             source = pad_batch([sources[line] for line in group], PAD_ID).to(device)
-            limits = [min(3 * len(sources[line]) + 10, longest) for line in group]
+            limits = [allowed[line] for line in group]
             if prepared is None:
                 rows = greedy_decode(self.model, source, BOS_ID, EOS_ID, PAD_ID, max(limits))
                 outputs = [ids[:limit] for ids, limit in zip(rows.tolist(), limits, strict=True)]
             elif beams == 1:
                 outputs = decoding.greedy(prepared, source, limits)
             else:
-                beams = min(beams, len(self.target.tokens))
                 outputs = decoding.beam_search(prepared, source, limits, beams)
             for line, ids in zip(group, outputs, strict=True):
                 translations[line] = self.target.decode(ids)
@@ -82,14 +82,14 @@ def load(name_or_folder: str | Path) -> Translator:
     return Translator(found.model, found.source, found.target)
 
 
-def by_length(sources: list[list[int]], tokens: int) -> Iterator[list[int]]:
-    """Indices of the sources that are not empty, in groups of like length."""
+def by_length(lengths: list[int], tokens: int) -> Iterator[list[int]]:
+    """Indices of the lengths above 0, in groups of like length that fit in `tokens`."""
     group: list[int] = []
-    for index in sorted(range(len(sources)), key=lambda index: len(sources[index])):
-        if group and (len(group) + 1) * len(sources[index]) > tokens:
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if group and (len(group) + 1) * lengths[index] > tokens:
             yield group
             group = []
-        if sources[index]:
+        if lengths[index]:
             group.append(index)
     if group:
         yield group

@@ -1,0 +1,161 @@
+"""`decoder-course train` and `decoder-course translate`."""
+
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from typer.testing import CliRunner
+
+from course.cli import app
+from translator import checkpoint, phrasebook, tatoeba
+from translator.checkpoint import FINISHED, UNFINISHED
+from translator.pairs import read_pairs
+
+SENTENCES = phrasebook.sentences("hindi")[::700]
+
+
+def run(*arguments, input=None):
+    """In this process, which saves importing torch each time. A traceback fails the test."""
+    return CliRunner().invoke(app, list(map(str, arguments)), input=input, catch_exceptions=False)
+
+
+@pytest.fixture(scope="module")
+def pairs(tmp_path_factory):
+    path = tmp_path_factory.mktemp("corpus") / "pairs.csv"
+    rows = [f"{s.english.rstrip('?')}.,{s.native}।\n" for s in SENTENCES]
+    path.write_text("English,Hindi\n" + "".join(rows), encoding="utf-8")
+    return path
+
+
+@pytest.fixture(scope="module")
+def trained(pairs, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models") / "new" / "hindi"
+    return folder, run("train", "--pairs", pairs, "--steps", 60, "--out", folder)
+
+
+def test_both_scripts_are_shown_whatever_the_systems_encoding(cli):
+    result = cli("translate", "--to", "hindi", "We are friends", env={"PYTHONIOENCODING": "cp1252"})
+    assert (result.returncode, result.stdout) == (0, "hum dost hain\tहम दोस्त हैं\n")
+    assert result.stderr.startswith("Device: ")
+
+
+def test_one_script():
+    result = run("translate", "--to", "Telugu", "--script", "native", "I live in Chennai")
+    assert result.stdout == "నేను చెన్నైలో నివసిస్తాను\n"
+
+
+def test_unknown_words_are_named_and_their_line_is_left_empty():
+    text = "I love pizza\nwe are friends\n"
+    result = run("translate", "--to", "hindi", "--script", "roman", input=text)
+    assert (result.exit_code, result.stdout) == (1, "\nhum dost hain\n")
+    assert 'Line 1: the phrasebook does not have "love", "pizza"' in result.stderr
+    assert "--tatoeba" in result.stderr
+
+
+def test_files_stay_aligned(tmp_path, monkeypatch):
+    monkeypatch.setattr("course.commands.translate.LINES_AT_ONCE", 2)
+    source, target = tmp_path / "in.txt", tmp_path / "out.txt"
+    text = "\ufeffWe are friends\r\n\r\nwe are\u2028friends\r\n" + "we " * 99
+    source.write_bytes(text.encode())
+    files = ["--input", source, "--output", target]
+    result = run("translate", "--to", "hindi", "--script", "native", *files)
+    lines = target.read_text(encoding="utf-8").split("\n")
+    assert (result.exit_code, result.stdout, len(lines)) == (0, "", 5)
+    assert lines[:3] == ["हम दोस्त हैं", "", "हम दोस्त हैं"]
+    assert "Line 4: only the first 64" in result.stderr
+
+
+def test_training_says_what_it_read_and_how_well_it_did(trained):
+    folder, result = trained
+    assert result.exit_code == 0
+    assert f"Read {len(SENTENCES)} pairs" in result.stderr and "Device: " in result.stderr
+    assert "held-out pairs: chrF" in result.stdout
+    assert [path.name for path in folder.iterdir()] == [FINISHED]
+
+
+def test_a_trained_model_gives_the_corpus_own_script_and_nothing_else(trained):
+    typed = "".join(f"{s.english.rstrip('?').upper()}\n" for s in SENTENCES)
+    lines = run("translate", "--model", trained[0], input=typed).stdout.splitlines()
+    right = [line == f"{s.native}।" for line, s in zip(lines, SENTENCES, strict=True)]
+    assert sum(right) >= len(SENTENCES) - 3  # one was held out
+
+
+def test_a_finished_model_is_replaced_only_when_asked(pairs, trained, tmp_path):
+    before = (trained[0] / FINISHED).read_bytes()
+    (tmp_path / FINISHED).write_bytes(before)
+    command = ["train", "--pairs", pairs, "--steps", 1, "--out", tmp_path]
+    result = run(*command)
+    assert result.exit_code == 1 and "--overwrite" in result.stderr
+    assert (tmp_path / FINISHED).read_bytes() == before
+    assert run(*command, "--overwrite").exit_code == 0
+    assert (tmp_path / FINISHED).read_bytes() != before
+
+
+def test_the_phrasebook_trains_for_a_time(tmp_path):
+    assert (
+        run("train", "--phrasebook", "Telugu", "--minutes", 0.01, "--out", tmp_path).exit_code == 0
+    )
+    assert "nenu" in checkpoint.read(tmp_path / FINISHED).target.tokens
+
+
+@pytest.mark.parametrize(("flags", "filtered"), [([], True), (["--no-filter"], False)])
+def test_tatoeba_is_filtered_by_default(pairs, tmp_path, monkeypatch, flags, filtered):
+    asked = []
+    monkeypatch.setattr(tatoeba, "fetch_pairs", lambda *x: asked.append(x) or read_pairs(pairs))
+    result = run("train", "--tatoeba", "hindi", "--steps", 1, "--out", tmp_path, *flags)
+    assert (result.exit_code, asked) == (0, [("hindi", filtered)])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
+def test_an_interrupted_run_resumes(pairs, tmp_path, name, status):
+    command = ["train", "--pairs", str(pairs), "--out", str(tmp_path)]
+    line = [sys.executable, "-m", "course", *command, "--minutes", "3", "--save-every", "0"]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, encoding="utf-8") as process:
+        while not (tmp_path / UNFINISHED).exists() and process.poll() is None:
+            time.sleep(0.05)
+        process.send_signal(getattr(signal, name))
+        assert "Traceback" not in process.communicate()[1]
+    assert process.returncode == status
+    assert "unfinished" in run("translate", "--model", tmp_path, "We are friends").stderr
+    step = checkpoint.read(tmp_path / UNFINISHED).notes["position"][0]
+    result = run(*command, "--steps", step + 2)
+    assert result.exit_code == 0 and f"Resuming at step {step}," in result.stderr
+    assert checkpoint.read(tmp_path / FINISHED).notes["position"][0] == step + 2
+    assert [path.name for path in tmp_path.iterdir()] == [FINISHED]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("translate hello", "Give either --to"),
+        ("translate --to hindi --model x hello", "Give either --to"),
+        ("translate --to tamil hello", "hindi or telugu"),
+        ("translate --model nowhere hello", "no folder nowhere"),
+        ("translate --to hindi --device tpu hello", "Choose from auto"),
+        ("translate --to hindi --input nothing.txt", "no file nothing.txt"),
+        ("translate --to hindi --input old.txt", "Line 2 of old.txt is not UTF-8"),
+        ("translate --to hindi --input old.txt --output old.txt", "would overwrite"),
+        ("translate --to hindi --input old.txt hello", "not both"),
+        ("translate --to hindi --output no/out.txt hello", "folder that exists"),
+        ("train --out x", "Give one of"),
+        ("train --out x --phrasebook hindi --pairs old.txt", "Give one of"),
+        ("train --out x --phrasebook tamil", "hindi and telugu"),
+        ("train --out x --phrasebook hindi --minutes 0", "more than 0"),
+        ("train --out x --phrasebook hindi --minutes nan", "more than 0"),
+        ("train --out x --phrasebook hindi --minutes 1 --steps 1", "not both"),
+        ("train --out x --phrasebook hindi --precision half", "float32, bfloat16"),
+        ("train --out old.txt --phrasebook hindi", "takes a folder"),
+        ("train --out x --pairs nothing.txt", "nothing.txt"),
+    ],
+)
+def test_a_mistake_gets_one_clear_line_and_changes_nothing(tmp_path, monkeypatch, line, message):
+    monkeypatch.chdir(tmp_path)
+    content = "We are friends\ncafé\n".encode("cp1252")
+    (tmp_path / "old.txt").write_bytes(content)
+    result = run(*line.split())
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert message in result.stderr.splitlines()[-1]
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [content]
