@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from autograder.notebooks.reading import Cell, Notebook
 from autograder.notebooks.statements import Statement
 
-PATCH = re.compile(
-    r"""\b(autograder|check|builtins)(\.\w+)+\s*=(?!=)"""
-    r"""|\b(setattr|patch|patch\.object)\(\s*["']?(autograder|check)\b"""
-    r"""|\b(modules|globals\(\))\[["'](autograder|check)\b"""
+PATCH = (  # NAMES stands for the names that the checker goes by in a notebook
+    r"""(?<![\w.])(NAMES)(\.\w+)+\s*=(?!=)"""
+    r"""|\b(setattr|patch|patch\.object)\(\s*["']?(NAMES)\b"""
+    r"""|\b(modules|globals\(\))\[["'](NAMES)\b"""
 )
 KINDS = {"setup": "set-up", "test": "test", "answer": "answer", "written": "written answer"}
 
@@ -73,12 +73,14 @@ def flags(notebook: Notebook, lesson: Notebook, statements: list[Statement]) -> 
     """What a person should look at."""
     if notebook.version and notebook.version != lesson.version:
         yield "The notebook is from another version of the lesson. It was graded by this one."
-    for number in sorted({s.cell.number for s in statements if _touches_checker(s)}):
+    imported = (s.binds for s in statements if s.is_import and "autograder" in s.source)
+    names = "|".join(map(re.escape, {"autograder", "check"}.union(*imported)))
+    patch = re.compile(PATCH.replace("NAMES", names))
+    touching = (s for s in statements if _replaces_check(s) or patch.search(s.source))
+    for number in sorted({statement.cell.number for statement in touching}):
         yield f"Cell {number} redefines or patches the checker. The course's own checker was used."
 
 
-def _touches_checker(statement: Statement) -> bool:
-    if statement.is_import:
-        return "check" in statement.binds and "autograder" not in statement.source
-    replaces = "check" in statement.binds and "import" not in statement.source
-    return replaces or bool(PATCH.search(statement.source))
+def _replaces_check(statement: Statement) -> bool:
+    imports_it = re.search(r"\bfrom autograder\b", statement.source)
+    return "check" in statement.binds and not imports_it

@@ -1,5 +1,6 @@
 """Choose, from all of a notebook's statements, the few that one answer needs."""
 
+import bisect
 import builtins
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -44,7 +45,11 @@ class Program:
             statement = self.statements[place]
             return not statement.is_stub, not statement.error, place < seen_from, place
 
-        return max(self.binders[name], key=rank, default=None)
+        places = self.binders[name]
+        above = bisect.bisect_left(places, seen_from)
+        if above and all(rank(places[above - 1])[:3]):  # the usual case, found without a search
+            return places[above - 1]
+        return max(places, key=rank, default=None)
 
     def steps(
         self, name: str, tested_at: int, supplied: Collection[str]
@@ -79,7 +84,7 @@ class Program:
             if not hasattr(builtins, name):
                 yield from ((place, set()) for place in self.binders["*"])
             return
-        if start >= seen_from and seen_from in self.binders[name]:
+        if start >= seen_from and name in self.statements[seen_from].binds:
             return  # a loop's own variable, say: it builds on nothing
         yield start, {name}
         if self.statements[start].is_import:

@@ -14,7 +14,7 @@ COMPOUND = (ast.If, ast.For, ast.While, ast.Try, ast.With, ast.Match)
 
 # Magics that only wrap Python, and what IPython makes of all the others and of `!` commands.
 WRAPPING_MAGIC = re.compile(r"(?m)^(?:%%(?:time|capture|prun)\b.*|([ \t]*)%time[ \t]+)")
-IPYTHON_CALL = re.compile(r"(?m)^([ \t]*).*\bget_ipython\(\)\.(?:run_\w+|system|getoutput)\(.*")
+IPYTHON_CALL = re.compile(r"(?m)^([ \t]*+).*\bget_ipython\(\)\.(?:run_\w+|system|getoutput)\(.*")
 LOOKS_DEFINED = re.compile(r"(?m)^(?:[ \t]*(?:def|class)[ \t]+(\w+)|(\w+)[ \t]*=)")
 
 

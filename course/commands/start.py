@@ -35,9 +35,7 @@ def start(
         _refuse_a_mix_up(folder, instructor, update)
         new = [place for place, original in files.items() if _copy(original, place)]
         kept = {name: place for name, place in places.items() if place not in new}
-        typer.echo(
-            f"{folder}: {len(places) - len(kept)} lessons copied, {len(kept)} already there."
-        )
+        typer.echo(f"Lessons in {folder}: {len(places) - len(kept)} new, {len(kept)} kept.")
         if instructor:
             (folder / "submitted").mkdir(exist_ok=True)
         if outdated := _outdated(kept):

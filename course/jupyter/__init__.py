@@ -1,4 +1,4 @@
-"""How the course runs JupyterLab. student/ holds the settings that hide the instructor's tools."""
+"""How the course runs JupyterLab. Its settings are in everyone/ and student/, beside this file."""
 
 import os
 from pathlib import Path
@@ -31,9 +31,9 @@ def launch(folder: Path, instructor: bool, first_notebook: Path | None = None) -
     if first_notebook:
         address = first_notebook.relative_to(folder).as_posix()
         arguments.append(f"--LabApp.default_url=/lab/tree/{address}")
-    if not instructor:
-        paths = [str(HERE / "student"), os.environ.get("JUPYTER_CONFIG_PATH")]
-        os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, paths))
+    settings = ["everyone"] if instructor else ["everyone", "student"]
+    paths = [*(str(HERE / name) for name in settings), os.environ.get("JUPYTER_CONFIG_PATH")]
+    os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, paths))
     os.chdir(folder)  # formgrader reads nbgrader_config.py from here
 
     from jupyterlab.labapp import LabApp

@@ -76,7 +76,11 @@ def _run_worker(
 ) -> dict[str, str]:
     """New verdicts, up to and including that of an answer which ends the worker."""
     wanted = [a for name, a in answers.items() if verdicts.get(name, PASSED) == PASSED]
-    job = {"answers": [asdict(answer) for answer in wanted], "verdicts": verdicts}
+    job: dict[str, object] = {
+        "answers": [asdict(answer) for answer in wanted],
+        "verdicts": verdicts,
+    }
+    job |= {"seconds": SECONDS, "memory": MEMORY}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         job_file, results, alarm = (Path(scratch, name) for name in ("job", "results", "alarm"))
         job_file.write_text(json.dumps(job), encoding="utf-8")

@@ -1,0 +1,18 @@
+import sys
+
+import platformdirs
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path_factory, monkeypatch):
+    """No test sees the verdicts that another one, or the user, left behind."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setattr(platformdirs, "user_cache_path", lambda name: folder / name)
+
+
+@pytest.fixture
+def jupyterlab_alone(monkeypatch):
+    """`decoder-course start` takes any free port, and opens no browser of its own."""
+    monkeypatch.setenv("JUPYTER_PORT", "0")
+    monkeypatch.setenv("BROWSER", f'"{sys.executable}" -c pass %s')

@@ -1,0 +1,115 @@
+"""A later lesson builds on the student's passing answers, and no earlier notebook blocks it."""
+
+import nbformat
+import pytest
+import torch
+from nbclient import NotebookClient
+
+import reference
+from autograder.catalogue import exercises
+from course import begin, vetting
+from tests.support.notebooks import save, solved, untouched
+
+pytestmark = pytest.mark.slow
+
+MASKS = ("causal_mask", "padding_mask", "decoder_mask", "masked_softmax")
+NOISY = """import sys
+CALLS = [print("loading"), print("loading", file=sys.stderr)]
+def padding_mask(ids, pad_id, dtype=torch.float32):
+    CALLS.append(ids)
+    mask = torch.zeros_like(ids, dtype=dtype).masked_fill(ids == pad_id, -math.inf)
+    return mask[:, None, None, :]"""
+
+
+@pytest.fixture
+def course(tmp_path, monkeypatch):
+    """A student's folder. As in JupyterLab, the current folder is one lesson's."""
+    (tmp_path / "06_multi_head").mkdir()
+    monkeypatch.chdir(tmp_path / "06_multi_head")
+    return tmp_path
+
+
+def test_passing_answers_are_used_and_the_rest_is_built_on_them(course, capfd, monkeypatch):
+    wrong = "def decoder_mask(ids, pad_id, dtype=None): return ids"
+    path = save(solved("05_masks", padding_mask=NOISY, decoder_mask=wrong), course)
+    path.rename(path.with_name("05_masks (1).ipynb"))
+    pieces = begin("06_multi_head")
+    assert capfd.readouterr() == ("", "")
+    assert pieces.mine == ("causal_mask", "padding_mask", "masked_softmax")
+    assert "(yours in 05_masks does not pass its check yet): decoder_mask" in repr(pieces)
+    assert pieces.attention is reference.attention and pieces.Config is reference.Config
+
+    ids = torch.tensor([[4, 5, 0]])
+    assert pieces.decoder_mask(ids, 0).equal(reference.decoder_mask(ids, 0))
+    assert pieces.padding_mask.__globals__["CALLS"][-1] is ids
+
+    monkeypatch.setattr(vetting.subprocess, "Popen", None)  # the verdicts are remembered
+    assert begin("06_multi_head").mine == pieces.mine
+    monkeypatch.setenv("NBGRADER_EXECUTION", "autograde")
+    graded = begin("06_multi_head")
+    assert (graded.grading, graded.mine) == (True, ())
+    assert graded.padding_mask is reference.padding_mask
+
+
+def test_no_answer_of_this_lesson_or_a_later_one_is_given(course):
+    save(solved("05_masks"), course)
+    pieces = begin("05_masks")
+    for name, exercise in exercises().items():
+        assert hasattr(pieces, name) == (exercise.lesson < "05_masks")
+    with pytest.raises(ValueError, match="There is no lesson '5_masks'"):
+        begin("5_masks")
+
+
+def test_answers_that_hang_or_crash_cost_only_themselves(course, monkeypatch):
+    monkeypatch.setattr(vetting, "SECONDS", 3)
+    loop = "    while True:\n        try:\n            while True: pass\n        except: pass"
+    answers = {
+        "causal_mask": f"def causal_mask(*args, **kwargs):\n{loop}",
+        "padding_mask": "def padding_mask(*args, **kwargs):\n    import os; os._exit(0)",
+        "masked_softmax": "def masked_softmax(*args, **kwargs):\n    input(); exit()",
+    }
+    save(solved("05_masks", **answers), course)
+    pieces = begin("06_multi_head")
+    assert pieces.mine == ("decoder_mask",)
+    assert f"{vetting.HUNG}): causal_mask" in repr(pieces)
+    assert f"{vetting.CRASHED}): padding_mask" in repr(pieces)
+    assert f"{vetting.FAILED}): masked_softmax" in repr(pieces)
+
+
+def test_an_answer_that_keeps_taking_memory_is_stopped(course, monkeypatch):
+    monkeypatch.setattr(vetting, "MEMORY", 100_000_000)
+    hungry = (
+        "def masked_softmax(*args):\n    return [b'x' * 10**6 for _ in range(600)], time.sleep(5)"
+    )
+    save(solved("05_masks", masked_softmax=f"import time\n{hungry}"), course)
+    assert f"{vetting.CRASHED}): masked_softmax" in repr(begin("06_multi_head"))
+
+
+def test_a_notebook_that_is_missing_untouched_or_broken(course, monkeypatch):
+    monkeypatch.setattr(vetting.subprocess, "Popen", None)  # there is nothing to run
+    assert "no notebook found" in repr(begin("06_multi_head"))
+    path = save(untouched("05_masks"), course)
+    assert f"(not attempted yet): {', '.join(MASKS)}" in repr(begin("06_multi_head"))
+    path.write_bytes(b"")
+    pieces = begin("06_multi_head")
+    assert "The file is empty" in repr(pieces)
+    assert pieces.causal_mask is reference.causal_mask
+
+
+def test_a_demo_that_reaches_a_stub_shows_one_line(course):
+    sources = [
+        'from course import begin\npieces = begin("05_masks")',
+        "def stub(): raise NotImplementedError()\nstub()",
+        'raise NotImplementedError("an operator that torch lacks")',
+    ]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
+    NotebookClient(notebook, allow_errors=True, shutdown_kernel="immediate").execute()
+    [ready], [stub], [other] = (cell.outputs for cell in notebook.cells)
+    assert ready.data["text/markdown"].startswith("**Ready.**")
+    assert len(stub.traceback) == 1 and "not attempted yet" in stub.traceback[0]
+    assert len(other.traceback) > 1
+
+
+def test_importing_the_package_is_light(cli):
+    imported = cli("--help", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "course.material" in imported and " torch" not in imported

@@ -1,0 +1,101 @@
+"""Installed away from the checkout, the package gives every lesson, and a lesson runs."""
+
+import importlib.util
+import os
+import re
+import shutil
+import site
+import subprocess
+import sys
+import sysconfig
+import tomllib
+import venv
+from pathlib import Path
+
+import pytest
+
+from course import material
+from tests.support.notebooks import ROOT, save, solved
+
+RUN_A_LESSON = """
+import nbclient, nbformat
+notebook = nbformat.read("05_masks.ipynb", as_version=4)
+notebook.cells.append(nbformat.v4.new_code_cell("import course; print(course.__file__, pieces.mine)"))
+nbclient.execute(notebook, shutdown_kernel="immediate")
+print(notebook.cells[-1].outputs[0].text)
+"""
+# With the build backend installed, pip needs no network.
+PIP_OPTIONS = ["--no-deps", *["--no-build-isolation"] * bool(importlib.util.find_spec("hatchling"))]
+
+
+def run(*command, cwd):
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    done = subprocess.run(
+        list(map(str, command)), cwd=cwd, env=env, capture_output=True, encoding="utf-8"
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """A new git repository with the working tree's files, so that no commit is needed first."""
+    if not (shutil.which("git") and (ROOT / ".git").exists()):
+        pytest.skip("this is not a git checkout")
+    folder = tmp_path_factory.mktemp("repository")
+    for name in run("git", "ls-files", "-coz", "--exclude-standard", cwd=ROOT).split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "The course"]):
+        run(*git, *arguments, cwd=folder)
+    return folder
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_install_outside_the_checkout(repository, tmp_path, origin):
+    requirement = f"git+{repository.as_uri()}"
+    if origin == "wheel":
+        run(sys.executable, "-m", "pip", "wheel", *PIP_OPTIONS, repository, cwd=tmp_path)
+        [requirement] = tmp_path.glob("*.whl")
+
+    # A new environment that borrows this one's dependencies, but not its editable install.
+    home = tmp_path / "environment"
+    venv.create(home, symlinks=os.name != "nt")
+    paths = sysconfig.get_paths("venv", vars={"base": home, "platbase": home})
+    Path(paths["purelib"], "borrowed.pth").write_text("\n".join(site.getsitepackages()), "utf-8")
+    python = Path(paths["scripts"], "python")
+    run(
+        python,
+        "-m",
+        "pip",
+        "install",
+        "--ignore-installed",
+        *PIP_OPTIONS,
+        requirement,
+        cwd=tmp_path,
+    )
+
+    command = Path(paths["scripts"], "decoder-course")
+    run(command, "start", "--no-launch", cwd=tmp_path)
+    run(command, "start", "class", "--instructor", "--no-launch", cwd=tmp_path)
+    for folder in ("my-course", "class/source"):
+        assert sorted(p.stem for p in tmp_path.glob(f"{folder}/*/*")) == material.lesson_names()
+
+    save(solved("04_attention"), tmp_path / "my-course")
+    lesson = save(solved("05_masks"), tmp_path / "my-course")
+    said = run(python, "-c", RUN_A_LESSON, cwd=lesson.parent)
+    assert str(home) in said and "'attention'" in said
+
+
+def test_the_conda_environment_has_every_dependency():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    listed = re.findall(r"(?m)^  - (\S+)", (ROOT / "environment.yml").read_text(encoding="utf-8"))
+    on_conda = {"torch": "pytorch-cpu", "matplotlib": "matplotlib-base"}
+    on_conda["huggingface-hub"] = "huggingface_hub"
+    wanted = [
+        re.sub(r"^[\w-]+", lambda m: on_conda.get(m[0], m[0]), d) for d in project["dependencies"]
+    ]
+    assert [dependency for dependency in wanted if dependency not in listed] == []

@@ -1,0 +1,123 @@
+"""`start` copies lessons, never touches an answer, and updates only when asked."""
+
+import sys
+
+import nbformat
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from autograder.notebooks.format import digest
+from course import material
+from course.cli import app
+from course.commands import start as start_command
+from tests.support.notebooks import cell, insert, save, solved, untouched
+
+
+def start(*arguments):
+    return CliRunner().invoke(app, ["start", "--no-launch", *map(str, arguments)])
+
+
+def files(folder):
+    return {p.relative_to(folder).as_posix(): p.read_bytes() for p in folder.rglob("*.*")}
+
+
+def test_the_default_folder_gets_every_lesson(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert start().exit_code == 0
+    assert files(tmp_path / "my-course") == {
+        f"{name}/{name}.ipynb": material.lesson_path(name).read_bytes()
+        for name in material.lesson_names()
+    }
+
+
+@pytest.mark.parametrize("damage", [lambda data: data, lambda data: data[:99], lambda data: b""])
+def test_starting_again_never_touches_a_notebook(tmp_path, damage):
+    start(tmp_path)
+    path = save(solved("05_masks"), tmp_path)
+    path.write_bytes(damage(path.read_bytes()))
+    before = files(tmp_path)
+    assert start(tmp_path, "--update").exit_code == 0
+    assert files(tmp_path) == before
+
+
+def test_an_instructors_root(tmp_path):
+    assert start(tmp_path, "--instructor").exit_code == 0
+    sources = {f"source/{name}/{name}.ipynb" for name in material.lesson_names()}
+    assert set(files(tmp_path)) == {"nbgrader_config.py", *sources}
+    (tmp_path / "nbgrader_config.py").write_text("# mine", encoding="utf-8")
+    save(older(solved("05_masks")), tmp_path / "source")
+    before = files(tmp_path)
+    assert "another version of: 05_masks" in start(tmp_path, "--instructor").stdout
+    assert "Add --instructor" in start(tmp_path).stderr
+    assert "never changed" in start(tmp_path, "--instructor", "--update").stderr
+    assert files(tmp_path) == before
+
+
+def test_a_folder_that_cannot_be_made(tmp_path):
+    (tmp_path / "file").touch()
+    result = start(tmp_path / "file")
+    assert result.exit_code == 1 and "Cannot write" in result.stderr
+
+
+def older(notebook):
+    """As an earlier release made it: with other words in its first cell."""
+    notebook.metadata.decoder_course.version = "0123456789"
+    notebook.cells[0].update(source="# Old words", id=f"text-{digest('# Old words')}")
+    return notebook
+
+
+def sources(notebook):
+    return [cell.source for cell in notebook.cells]
+
+
+def with_work(notebook):
+    insert(notebook, "def helper(): ...", before="causal_mask")
+    insert(notebook, "# मेरा नोट", after="causal_mask-past")
+    written = next(
+        c for c in notebook.cells if c.metadata.get("nbgrader") and c.source[:4] == "YOUR"
+    )
+    written.source = "Because of exp(0)."
+    return notebook
+
+
+@pytest.mark.parametrize("new_ids", [False, True], ids=["Jupyter", "an editor that replaces ids"])
+def test_an_update_is_offered_and_carries_the_work_over(tmp_path, new_ids):
+    notebook = older(with_work(solved("05_masks")))
+    for number, each in enumerate(notebook.cells):
+        each.id = f"cell-{number}" if new_ids else each.id
+    path = save(notebook, tmp_path)
+    old = path.read_bytes()
+    assert "--update" in start(tmp_path).stdout
+    assert path.read_bytes() == old
+
+    assert start(tmp_path, "--update").exit_code == 0
+    updated = nbformat.read(path, as_version=4)
+    nbformat.validate(updated)
+    assert sources(updated) == sources(with_work(solved("05_masks")))
+    assert updated.metadata == untouched("05_masks").metadata
+    assert (path.parent / "before-update/05_masks-1.ipynb").read_bytes() == old
+    assert "another version" not in start(tmp_path).stdout
+
+
+def test_an_update_keeps_edited_demos_and_answers_to_exercises_that_are_gone(tmp_path):
+    notebook = older(untouched("05_masks"))
+    demo = next(c for c in notebook.cells if c.id.startswith("demo"))
+    demo.source += "\n# my change"
+    gone = cell(notebook, "padding_mask")
+    gone.update(id="gone", source="def gone(): return 1")
+    gone.metadata.nbgrader.grade_id = "gone"
+    path = save(notebook, tmp_path)
+    start(tmp_path, "--update")
+    now, fresh = sources(nbformat.read(path, as_version=4)), sources(untouched("05_masks"))
+    assert [source for source in now if source in fresh] == fresh
+    assert {source for source in now if source not in fresh} == {demo.source, gone.source}
+
+
+@pytest.mark.parametrize("reply", [True, False])
+def test_at_a_terminal_the_student_is_asked(tmp_path, monkeypatch, reply):
+    path = save(older(solved("05_masks")), tmp_path)
+    monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
+    monkeypatch.setattr(typer, "confirm", lambda *arguments, **options: reply)
+    start_command.start(tmp_path, launch=False)
+    assert (b"Old words" not in path.read_bytes()) == reply
