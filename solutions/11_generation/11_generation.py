@@ -1,0 +1,385 @@
+# %% [markdown]
+# # 11. Generation
+#
+# *About an hour. You write `greedy_decode` and `filter_logits`. Going further, and half an hour more: `beam_search`.*
+#
+# ![The Transformer, with the decoder's input and its output head lit.](diagram:shift,head)
+#
+# In training, the decoder's input was the true translation. Now there is none: finding it is the job. This lesson joins
+# the top of the diagram to its bottom, so that the model reads what it has itself written.
+
+# %% role="setup"
+import math
+
+import torch
+from torch import Tensor
+
+import translator
+from autograder import check, hint
+from course import begin
+from explorers import explore_generation
+from figures import bars, grid, row
+from reference import evaluating
+from translator import phrasebook
+
+pieces = begin("11_generation")
+Transformer, softmax = pieces.Transformer, pieces.softmax
+pad_batch, shift_right = pieces.pad_batch, pieces.shift_right
+
+# %% [markdown]
+# So that nobody has to train first, we copy the course's trained weights into **your** `Transformer`, each by its name. They come
+# from the same synthetic phrasebook as in lesson 10. To use the translator that you saved there, load `"my-translator"` in place of `"hindi"`.
+
+# %%
+def in_my_transformer(name):
+    trained = translator.load(name)
+    model = Transformer(trained.model.config).eval()
+    for weight_name, weight in model.named_parameters():
+        weight.data.copy_(trained.model.get_parameter(weight_name))
+    return translator.Translator(model, trained.source, trained.target)
+
+hindi, telugu = in_my_transformer("hindi"), in_my_transformer("telugu")
+BOS, EOS, PAD = hindi.bos_id, hindi.eos_id, hindi.pad_id  # <start>, <end> and <pad>
+
+# %% [markdown]
+# ## One step by hand
+#
+# All that we can give the decoder is `<start>`. And all that it gives back is one row of logits: no sentence, only the
+# chances for the first word.
+
+# %%
+source = torch.tensor([hindi.source.encode("We are friends")])  # (1, 3)
+memory = hindi.model.encode(source)  # (1, 3, d_model)
+so_far = [BOS]
+logits = hindi.model.decode(torch.tensor([so_far]), memory, source)  # (1, len(so_far), vocab)
+best = softmax(logits[0, -1], dim=-1).topk(4)
+bars(best.values, [hindi.target.tokens[i] for i in best.indices], digits=4, limit=1, title="the next token")
+
+# %% [markdown]
+# `hum` (*we*) wins. Change the third line to `so_far = [BOS, *hindi.target.encode("hum")]`, and run the cell again. Keep adding the
+# winner, until it is `<end>`. You have just translated a sentence by hand.
+#
+# ![Four steps. The decoder reads start and chooses hum, reads start hum and chooses dost, then hain, and then end.](figure:generation.one_token_at_a_time)
+#
+# Feeding a model its own output is called *autoregression*. What it has written so far is the *prefix*. Always taking
+# the likeliest token is *greedy decoding*. The source does not change on the way, so the encoder runs only once.
+#
+# **Spot the error.** "At each step, the word that was just chosen goes back in, and the decoder gives the next."
+#
+# <details><summary>Answer</summary>
+#
+# The **whole prefix** goes back in. A decoder remembers nothing between calls. Given `dost` alone, it would take that for position 0, and
+# self-attention would have no `hum` to read. Lesson 12 adds a cache that does the remembering.
+#
+# </details>
+#
+# ### Many sentences at once
+#
+# In a batch, the rows end at different steps. The model doesn't know that a row is over, and would go on choosing tokens for it. So we
+# remember which rows have ended, and give them padding. And since a poor model may never say `<end>`, there must be a limit.
+#
+# ![A batch of two. The first row ends at step 4, and gets pad twice while the second runs on to step 6.](figure:generation.rows_end_apart)
+#
+# ## Exercise 1: `greedy_decode`
+#
+# *About 25 minutes.*
+#
+# - `source` is `(batch, source)`. Call `model.encode(source)` once. Then call `model.decode(prefix, memory, source)`, which gives
+#   `(batch, time, vocab)`, until every row has ended or has `max_length` tokens, and no longer.
+# - Return int64 ids of shape `(batch, longest)`, as wide as the longest row. Leave out BOS. Keep each row's EOS, and put `pad_id` after it.
+# - Take the three special ids from the arguments. Make new tensors on the device of `source`, and leave `source` unchanged.
+# - Run in eval mode and without gradients, and leave the model in the mode that it came in. The given `with evaluating(model):` does all three.
+#
+# For example, if two rows say `5 <end>` and `6 8 4 <end>`, with `eos_id=2` and `pad_id=0`, return `[[5, 2, 0, 0], [6, 8, 4, 2]]`.
+# With `max_length=3`, return `[[5, 2, 0], [6, 8, 4]]`.
+
+# %% role="answer" id="greedy_decode"
+def greedy_decode(
+    model: Transformer, source: Tensor, bos_id: int, eos_id: int, pad_id: int, max_length: int
+) -> Tensor:
+    """Append each row's likeliest next token, until every row has ended."""
+    ### BEGIN SOLUTION
+    with evaluating(model):
+        memory = model.encode(source)  # (batch, source, d_model)
+        tokens = torch.full_like(source[:, :1], bos_id)  # (batch, 1)
+        ended = torch.zeros_like(source[:, 0], dtype=torch.bool)  # (batch,)
+        for _ in range(max_length):
+            logits = model.decode(tokens, memory, source)[:, -1]  # (batch, vocab)
+            chosen = logits.argmax(dim=-1).masked_fill(ended, pad_id)  # (batch,)
+            tokens = torch.cat([tokens, chosen[:, None]], dim=1)
+            ended = ended | (chosen == eos_id)
+            if ended.all():
+                break
+    return tokens[:, 1:]  # (batch, longest)
+    ### END SOLUTION
+
+
+# %% role="test" id="greedy_decode-sentence" points=2
+check("greedy_decode", greedy_decode, part="sentence")
+
+# %% role="test" id="greedy_decode-batch" points=2
+check("greedy_decode", greedy_decode, part="batch")
+
+# %% role="test" id="greedy_decode-eval_mode" points=1
+check("greedy_decode", greedy_decode, part="eval_mode")
+
+# %% [markdown]
+# Stuck? Run `hint("greedy_decode")` in a new cell.
+#
+# ## Where does it look?
+#
+# In lesson 08, cross-attention's weights had yet to be trained. Now we can watch them at work. This cell translates with your
+# `greedy_decode`, runs the result through the model once more, and catches the last layer's weights with a *hook*: a function that
+# PyTorch calls whenever a module has run.
+
+# %%
+def cross_attention(language, english):
+    source, caught = torch.tensor([language.source.encode(english)]), []
+    tokens = greedy_decode(language.model, source, BOS, EOS, PAD, max_length=12)
+    attention = language.model.decoder.layers[-1].cross_attention
+    with attention.register_forward_hook(lambda module, inputs, result: caught.append(result[1])):
+        language.model(source, shift_right(tokens, BOS))
+    words = [language.target.tokens[token] for token in tokens[0]]
+    return grid(caught[0][0].mean(dim=0), words, english.split(), row_axis="while choosing", colour="green", limit=1)
+
+# %% [markdown]
+# **Predict, then run.** In Telugu, "I live in Chennai" is `nenu chennai lo nivasistaanu`, word for word *I Chennai in live*. Each row of the
+# picture is a step, and each column an English word. Will the weight lie along the diagonal?
+#
+# <details><summary>Answer</summary>
+#
+# No. The second step jumps to the last column, for "Chennai", and the next ones walk backwards, through "in" to "live". Nobody told the model
+# which word matches which. It found that out from whole sentences alone.
+#
+# </details>
+
+# %%
+row(cross_attention(hindi, "We are friends"), cross_attention(telugu, "I live in Chennai"), gap=40,
+    title="Cross-attention in the last layer, averaged over its heads")
+
+# %% [markdown]
+# Don't read too much into one cell. The encoder has already mixed the words, so a column holds more than its own word. And `<end>` matches no
+# English word, but its row must still sum to one.
+#
+# ## Sampling
+#
+# Greedy decoding gives the same answer every time, which suits translation. For a story or a chat, it is dull and tends to repeat itself.
+# There we *sample*: we draw each token at random, by its probability. Three settings control how bold the draw is.
+#
+# The **temperature** $T$ divides the logits before softmax. Below 1, it widens their gaps, and the draw comes closer to greedy. Above 1, it narrows them.
+#
+# ![The probabilities 0.5, 0.3, 0.15 and 0.05. At temperature 0.5 the first grows to 0.68, and at temperature 2 it shrinks to 0.38.](figure:generation.temperatures)
+#
+# A real vocabulary has thousands of bad tokens. Each is unlikely, but together they are drawn quite often, and one is enough to derail a sentence. So we cut the
+# tail. **Top-k** keeps the k likeliest tokens. **Top-p** keeps the fewest likeliest tokens whose total reaches p: few when the model is sure, and many when
+# it is not. Here is p = 0.6 by hand:
+#
+# | | `hum` | `main` | `ve` | `aap` |
+# |---|---|---|---|---|
+# | probability, largest first | 0.5 | 0.3 | 0.15 | 0.05 |
+# | total of those before it | 0 | 0.5 | 0.8 | 0.95 |
+# | is that still below 0.6? | keep | keep | drop | drop |
+#
+# `main` is the token that *crosses* p, and it stays. To drop a token, we use lesson 05's trick, and set its logit to `-inf`. Softmax then shares everything among the rest.
+#
+# ![Top-k with k 3 drops the last token. Top-p with p 0.6 keeps two, whose probabilities become 0.62 and 0.38.](figure:generation.cutting_the_tail)
+#
+# **Predict.** What is left of those four tokens after `top_k=2` and then `top_p=0.6`?
+#
+# <details><summary>Answer</summary>
+#
+# Only `hum`. After top-k its probability is 0.5 / 0.8 = 0.625, which reaches 0.6 by itself. So the order matters.
+#
+# </details>
+#
+# ## Exercise 2: `filter_logits`
+#
+# *About 20 minutes.*
+#
+# - `logits` is `(batch, vocab)`. Return logits of the same shape, in the same order. Treat each row on its own.
+# - Apply the temperature, then top-k, then top-p. Skip a setting that is `None`.
+# - Top-p works on the softmax of what the other two left, and keeps the token that crosses p.
+# - Dropped tokens get `-inf`. The rest are judged by their softmax, and pass gradients.
+# - Keep the input's device and dtype, and leave it unchanged. You may assume no ties, a temperature above 0, and k no larger than the vocabulary.
+#
+# For example, `[[2, 6, 4]]` with `temperature=2` and `top_k=2` gives `[[-inf, 3, 2]]`. `topk`, `sort`, `cumsum`, `gather` and `scatter` may help.
+
+# %% role="answer" id="filter_logits"
+def filter_logits(
+    logits: Tensor, temperature: float = 1.0, top_k: int | None = None, top_p: float | None = None
+) -> Tensor:
+    """Apply the temperature, then top-k, then top-p. A dropped token's logit is -inf."""
+    ### BEGIN SOLUTION
+    logits = logits / temperature  # (batch, vocab)
+    if top_k is not None:
+        smallest_kept = logits.topk(top_k).values[:, -1:]  # (batch, 1)
+        logits = logits.masked_fill(logits < smallest_kept, -math.inf)
+    if top_p is not None:
+        ranked, order = softmax(logits, dim=-1).sort(descending=True)
+        mass_before = ranked.cumsum(dim=-1) - ranked
+        dropped = (mass_before >= top_p).gather(-1, order.argsort())  # back in vocabulary order
+        logits = logits.masked_fill(dropped, -math.inf)
+    return logits
+    ### END SOLUTION
+
+
+# %% role="test" id="filter_logits-temperature" points=1
+check("filter_logits", filter_logits, part="temperature")
+
+# %% role="test" id="filter_logits-top_k" points=1
+check("filter_logits", filter_logits, part="top_k")
+
+# %% role="test" id="filter_logits-top_p" points=2
+check("filter_logits", filter_logits, part="top_p")
+
+# %% [markdown]
+# **Predict, then try.** The phrasebook has one right answer for each sentence, so this model is very sure. Raise the temperature to 5, and press
+# Sample until the sentence ends. Then go back, and set top-k to 1. What does the temperature do now?
+#
+# <details><summary>Answer</summary>
+#
+# Nothing. Dividing by a positive number never changes which logit is largest, so top-k with k = 1 is greedy decoding at any temperature.
+#
+# </details>
+
+# %%
+explore_generation(filter_logits, model=Transformer)
+
+# %% [markdown]
+# ## Going further: beam search
+#
+# *The rest of the course does not need this. If you skip it, run the cells from "Your translator" on.*
+#
+# A sentence's probability is the product of its tokens' probabilities. The likeliest first token need not begin the likeliest sentence, and greedy decoding can never
+# take a choice back. Take a toy model with two words, A and B:
+#
+# | After | A | B | `<end>` |
+# |---|---|---|---|
+# | `<start>` | 0.5 | 0.4 | 0.1 |
+# | `<start>` A | 0.35 | 0.25 | 0.4 |
+# | `<start>` B | 0.06 | 0.04 | 0.9 |
+#
+# Greedy decoding takes A and then `<end>`, for 0.5 × 0.4 = 0.20. But B and `<end>` has 0.36. We cannot try every sentence, so *beam search* keeps a few
+# beginnings, called *hypotheses*. At each step it extends every one by every token, and keeps the best. How many it keeps is the beam's *width*.
+#
+# ![A beam of two keeps A and B. Of their six extensions it keeps B end, with 0.36, and A end, with 0.20. B end wins.](figure:generation.greedy_misses_the_best)
+#
+# Long products become too small for floats, so we add *log-probabilities* instead. Every token lowers that sum, which favours short sentences. A *length
+# penalty* evens that out when we pick the winner:
+#
+# $$\text{score} = \frac{\text{sum of the log-probabilities}}{\text{length}^{\alpha}}$$
+#
+# With $\alpha = 0$ there is no penalty, and with $\alpha = 1$ the score is the mean for each token. The paper used a width of 4, and a similar penalty with $\alpha = 0.6$.
+#
+# ## Exercise 3: `beam_search`
+#
+# *About 30 minutes.* Libraries differ in the details, and these are ours. For each sentence:
+#
+# 1. Start with **one** live hypothesis, which has no tokens and a log-probability of 0.
+# 2. Extend every live hypothesis by every token. Keep the best by summed log-probability: `width` of them, **less one for each hypothesis that has already ended**.
+# 3. A kept hypothesis whose new token is EOS has ended, and is never extended again. The others are live.
+# 4. Go back to 2. **Stop when none is live, or after `max_length` steps.**
+# 5. The winner has the best score, among the ended ones and any that are still live. Its length counts EOS, but not BOS.
+#
+# Return `(tokens, scores)`: the winners, laid out as in `greedy_decode`, and their scores, of shape `(batch,)`. The rules on encoding once, ids, devices and eval mode are the same
+# too. A plain loop over the sentences is fine. You may assume no ties, and a width no larger than the vocabulary.
+#
+# For example, the toy model with `width=2` gives B `<end>`. Its score is ln 0.36 = -1.02 with `alpha=0`, and -0.51 with `alpha=1`.
+
+# %% role="answer" id="beam_search"
+def beam_search(
+    model: Transformer,
+    source: Tensor,
+    bos_id: int,
+    eos_id: int,
+    pad_id: int,
+    max_length: int,
+    width: int = 4,
+    alpha: float = 0.6,
+) -> tuple[Tensor, Tensor]:
+    """Each row's best hypothesis by log-probability / length ** alpha, and that score."""
+    ### BEGIN SOLUTION
+    def search(sentence: Tensor) -> tuple[float, list[int]]:
+        memory = model.encode(sentence)  # (1, source, d_model)
+        live, ended = [(0.0, [])], []  # each hypothesis is (log-probability, tokens)
+        for _ in range(max_length):
+            extensions = []
+            for total, tokens in live:
+                prefix = torch.tensor([[bos_id, *tokens]], device=source.device)
+                log_probs = model.decode(prefix, memory, sentence)[0, -1].log_softmax(dim=-1)
+                for token, log_prob in enumerate(log_probs.tolist()):
+                    extensions.append((total + log_prob, [*tokens, token]))
+            kept = sorted(extensions, reverse=True)[: width - len(ended)]
+            ended += [(total, tokens) for total, tokens in kept if tokens[-1] == eos_id]
+            live = [(total, tokens) for total, tokens in kept if tokens[-1] != eos_id]
+            if not live:
+                break
+        return max((total / len(tokens) ** alpha, tokens) for total, tokens in ended + live)
+
+    with evaluating(model):
+        winners = [search(sentence) for sentence in source.split(1)]
+    tokens = pad_batch([tokens for _, tokens in winners], pad_id)  # (batch, longest)
+    scores = torch.tensor([score for score, _ in winners])  # (batch,)
+    return tokens.to(source.device), scores.to(source.device)
+    ### END SOLUTION
+
+
+# %% role="test" id="beam_search-search" points=1
+check("beam_search", beam_search, part="search")
+
+# %% role="test" id="beam_search-length_penalty" points=1
+check("beam_search", beam_search, part="length_penalty")
+
+# %% role="test" id="beam_search-batch" points=1
+check("beam_search", beam_search, part="batch")
+
+# %%
+tokens, scores = beam_search(hindi.model, source, BOS, EOS, PAD, max_length=12)
+print(f"{hindi.target.decode(tokens[0].tolist())}, with a score of {scores.item():.5f}")
+
+# %% [markdown]
+# A score so near 0 means a probability near 1, so no search could do better than greedy here. A beam pays where a model is unsure, as on real text. The
+# explorer steps through the reference's beam, and shows how far behind the runners-up are.
+
+# %%
+explore_generation(model=Transformer, view="beam")
+
+# %% [markdown]
+# ## Your translator
+#
+# Here it all is: your `Transformer`, driven by your `greedy_decode`, on both of the course's sentences.
+
+# %%
+for name, language in [("hindi", hindi), ("telugu", telugu)]:
+    english = ["We are friends", "I live in Chennai"]
+    batch = pad_batch([language.source.encode(sentence) for sentence in english], PAD)
+    for sentence, ids in zip(english, greedy_decode(language.model, batch, BOS, EOS, PAD, 12), strict=True):
+        roman = language.target.decode(ids.tolist())
+        gloss = " ".join(phrasebook.gloss(word, name) for word in roman.split())
+        print(f"{sentence}, in {name.title()}:\n    {roman}  ({gloss})\n    {phrasebook.to_native(roman, name)}")
+
+# %% [markdown]
+# ## In your own words
+#
+# Training on a sentence of 20 tokens takes one pass through the decoder. Generating the same sentence takes 20. In three or four sentences, say why. Which work
+# is done only once in both?
+
+# %% [markdown] role="written" id="one-pass-or-twenty"
+# In training every input token is known beforehand, so all positions are computed together, and the causal mask keeps each from seeing later ones. In generation, the
+# input at each position is the token that was chosen at the one before, so it does not exist until that pass is over. The encoder runs once in both, because the source is known whole and never changes.
+#
+# **Rubric.** One third each: teacher forcing supplies all inputs at once; each generated input depends on the previous output; the encoder runs once.
+
+# %% [markdown]
+# ## Recap
+#
+# - Encode once. Start from `<start>`, feed back the whole prefix, read the last position, and stop at `<end>` or at a limit.
+# - Greedy decoding takes the likeliest token. Sampling draws one, after temperature, top-k and top-p.
+# - Beam search follows several hypotheses, and needs a length penalty to compare them fairly.
+#
+# **In PyTorch,** `nn.Transformer` has no way to generate: you write this loop yourself, and `torch.multinomial` does the drawing. The `transformers` library has
+# `model.generate`, with the options `temperature`, `top_k`, `top_p`, `num_beams` and `length_penalty`. Its result keeps the start token, and its beam stays at full width when a hypothesis ends.
+#
+# **To hand in:** save this notebook, and submit `11_generation.ipynb`.
+#
+# **Next:** that completes the core of the course. Lessons 12 to 14 go further, beginning with speed.
