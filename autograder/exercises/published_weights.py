@@ -176,6 +176,13 @@ LAST_BIAS = "model.decoder.layers.0.fc2.bias"
 Weights = dict[str, Tensor]
 
 
+class StateDict(Weights):
+    """A dict that a report can mention without printing every tensor."""
+
+    def __repr__(self) -> str:
+        return f"<a dict of {len(self)} tensors>"
+
+
 def loaded(load: Callable[..., Any], model: nn.Module, published: Weights) -> Tensor:
     """What the model computes once it has the weights."""
     names = list(published)
@@ -207,11 +214,14 @@ def loading(
     change: Callable[[Weights], Weights] = dict,
     spare: bool = True,
 ) -> Case:
+    def weights(rng: Generator) -> StateDict:
+        return StateDict(change(made_weights(TINY, int(rng.integers(2**31)), spare)))
+
     return Case(
         title,
         call=call,
         model=built(marian.Marian, TINY, torch.zeros(TINY.max_length, TINY.d_model)),
-        published=Drawn(lambda rng: change(made_weights(TINY, int(rng.integers(2**31)), spare))),
+        published=Drawn(weights),
     )
 
 
@@ -265,6 +275,18 @@ load_weights = Exercise(
             "Skip only the three spare kinds, by name. Pass the rest on, so that they raise.",
             code=[
                 {'spare.isdisjoint(name.split("."))': "rename_weight(name) in model.state_dict()"}
+            ],
+        ),
+        Mistake(
+            "load-ignores-shapes",
+            "Your answer accepts a weight of the wrong shape. `copy_` broadcasts, and assigning "
+            "to `.data` takes any shape at all.",
+            "Compare the shapes first, or let `load_state_dict` do it.",
+            code=[
+                {
+                    LOAD: "model.load_state_dict({name: weight.expand_as(model.state_dict()[name]) "
+                    "for name, weight in weights.items()})"
+                }
             ],
         ),
         Mistake(

@@ -12,7 +12,7 @@ from reference.marian import Marian, load_weights, marian_table
 from translator.published.files import ENGLISH_HINDI, Files, PublishedError, fetch
 from translator.translating import by_length
 
-BATCH_TOKENS = 256  # few, since each target position gets some 60,000 logits
+BATCH_TOKENS = 512  # target tokens: few, since each gets some 60,000 logits
 
 
 @dataclass(repr=False)
@@ -36,10 +36,11 @@ class PublishedTranslator:
         sources = [files.vocabulary.encode(line)[:-1][: longest - 1] for line in lines]
         translations = [""] * len(sources)
         device = next(self.model.parameters()).device
-        for group in by_length(sources, BATCH_TOKENS if beams == 1 else 0):
+        allowed = [min(3 * len(ids) + 10, longest) if ids else 0 for ids in sources]
+        for group in by_length(allowed, BATCH_TOKENS if beams == 1 else 0):
             ended = [[*sources[line], files.eos_id] for line in group]
             source = pad_batch(ended, files.config.pad_id).to(device)
-            limits = [min(3 * len(ids) + 10, longest) for ids in ended]
+            limits = [allowed[line] for line in group]
             if beams == 1:
                 rows = greedy_decode(self.model, source, *specials, max(limits))
             else:

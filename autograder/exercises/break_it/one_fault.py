@@ -101,7 +101,7 @@ leaks_future = Exercise(
     mistakes=[
         Mistake(
             "test-always-alarms",
-            "Your test finds a leak in every model, sound ones too. Usually that comes of also "
+            "Your test finds a leak even in a sound model. Usually that comes of also "
             "comparing the changed position, or later ones, which have every right to move.",
             "After a change at one position, compare only the positions before it. Keep the "
             "source as it is.",
@@ -176,7 +176,7 @@ leaks_padding = Exercise(
     mistakes=[
         Mistake(
             "test-always-alarms",
-            "Your test finds a leak in every model, sound ones too. Either it allows nothing for "
+            "Your test finds a leak even in a sound model. Either it allows too little for "
             "rounding, or it changes the real words too, by replacing or moving them.",
             "Keep every word where it is, put the padding after them, and allow 1e-4 for rounding.",
             code=[{"> ROUNDING": "> 0"}, {f"source, {PADS}": f"{PADS}, source"}],

@@ -1,0 +1,71 @@
+"""Figures for lesson 13: break it."""
+
+from collections.abc import Mapping, Sequence
+
+from figures import Picture, bars, column, grid, lines, row
+
+INPUTS = ["<start>", "hum", "dost", "hain"]
+SMOOTHING = 20  # steps that one point of a curve is the mean of
+
+
+def loss_curves(losses: Mapping[str, Sequence[float]]) -> Picture:
+    """Each model's training loss, on a logarithmic axis."""
+
+    def smoothed(values: Sequence[float]) -> tuple[list[float], list[float]]:
+        starts = range(0, len(values) - SMOOTHING + 1, SMOOTHING)
+        means = [sum(values[start : start + SMOOTHING]) / SMOOTHING for start in starts]
+        return [start + SMOOTHING / 2 for start in starts], means
+
+    return lines(
+        {name: smoothed(values) for name, values in losses.items()},
+        title="Training loss, by what was removed",
+        x_axis="step",
+        y_axis="loss (logarithmic)",
+        log_y=True,
+        size=(520, 300),
+    )
+
+
+def scoreboard(scores: Mapping[str, tuple[float, float]]) -> Picture:
+    """Each model's held-out loss and share of exact translations, from the lowest loss down."""
+    names = sorted(scores, key=lambda name: scores[name][0])
+    losses = {name: scores[name][0] for name in names}
+    exact = {name: 100 * scores[name][1] for name in names}
+    return row(
+        bars(losses, title="Held-out loss, lowest first", digits=4, colour="orange", width=180),
+        bars(exact, title="Translated exactly (%)", digits=1, limit=100, colour="green", width=180),
+        gap=36,
+    )
+
+
+def what_may_move() -> Picture:
+    """Which logits move when one input token is changed, in a sound model and in a leaky one."""
+
+    def moves(title: str, leaks: list[tuple[int, int]]) -> Picture:
+        cells = [
+            ["moves" if changed <= at or (changed - 1, at) in leaks else "" for at in range(4)]
+            for changed in range(1, 4)
+        ]
+        return grid(
+            cells,
+            INPUTS[1:],
+            INPUTS,
+            title=title,
+            marked=leaks,
+            row_axis="changed token",
+            column_axis="logits at",
+        )
+
+    return row(moves("sound", []), moves("one cell of the mask is open", [(1, 1)]), gap=28)
+
+
+def two_runs() -> Picture:
+    """A change that must not matter, and one that must."""
+    source = grid([["We", "are", "friends"]], colour="green")
+    padded = grid([["We", "are", "friends", "<pad>"]], colour="green", hatched=[(0, 3)])
+    other = grid([["She", "went", "home"]], colour="orange")
+    return column(
+        row(source, "against", padded, title="The logits must stay the same"),
+        row(source, "against", other, title="The logits must change"),
+        gap=24,
+    )

@@ -1,0 +1,365 @@
+# %% [markdown]
+# # 13. Break it
+#
+# *Going further. About an hour, with a minute or two of training. You write `leaks_future`, `leaks_padding`, `ignores_source`
+# and `find_faults`.*
+#
+# ![The Transformer, with the shift, the positions and the three attentions lit: the places that this lesson breaks.](diagram:shift,positions,attention)
+#
+# Until now, a check told you when a piece was wrong. Outside this course there is no reference to compare with. There is only
+# a loss curve, and a broken Transformer rarely crashes: it trains, and its loss falls.
+#
+# So today you break your model on purpose, and see what each fault looks like. Then you write the tests that catch them.
+
+# %% role="setup"
+import math
+import random
+
+import torch
+from torch import Tensor, nn
+
+from autograder import check, hint
+from course import begin
+from explorers import explore_leaks
+from figures.lessons.break_it import loss_curves, scoreboard
+from translator import PhrasebookData
+from translator.ablations import REMOVABLE, train_without
+
+pieces = begin("13_break_it")
+Transformer, shift_right, evaluating = pieces.Transformer, pieces.shift_right, pieces.evaluating
+
+# %% [markdown]
+# ## The experiment
+#
+# To learn what a part is for, take it out and change nothing else. That is called an *ablation*. We train seven small models on
+# the Hindi phrasebook, all built from your pieces. Each has one layer in each stack, is 64 wide, and gets 500 steps. They start
+# from the same weights, and see the same batches.
+#
+# | Removed | What the model gets instead |
+# |---|---|
+# | nothing | This is the sound model, for comparison. |
+# | causal mask | The decoder may look at later positions. |
+# | shift | The decoder's input is the labels themselves. |
+# | padding mask | Every attention may look at `<pad>`. The loss still ignores it. |
+# | positions | Nothing is added to the embeddings. |
+# | scaling | The scores are not divided by $\sqrt{d_k}$. |
+# | cross-attention | The memory is all zeros, so the decoder reads nothing from it. |
+#
+# **Predict.** Write down your answers before you run anything.
+#
+# 1. Which model ends with the lowest loss?
+# 2. Which ones translate no sentence correctly?
+# 3. Which can't tell "We are friends" from "Are we friends?" The phrasebook's tokeniser drops capitals and question marks.
+
+# %%
+data = PhrasebookData("hindi")
+runs = {}
+for removed in [] if pieces.grading else REMOVABLE:  # nbgrader has no need to train
+    runs[removed] = train_without(removed, data, pieces, seed=0)
+    print(f"{len(runs)} of {len(REMOVABLE)}: trained without {removed}")
+
+# %%
+loss_curves({removed: run.losses for removed, run in runs.items()}) if runs else None
+
+# %% [markdown]
+# Each point is the mean of 20 steps, and each line of the grid is a factor of ten. Judged by these curves, we should
+# throw out the shift, and the causal mask looks like a brake. Now let the models translate.
+
+# %%
+sentences = ["We are friends", "Are we friends?", "I live in Chennai"]
+for removed, run in runs.items():
+    print(f"without {removed}")
+    for english, hindi in zip(sentences, run.translate(sentences), strict=True):
+        print(f"    {english:20}{hindi or '(nothing: <end> came first)'}")
+
+# %% [markdown]
+# The right translations are `hum dost hain` (*we friends are*), `kya hum dost hain` (`kya` marks a question) and
+# `main chennai mein rahta hoon` (*I Chennai in live am*).
+#
+# Three sentences are an anecdote. Here are all of the held-out ones, which no model was trained on. Each is scored twice: by the
+# loss, with teacher forcing, and by whether greedy decoding gets it exactly right.
+
+# %%
+scoreboard({removed: (run.held_out_loss(), run.accuracy()) for removed, run in runs.items()}) if runs else None
+
+# %% [markdown]
+# <details><summary>The answers, and why</summary>
+#
+# **The two lowest losses belong to models that cannot translate at all.**
+#
+# - **No shift** has the lowest. Each position is handed its own label, and learns to repeat it. Given `<start>`, it repeats that.
+# - **No causal mask** comes next, ahead of the sound model. It reads each label from the next position. When it translates, there is no next position.
+# - **No cross-attention** translates nothing either, but its loss does warn you. It learns what Hindi looks like, and gives every source the same sentence.
+# - **No positions** sees the source as a bag of words, so "We are friends" and "Are we friends?" get one translation. It still gets
+#   about four sentences in five, because the words of a phrasebook sentence seldom fit together in more than one way.
+# - **No padding mask** and **no scaling** each lose only a few sentences in a hundred, or fewer. You might never notice.
+#
+# </details>
+#
+# Holding sentences out did not help. The held-out loss uses teacher forcing too, so the same cheat works on it. **A low loss shows
+# that the model solved the task that you set, which may not be the task that you meant.** Always generate some output, and read it.
+#
+# One run can be luck. Everything said above held on seeds 0, 1 and 2 with the reference's pieces, and your numbers will differ a
+# little. Don't rank two models that are close until you have changed `seed` and run them again.
+#
+# **Spot the error.** "Removing the scaling cost almost nothing, so the paper didn't need it. It's only there against exploding gradients."
+#
+# <details><summary>Answer</summary>
+#
+# An ablation speaks only of the size that was tried. Our heads are 16 wide, so the scores grew 4 times. The paper's are 64 wide,
+# where they would grow 8 times, in each of 18 attentions. And the danger is the opposite one: large scores saturate softmax, and its gradients *vanish* (lesson 04).
+#
+# </details>
+#
+# ## Tests that need no training
+#
+# Training is a slow way to find a fault, and it hid two of them. There is a quicker way, which works even on random weights.
+# **Run the model twice, change one thing, and see what moves.**
+#
+# By hand: say that `hum` takes the plain mean of the values that it may see. The values of `<start> hum dost hain` are 1, 3, 8 and 4.
+# Now put another word in place of `dost`, with the value 12.
+#
+# | Output at `hum` | before | after | moved by |
+# |---|---|---|---|
+# | with the causal mask | (1 + 3) / 2 = 2 | (1 + 3) / 2 = 2 | 0 |
+# | without it | (1 + 3 + 8 + 4) / 4 = 4 | (1 + 3 + 12 + 4) / 4 = 5 | **1** |
+#
+# We never had to know which output is *right*, only that it must not move. Lesson 05's explorer is this very test:
+
+# %%
+explore_leaks()
+
+# %% [markdown]
+# Two things can move a sound model's logits too. **Predict, then run:** which of these differences is exactly 0?
+
+# %%
+source, labels = data.batch([("We are friends", "hum dost hain"), ("She went home", "vah ghar gayi")])
+decoder_input = shift_right(labels, data.bos_id)
+untrained = Transformer(data.config(dropout=0.1))
+for mode in ("train", "eval"):
+    untrained.train(mode == "train")
+    change = untrained(source, decoder_input) - untrained(source, decoder_input)
+    print(f"twice in {mode} mode:", "the same" if change.abs().max() == 0 else "different")
+print("one sum, in two orders:", ((torch.tensor(0.1) + 3) - 3).item(), "and", (torch.tensor(0.1) + (3 - 3)).item())
+
+# %% [markdown]
+# <details><summary>Answer</summary>
+#
+# Only the one in eval mode. In train mode, dropout makes every run different. And floats are rounded after each step, so the
+# order of a sum matters. A tensor of another shape may be summed in another order, and the last digits then differ.
+#
+# </details>
+#
+# ### The rules for all four exercises
+#
+# This time your *test* is what gets graded. The check hands it sound models and broken ones, and compares its verdicts with the truth.
+#
+# - Use the model from the outside: `model(source, decoder_input)` gives logits of shape `(batch, target, vocab)`.
+#   `model.config` has `pad_id`, `source_vocab_size` and `target_vocab_size`. You can't rely on what is inside it.
+# - `source` and `decoder_input` hold two or more sentences of at least three tokens, with no padding. The sentences have different
+#   words at each position, `<start>` aside. So `roll` can give each row a word that it did not have. Leave both tensors unchanged.
+# - The model may arrive in train mode. You may leave it in eval mode.
+# - A logit has **moved** if it changed by more than `1e-4`. Less than that is rounding. Some faults are faint, and change no likeliest token.
+# - A test answers its own question, and no other. It says False of a model that has only some other fault.
+#
+# ## Exercise 1: `leaks_future`
+#
+# *About 15 minutes.*
+#
+# ![Two tables of which logits move when a token is changed. In the sound model, only those at that token and after it. In the leaky one, changing dost also moves the logits at hum.](figure:break_it.what_may_move)
+#
+# - Return True if changing a token of `decoder_input` moves the logits at any *earlier* position. Otherwise return False.
+# - A leak may be between any two positions, and only those two.
+#
+# For example, in the model on the right only a change to `dost` shows the leak. A test that changes just the last token misses it.
+
+# %% role="answer" id="leaks_future"
+def leaks_future(model: nn.Module, source: Tensor, decoder_input: Tensor) -> bool:
+    """Whether a token of the decoder's input can change the logits at an earlier position."""
+    ### BEGIN SOLUTION
+    model.eval()
+    before = model(source, decoder_input)  # (batch, target, vocab)
+    for position in range(1, decoder_input.size(1)):
+        changed = decoder_input.clone()
+        changed[:, position] = decoder_input[:, position].roll(1)  # another sentence's word
+        after = model(source, changed)
+        if (after - before)[:, :position].abs().max() > 1e-4:
+            return True
+    return False
+    ### END SOLUTION
+
+
+# %% role="test" id="leaks_future-plain" points=1
+check("leaks_future", leaks_future, part="plain")
+
+# %% role="test" id="leaks_future-subtle" points=2
+check("leaks_future", leaks_future, part="subtle")
+
+# %% [markdown]
+# ## Exercise 2: `leaks_padding`
+#
+# *About 10 minutes.*
+#
+# The next two tests change the source. One change must make no difference, and the other must make one.
+#
+# ![We are friends, against the same with a pad token: the logits must stay the same. We are friends, against She went home: the logits must change.](figure:break_it.two_runs)
+#
+# A sentence's translation must not depend on how long its neighbours in the batch are.
+#
+# - Return True if padding *after* the source's words moves any logit. Otherwise return False.
+# - The padding id need not be 0.
+#
+# For example, with `pad_id=7`, a sound model gives the sources `[5, 8, 3]` and `[5, 8, 3, 7, 7]` the same logits.
+#
+# **Spot the error.** "The encoder masks the padding, so the memory is clean, and the decoder needs no mask for it."
+#
+# <details><summary>Answer</summary>
+#
+# The encoder's mask keeps real words from *reading* padding. But the memory still has a vector at each padded position, and
+# cross-attention will read those unless it is masked too. Your test catches either fault, without having to know which it is.
+#
+# </details>
+
+# %% role="answer" id="leaks_padding"
+def leaks_padding(model: nn.Module, source: Tensor, decoder_input: Tensor) -> bool:
+    """Whether padding after the source changes the logits."""
+    ### BEGIN SOLUTION
+    model.eval()
+    padded = torch.cat([source, torch.full_like(source, model.config.pad_id)], dim=1)
+    change = model(padded, decoder_input) - model(source, decoder_input)
+    return bool(change.abs().max() > 1e-4)
+    ### END SOLUTION
+
+
+# %% role="test" id="leaks_padding-plain" points=1
+check("leaks_padding", leaks_padding, part="plain")
+
+# %% role="test" id="leaks_padding-subtle" points=1
+check("leaks_padding", leaks_padding, part="subtle")
+
+# %% [markdown]
+# ## Exercise 3: `ignores_source`
+#
+# *About 10 minutes.*
+#
+# A model that reads nothing would pass both of your tests. So we also need one that fails when something does *not* move.
+#
+# - Return True if the source's words make no difference: no logit moves when each is replaced by another word. Otherwise return False.
+# - A model that reads even one of the words does not ignore its source. Nor does one that reads them in no order.
+# - A model that knows only how *long* the source is does ignore it.
+#
+# For example, it is True of a model that gives `[5, 8, 3]` and `[6, 2, 9]` the same logits.
+
+# %% role="answer" id="ignores_source"
+def ignores_source(model: nn.Module, source: Tensor, decoder_input: Tensor) -> bool:
+    """Whether the logits stay as they are when every word of the source is replaced."""
+    ### BEGIN SOLUTION
+    model.eval()
+    others = source.roll(1, dims=0)  # each row gets another row's source
+    change = model(others, decoder_input) - model(source, decoder_input)
+    return bool(change.abs().max() <= 1e-4)
+    ### END SOLUTION
+
+
+# %% role="test" id="ignores_source-plain" points=1
+check("ignores_source", ignores_source, part="plain")
+
+# %% role="test" id="ignores_source-subtle" points=1
+check("ignores_source", ignores_source, part="subtle")
+
+# %% [markdown]
+# ## Exercise 4: `find_faults`
+#
+# *About 10 minutes.*
+#
+# Now diagnose a model that you know nothing about. It may have several faults, or none. You need one new test, of your own design.
+#
+# - Return a set of names: `"future"`, `"padding"` and `"source"` for what your three tests find.
+# - Add `"order"` if the model reads the source's words, but their order makes no difference. No word comes twice in a source.
+# - A model that ignores its source gets `"source"`, and not `"order"` as well.
+#
+# For example, a sound model gives `set()`, and one with neither a causal mask nor positions gives `{"future", "order"}`. The last
+# check draws a new mystery model each time.
+
+# %% role="answer" id="find_faults"
+def find_faults(model: nn.Module, source: Tensor, decoder_input: Tensor) -> set[str]:
+    """Which of "future", "padding", "source" and "order" are wrong with a model."""
+    ### BEGIN SOLUTION
+    model.eval()
+    faults = set()
+    if leaks_future(model, source, decoder_input):
+        faults.add("future")
+    if leaks_padding(model, source, decoder_input):
+        faults.add("padding")
+    change = model(source.flip(1), decoder_input) - model(source, decoder_input)
+    if ignores_source(model, source, decoder_input):
+        faults.add("source")  # it ignores the order too, but that tells nothing more
+    elif change.abs().max() <= 1e-4:
+        faults.add("order")
+    return faults
+    ### END SOLUTION
+
+
+# %% role="test" id="find_faults-one_fault" points=1
+check("find_faults", find_faults, part="one_fault")
+
+# %% role="test" id="find_faults-mystery" points=1
+check("find_faults", find_faults, part="mystery")
+
+# %% [markdown]
+# ## Your tests on "We are friends"
+#
+# Here is one of the models that you trained, picked at random. What was removed from it? Decide, and then run the cell after it.
+
+# %%
+if runs:
+    secret = random.choice([removed for removed in runs if removed != "scaling"])
+    print("your tests find:", find_faults(runs[secret].model, source, decoder_input) or "no fault")
+    print("it translates:  ", runs[secret].translate(["We are friends", "Are we friends?"]))
+
+# %% [markdown]
+# **Predict** too: two of the six broken models pass all of your tests. Which two, and why?
+
+# %%
+if runs:
+    print(f"The mystery model was trained without {secret}.\n")
+for removed, run in runs.items():
+    print(f"without {removed:18}", find_faults(run.model, source, decoder_input) or "no fault found")
+
+# %% [markdown]
+# <details><summary>Answer</summary>
+#
+# Those without the shift and without the scaling. The missing shift is a fault of the *training loop*: the model is sound, and
+# learnt what it was asked to. Only generating shows it. The missing scaling changes the numbers, but not what can see what.
+# It takes a comparison with a value worked by hand, like the checks of lesson 04.
+#
+# </details>
+#
+# ## In your own words
+#
+# A friend's translator reaches a held-out loss of 0.001 within a minute, and they are delighted. Say why you are worried, name two
+# faults that would explain it, and say how you would tell the two apart without training again.
+
+# %% [markdown] role="written" id="too-good-a-loss"
+# The loss is measured with teacher forcing, on held-out sentences too, so it is also low when the model can see its labels. Either
+# the causal mask is missing, and each position reads the next one, or the shift is missing, and each position is given its own
+# label. I would change a later token of the decoder's input: if earlier logits move, it is the mask. If they don't, I would
+# generate a sentence, and print one batch's inputs beside its labels. Without the shift they are equal, and the model repeats its input.
+#
+# **Rubric.** One third each: a teacher-forced loss can be low by copying, even when held out; names the causal mask and the shift;
+# gives a test that separates them.
+
+# %% [markdown]
+# ## Recap
+#
+# - A low loss can hide a model that cannot translate. Generate, and read the output.
+# - Some faults cost only a little accuracy, and training will never point to them.
+# - To test a model, change one thing and see what moves: in eval mode, allowing for rounding. Do it before you train.
+# - Trust a test once you have seen it fail on a broken model, and a ranking once it holds on several seeds.
+#
+# **In PyTorch,** `torch.testing.assert_close(after, before, atol=1e-4, rtol=0)` makes such a comparison in a test suite. And
+# `nn.Transformer` applies no mask unless you pass one, so its users can make today's mistakes by leaving out an argument.
+#
+# **To hand in:** save this notebook, and submit `13_break_it.ipynb`.
+#
+# **Next:** lesson 14 loads a published translator into your layers.

@@ -1,0 +1,312 @@
+"""Published weights on the course's layers, against the transformers library."""
+
+import io
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+import sentencepiece
+import torch
+from torch import nn
+
+import reference
+from reference.marian import Marian, load_weights, marian_table, rename_weight
+from translator import phrasebook, published
+from translator.published import PublishedError
+
+transformers = pytest.importorskip("transformers")
+pytestmark = pytest.mark.filterwarnings("ignore:Recommended. pip install sacremoses")
+
+LINES = ["We are friends", "Do you live in Delhi?", "She went  home. ", "Zebras cost €5", "I"]
+EOS_BIAS = 1.5  # so that some translations end by themselves, and others run to the limit
+
+
+def write_vocabulary(folder):
+    sentences = phrasebook.sentences("hindi")[::20]
+    pieces = []
+    for side, field in (("source", "english"), ("target", "native")):
+        model = io.BytesIO()
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=(getattr(sentence, field) for sentence in sentences),
+            model_writer=model,
+            vocab_size=80,
+            num_threads=1,
+            minloglevel=2,
+        )
+        (folder / f"{side}.spm").write_bytes(model.getvalue())
+        processor = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+        pieces += processor.id_to_piece(list(range(3, len(processor))))
+    tokens = ["</s>", "<unk>", *sorted(set(pieces)), "<pad>"]
+    vocab = {token: index for index, token in enumerate(tokens)}
+    (folder / "vocab.json").write_text(json.dumps(vocab), encoding="utf-8")
+    return len(tokens)
+
+
+def random_marian(vocab, layers, d_model, heads, d_ff, max_length):
+    sizes = {"layers": layers, "attention_heads": heads, "ffn_dim": d_ff}
+    config = transformers.MarianConfig(
+        vocab_size=vocab,
+        d_model=d_model,
+        max_position_embeddings=max_length,
+        activation_function="swish",
+        scale_embedding=True,
+        pad_token_id=vocab - 1,
+        decoder_start_token_id=vocab - 1,
+        forced_eos_token_id=None,
+        **{f"{stack}_{name}": n for stack in ("encoder", "decoder") for name, n in sizes.items()},
+    )
+    torch.manual_seed(0)
+    model = transformers.MarianMTModel(config).eval()
+    with torch.no_grad():  # ones and zeros would hide a norm or a bias that was mixed up
+        for name, weight in model.named_parameters():
+            if weight.dim() == 1:
+                weight.add_(0.1 * torch.randn_like(weight))
+            elif "layers" in name:
+                weight.normal_(std=2 / weight.size(1) ** 0.5)
+        model.model.shared.weight.normal_(std=d_model**-0.5)[-1] = 0
+        model.final_logits_bias.normal_(std=0.1)
+    return model
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    """A tiny model in the published layout, saved by transformers itself."""
+    folder = tmp_path_factory.mktemp("opus")
+    peer = random_marian(write_vocabulary(folder), 2, 32, 4, 48, 64)
+    peer.final_logits_bias[0, 0] = EOS_BIAS
+    peer.save_pretrained(folder)
+    files = (str(folder / name) for name in ("source.spm", "target.spm", "vocab.json"))
+    return folder, peer, transformers.MarianTokenizer(*files)
+
+
+@pytest.fixture
+def folder(made, tmp_path):
+    return Path(shutil.copytree(made[0], tmp_path / "copy"))
+
+
+def generate(peer, batch, steps):
+    banned = [[peer.config.pad_token_id]]
+    return peer.generate(**batch, max_new_tokens=steps, num_beams=1, bad_words_ids=banned)[:, 1:]
+
+
+def test_logits_equal_marians_at_the_published_size():
+    peer = random_marian(300, 6, 512, 8, 2048, 32)
+    model = Marian(reference.Config(300, 300, 299, max_length=32), marian_table(32, 512))
+    load_weights(model, peer.state_dict()).eval()
+    source = torch.tensor([[5, 80, 31, 7, 0], [9, 0, 299, 299, 299]])
+    decoder_input = torch.tensor([[299, 4, 17, 250], [299, 8, 0, 299]])
+    with torch.no_grad():
+        theirs = peer(source, source != 299, decoder_input).logits
+        ours = model(source, decoder_input)
+    torch.testing.assert_close(ours[..., :299], theirs[..., :299], atol=2e-3, rtol=0)
+    assert ours[..., 299].isneginf().all()
+
+
+def test_made_weights_have_the_published_names_and_shapes(made):
+    folder, peer, _ = made
+    ours = published.made_weights(published.fetch(folder).config)
+    shapes = [{name: x.shape for name, x in found.items()} for found in (ours, peer.state_dict())]
+    assert shapes[0] == shapes[1]
+
+
+def test_generated_ids_equal_marians_on_a_padded_batch(made):
+    folder, peer, tokenizer = made
+    ours = published.load(folder)
+    files, batch = ours.files, tokenizer(LINES, padding=True, return_tensors="pt")
+    source = reference.pad_batch(list(map(files.vocabulary.encode, LINES)), files.config.pad_id)
+    assert source.equal(batch.input_ids)
+    specials = (files.start_id, files.eos_id, files.config.pad_id)
+    ids = reference.greedy_decode(ours.model, source, *specials, 20)
+    assert ids.equal(generate(peer, batch, 20))
+    assert len(ids.unique()) > 5
+    assert 0 < (ids == files.eos_id).sum() < len(LINES)
+
+
+def test_text_equals_marians(made):
+    folder, peer, tokenizer = made
+    expected = []
+    for line in LINES:
+        batch = tokenizer([line], return_tensors="pt")
+        ids = generate(peer, batch, min(3 * (batch.input_ids.size(1) - 1) + 10, 64))
+        expected.append(tokenizer.decode(ids[0], skip_special_tokens=True))
+    assert len(set(expected)) > 2
+    assert published.load(folder).translate(["", *LINES, " "]) == ["", *expected, ""]
+
+
+def test_beams_and_overlong_lines(made):
+    ours = published.load(made[0])
+    assert ours.translate(LINES[:2], beams=3) == [ours.translate([x], 3)[0] for x in LINES[:2]]
+    assert ours.translate(["We are friends " * 500]) == ours.translate(["We are friends " * 64])
+    with pytest.raises(TypeError, match="list of lines"):
+        ours.translate("We are friends")
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_an_older_file_with_its_spare_copies_gives_the_same(made, folder, zipped):
+    (folder / "model.safetensors").unlink()
+    path = folder / "pytorch_model.bin"
+    torch.save(made[1].state_dict(), path, _use_new_zipfile_serialization=zipped)
+    assert published.load(folder).translate(LINES) == published.load(made[0]).translate(LINES)
+
+
+def test_a_pickle_that_holds_code_is_refused_and_not_run(folder):
+    class Touches:
+        def __reduce__(self):
+            return Path.touch, (folder / "ran",)
+
+    (folder / "model.safetensors").unlink()
+    torch.save({"weight": Touches()}, folder / "pytorch_model.bin")
+    with pytest.raises(PublishedError, match="more than tensors"):
+        published.load(folder)
+    assert not (folder / "ran").exists()
+
+
+@pytest.mark.parametrize("name", [*published.files.SMALL_FILES, "model.safetensors"])
+def test_a_file_that_is_cut_short_or_missing_is_an_error(folder, name):
+    (folder / name).write_bytes((folder / name).read_bytes()[:100])
+    with pytest.raises(PublishedError, match="damaged"):
+        published.load(folder)
+    (folder / name).unlink()
+    with pytest.raises(PublishedError, match=f"it has no {name}"):
+        published.load(folder)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"model_type": "t5"}, "not a Marian"),
+        ({"decoder_layers": 1}, "two stacks of one size"),
+        ({"scale_embedding": False}, "scaled embedding"),
+        ({"activation_function": "mish"}, "activation"),
+        ({"encoder_layers": 3, "decoder_layers": 3}, "do not fit: Missing key"),
+    ],
+)
+def test_a_model_that_the_layers_cannot_compute_is_refused(folder, change, message):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | change), encoding="utf-8")
+    with pytest.raises(PublishedError, match=message):
+        published.load(folder)
+
+
+@pytest.fixture
+def hub(monkeypatch, folder):
+    """A stand-in for the Hub's client. Like OPUS-MT's own repository, it has no safetensors."""
+    import huggingface_hub
+    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+
+    weights = folder / "model.safetensors"
+    torch.save(safetensors.torch.load_file(weights), folder / "pytorch_model.bin")
+    weights.unlink()
+
+    def download(name, file, local_files_only):
+        if file not in download.fetched:
+            if local_files_only or not download.online:
+                raise LocalEntryNotFoundError(file)
+            if not (folder / file).exists():
+                raise EntryNotFoundError(file)
+            download.fetched.append(file)
+        return str(folder / file)
+
+    download.fetched, download.online = [], True
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    return download
+
+
+def test_it_downloads_only_when_asked_and_only_once(hub):
+    with pytest.raises(PublishedError, match="has not been downloaded"):
+        published.load()
+    assert hub.fetched == []
+    first = published.load(download=True).translate(LINES[:1])
+    hub.online = False
+    assert published.load().translate(LINES[:1]) == first
+
+
+def test_without_a_network_it_says_so(hub):
+    hub.online = False
+    with pytest.raises(PublishedError, match="could not be downloaded"):
+        published.load(download=True)
+
+
+def test_a_path_that_is_no_folder_is_not_taken_for_a_name(tmp_path):
+    with pytest.raises(PublishedError, match="There is no folder"):
+        published.load(tmp_path / "missing", download=True)
+
+
+class Bart(nn.Module):
+    """The course's stacks with GELU, after BART's learned positions and its embedding's norm."""
+
+    def __init__(self, peer):
+        super().__init__()
+        self.ends = {"encoder": peer.model.encoder, "decoder": peer.model.decoder}
+        config = reference.Config(50264, 50264, 1, 12, 1024, 16, 4096)
+        with torch.device("meta"):
+            self.parts = Marian(config, torch.empty(0), nn.functional.gelu)
+        own = ("embed_tokens", "lm_head", "embed_positions", "layernorm_embedding")
+        weights = {
+            rename_weight(name): weight
+            for name, weight in peer.state_dict().items()
+            if not any(part in name for part in own)
+        }
+        self.parts.load_state_dict(weights, strict=True, assign=True)
+
+    def embed(self, stack, ids):
+        end = self.ends[stack]
+        x = self.parts.embedding.table(ids) + end.embed_positions.weight[2 : 2 + ids.size(1)]
+        norm = reference.LayerNorm(1024)
+        norm.load_state_dict(end.layernorm_embedding.state_dict())
+        return norm(x)
+
+    def encode(self, source):
+        return self.parts.encoder(self.embed("encoder", source), reference.padding_mask(source, 1))
+
+    def decode(self, ids, memory, source):
+        masks = reference.causal_mask(ids.size(1)), reference.padding_mask(source, 1)
+        x = self.parts.decoder(self.embed("decoder", ids), memory, *masks)
+        return x @ self.parts.embedding.table.weight.T + self.parts.output_bias
+
+
+@pytest.mark.published
+def test_the_same_layers_summarise_with_barts_real_weights():
+    name = "facebook/bart-large-cnn"
+    peer = transformers.BartForConditionalGeneration.from_pretrained(name).eval()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    articles = [
+        "The town library will close for three weeks in May while its roof is mended. Readers can "
+        "return their books at the post office, and no fines will be charged until it opens again.",
+        "Heavy rain flooded the river road on Monday, and buses were sent through the hills.",
+    ]
+    batch = tokenizer(articles, padding=True, return_tensors="pt")
+    source, model = batch.input_ids, Bart(peer).eval()
+    ids = torch.tensor([[2, 0], [2, 0]])  # BART's summaries start from these two tokens
+    peer.generation_config = transformers.GenerationConfig(
+        decoder_start_token_id=2, eos_token_id=2, pad_token_id=1
+    )
+    expected = peer.generate(**batch, decoder_input_ids=ids, max_new_tokens=12)
+    with torch.no_grad():
+        memory = model.encode(source)
+        for _ in range(12):
+            logits = model.decode(ids, memory, source)
+            ids = torch.cat([ids, logits[:, -1:].argmax(-1)], dim=1)
+        theirs = peer(**batch, decoder_input_ids=ids[:, :-1]).logits
+    summaries = tokenizer.batch_decode(ids, skip_special_tokens=True)
+    print(f"largest difference {(logits - theirs).abs().max():.1e}", summaries)
+    torch.testing.assert_close(logits, theirs, atol=1e-3, rtol=0)
+    assert ids.equal(expected)
+    assert "library" in summaries[0]
+
+
+@pytest.mark.published
+def test_opus_mt_translates_as_it_does_in_transformers():
+    try:
+        ours = published.load(download=True)
+    except PublishedError as error:
+        if "could not be downloaded" not in str(error):
+            raise
+        pytest.skip(str(error))
+    peer = transformers.MarianMTModel.from_pretrained(published.ENGLISH_HINDI).eval()
+    tokenizer = transformers.MarianTokenizer.from_pretrained(published.ENGLISH_HINDI)
+    lines = ["We are friends.", "I live in Chennai."]
+    ids = generate(peer, tokenizer(lines, padding=True, return_tensors="pt"), 25)
+    assert ours.translate(lines) == tokenizer.batch_decode(ids, skip_special_tokens=True)
