@@ -23,7 +23,15 @@ def exercises() -> dict[str, Exercise]:
 
 def add(exercise: Exercise) -> None:
     """Add an exercise of one's own, or replace the course's exercise of that name."""
-    exercises()[exercise.name] = exercise
+    listed = exercises()
+    listed[exercise.name] = exercise
+    for name in sorted(listed, key=lambda name: listed[name].lesson):
+        listed[name] = listed.pop(name)  # a new one moves to the end of its own lesson
+
+
+def reset() -> None:
+    """Forget all that was added."""
+    exercises.cache_clear()
 
 
 def find(name: str) -> Exercise:
@@ -33,5 +41,6 @@ def find(name: str) -> Exercise:
     if name not in exercises():
         nearest = difflib.get_close_matches(name, exercises(), n=1)
         advice = f" Did you mean {nearest[0]!r}?" if nearest else ""
+        advice += " If it is your instructor's own, it is checked after you hand in."
         raise ValueError(f"There is no exercise named {name!r}.{advice}")
     return exercises()[name]
