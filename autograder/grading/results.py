@@ -1,0 +1,147 @@
+"""One student's result, and how it is stored: as `DIR/results/STUDENT.json`."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from autograder.notebooks.format import digest
+
+FORMAT = 1
+
+GRADED = "graded"
+NOT_GRADED = "could not grade"
+
+# Names that mean the same file on every system: no capitals, and none of Windows's devices.
+PLAIN_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)\b)[a-z0-9][a-z0-9_.-]{0,63}")
+
+
+class GradingError(Exception):
+    """The run as a whole cannot go on. The message says why, and what to do."""
+
+
+@dataclass
+class Mark:
+    """What one test cell earned. Nothing in it shows a solution or a private case."""
+
+    grade_id: str
+    exercise: str
+    points: float
+    max_points: float
+    message: str = ""  # what the student reads, as plain text
+    attempted: bool = True
+    mistakes: list[str] = field(default_factory=list)  # ids of known mistakes, likeliest first
+    blocks: list[dict[str, Any]] = field(default_factory=list)  # the message, for a page
+    manual_points: float | None = None  # from the gradebook; they count in place of `points`
+
+    @property
+    def score(self) -> float:
+        return self.points if self.manual_points is None else self.manual_points
+
+    @property
+    def passed(self) -> bool:
+        return not self.blocks
+
+
+@dataclass
+class Written:
+    """A question that a person marks. `points` is None until they have, and 0 if it is blank."""
+
+    grade_id: str
+    text: str
+    max_points: float
+    points: float | None = None
+    comment: str = ""
+
+
+@dataclass
+class Result:
+    """All that is known of one student's submission."""
+
+    student: str
+    lesson: str
+    max_score: float
+    name: str = ""  # for display, such as Moodle's full name; by default, `student`
+    lms: str = ""  # "canvas", "canvas-anonymous" or "moodle", where the file's name told
+    lms_id: str = ""  # Canvas's user id or anonymous id, or Moodle's participant id
+    late: bool = False
+    file: str = ""  # the one that was graded
+    cause: str = ""  # why nothing could be graded
+    notes: list[str] = field(default_factory=list)  # each repair
+    flags: list[str] = field(default_factory=list)  # what a person should look at
+    marks: list[Mark] = field(default_factory=list)
+    written: list[Written] = field(default_factory=list)
+    adjustment: float = 0  # the gradebook's extra credit, less its late penalty
+    fingerprint: str = ""  # of the student's files
+    graded_by: str = ""  # a fingerprint of the lesson, the checks and the limits
+
+    def __post_init__(self) -> None:
+        self.name = self.name or self.student
+
+    @property
+    def status(self) -> str:
+        return NOT_GRADED if self.cause else GRADED
+
+    @property
+    def score(self) -> float | None:
+        """The points so far, or None where nothing could be graded."""
+        if self.cause:
+            return None
+        points = [mark.score for mark in self.marks] + [w.points or 0 for w in self.written]
+        return round(max(0, sum(points) + self.adjustment), 6)
+
+    @property
+    def awaiting(self) -> float:
+        """The points that a person has yet to give or withhold."""
+        return sum(question.max_points for question in self.written if question.points is None)
+
+
+def read_results(folder: Path) -> list[Result]:
+    """Every result that `grade` left in its output folder, in order of student."""
+    results = sorted(each_result(folder), key=lambda result: result.student)
+    if not results:
+        raise GradingError(f"There are no results in {folder}. Name the --out folder of `grade`.")
+    return results
+
+
+def each_result(folder: Path) -> Iterator[Result]:
+    """The same, one at a time."""
+    return map(read_result, sorted((folder / "results").glob("[!.]*.json")))
+
+
+def read_result(path: Path) -> Result:
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields.pop("format") > FORMAT:
+            raise GradingError(f"{path} needs a later release of decoder-course.")
+        fields["marks"] = [Mark(**mark) for mark in fields["marks"]]
+        fields["written"] = [Written(**question) for question in fields["written"]]
+        return Result(**fields)
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise GradingError(f"{path} is damaged. Delete it, and run `grade` again.") from error
+
+
+def write_result(result: Result, folder: Path) -> None:
+    text = json.dumps({"format": FORMAT} | asdict(result), indent=1)
+    write_whole(result_path(result.student, folder), text)
+
+
+def result_path(student: str, folder: Path) -> Path:
+    return folder / "results" / f"{file_name(student)}.json"
+
+
+def file_name(student: str) -> str:
+    """The student's name, or as much of it as a file's name can hold, with a fingerprint."""
+    if PLAIN_NAME.fullmatch(student):
+        return student
+    return re.sub(r"[^\w-]+", "_", student)[:40] + f"-{digest(student)}"
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Write a file so that a kill leaves the old one or the new one, and never half of either."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.part")
+    draft.write_text(text, encoding="utf-8", errors="replace", newline="")
+    draft.replace(path)
