@@ -11,6 +11,7 @@ from nbformat import NotebookNode
 from autograder.notebooks.format import FORMAT, KEY, digest
 from course.building import BuildError
 from course.building.images import embed_images
+from course.lecturing.deck import dressed
 
 KERNEL = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
@@ -32,8 +33,11 @@ ROLES = {
 
 
 def read_lecture(path: Path) -> NotebookNode:
-    """A lecture's notebook. The metadata in its headers is kept as it is."""
+    """A lecture's notebook, with answers and notes folded away. Its headers become metadata."""
     notebook = _read(path)
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = dressed(cell)
     _give_ids(notebook)
     return notebook
 

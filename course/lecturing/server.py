@@ -1,0 +1,139 @@
+"""Voilà, made to need no network, with an index, and with each notebook shown as screens."""
+
+import logging
+import re
+import socket
+from pathlib import Path
+from typing import Any
+
+from jupyter_client.kernelspec import KernelSpecManager
+from nbconvert.filters import markdown2html
+from tornado import httpserver, ioloop, web
+from traitlets import default
+from traitlets.config import Config
+from voila.app import Voila
+from voila.handler import BaseVoilaHandler
+from voila.tornado.handler import TornadoVoilaHandler
+
+from course.lecturing.deck import read_deck
+from figures import style
+
+TEMPLATES = Path(__file__).with_name("templates")
+PICTURE = r"/lecture/(.+\.(?:gif|jpe?g|png|svg))"  # a file that a text cell shows
+
+# Other JupyterLab extensions, such as nbgrader's, only slow the page down and log errors in it.
+EXTENSIONS = [
+    "@jupyter-widgets/jupyterlab-manager",
+    "@voila-dashboards/widgets-manager8",
+    "anywidget",
+]
+
+
+def serve(notebooks: list[Path], listener: socket.socket) -> None:
+    """Answer on a listening socket until the user stops it. The notebooks share one folder."""
+    settings = {
+        "allow_template_override": "NO",
+        "allow_theme_override": "NO",
+        "extension_allowlist": EXTENSIONS,
+        "kernel_spec_manager_class": ThisPython,
+        "show_tracebacks": True,
+    }
+    server = LectureServer(
+        config=Config(VoilaConfiguration=settings),
+        config_file_paths=[],  # the user's own Voilà settings are for other notebooks
+        log_level=logging.ERROR,
+        root_dir=str(notebooks[0].parent),
+        tornado_settings={"allow_remote_access": False, "log_function": lambda request: None},
+    )
+    server.notebooks, server.listener = {path.stem: path for path in notebooks}, listener
+    server.initialize([])
+    server.start()
+
+
+class ThisPython(KernelSpecManager):
+    """Offers only the Python that has the course, whatever other kernels are installed."""
+
+    @default("kernel_dirs")
+    def _nowhere(self) -> list[str]:
+        return []
+
+
+class LectureServer(Voila):
+    notebooks: dict[str, Path]
+    listener: socket.socket
+
+    def setup_template_dirs(self) -> None:
+        super().setup_template_dirs()
+        self.template_paths = [str(TEMPLATES), *self.template_paths]
+
+    def init_handlers(self) -> list[Any]:
+        plain = {"voila_configuration": self.voila_configuration}
+        running = {**plain, "template_paths": self.template_paths, "config": self.config}
+        pages = re.compile(r"/$|/voila/(tree|render)")  # Voilà's own, which ask a CDN for styles
+        return [
+            *(handler for handler in super().init_handlers() if not pages.match(handler[0])),
+            (r"/", Index, plain),
+            (PICTURE, web.RedirectHandler, {"url": "/voila/files/{0}", "permanent": False}),
+            (r"/lecture/(.+)", Lecture, running),
+            (r"/notes/(.+)", Notes, plain),
+            (r"/.*", NotFound, plain),
+        ]
+
+    def listen(self) -> None:
+        self.listener.setblocking(False)
+        httpserver.HTTPServer(self.app).add_socket(self.listener)
+        self.ioloop = ioloop.IOLoop.current()
+        try:
+            self.ioloop.start()
+        except KeyboardInterrupt:
+            pass
+        finally:
+            self.stop()
+
+
+class Page(BaseVoilaHandler):
+    @property
+    def notebooks(self) -> dict[str, Path]:
+        return self.settings["voila"].notebooks
+
+    def notebook(self, name: str) -> Path:
+        if name not in self.notebooks:
+            raise web.HTTPError(404)
+        return self.notebooks[name]
+
+    def show(self, template: str, **values: Any) -> None:
+        self.write(self.get_template(template).render(html=markdown2html, style=style, **values))
+
+    def show_index(self, problem: str = "") -> None:
+        self.show("lectures.html", decks=map(read_deck, self.notebooks.values()), problem=problem)
+
+    def write_error(self, status_code: int, **details: Any) -> None:
+        if status_code == 404:
+            self.show_index("There is no such lecture.")
+        else:
+            web.RequestHandler.write_error(self, status_code, **details)
+
+
+class Index(Page):
+    def get(self) -> None:
+        self.show_index()
+
+
+class NotFound(Page):
+    def get(self) -> None:
+        raise web.HTTPError(404)
+
+
+class Notes(Page):
+    def get(self, name: str) -> None:
+        self.show("notes.html", deck=read_deck(self.notebook(name)))
+
+
+class Lecture(Page, TornadoVoilaHandler):
+    async def get(self, name: str) -> None:
+        """The screens go out at once. Voilà then starts a kernel, and sends the explorers after."""
+        path = self.notebook(name)
+        self.set_header("Cache-Control", "no-store")
+        self.show("screens.html", deck=read_deck(path))
+        await self.flush()
+        await super().get(path.name)
