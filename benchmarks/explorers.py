@@ -89,7 +89,7 @@ def main() -> None:
             def report(name: str, times: list[float]) -> None:
                 median = statistics.median(times)
                 ratio = statistics.median(peer) / median
-                print_row(name, f"{median:.0f}", f"{times[-1]:.0f}", f"{ratio:.1f}")
+                print_row([name, f"{median:.0f}", f"{times[-1]:.0f}", f"{ratio:.1f}"])
 
             report("matplotlib, four 4 x 4 grids", peer)
             for index, (call, selectors) in enumerate(CASES.items()):

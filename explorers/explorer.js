@@ -14,6 +14,20 @@ function button(words, onclick, attributes = {}) {
   return Object.assign(make("button", { type: "button", ...attributes }, words), { onclick });
 }
 
+/** Make `old` equal `fresh`, touching only what differs: laying out text anew is the slow part. */
+function patch(old, fresh) {
+  if (old.nodeName !== fresh.nodeName) return old.replaceWith(fresh);
+  if (old.isEqualNode(fresh)) return;
+  if (old.nodeType === Node.TEXT_NODE) return void (old.data = fresh.data);
+  for (const name of old.getAttributeNames()) fresh.hasAttribute(name) || old.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  const [before, after] = [[...old.childNodes], [...fresh.childNodes]];
+  after.forEach((child, i) => (before[i] ? patch(before[i], child) : old.append(child)));
+  before.slice(after.length).forEach((child) => child.remove());
+}
+
 /** One event is in flight at a time, and a drag sends only its latest value. */
 function outbox(model, root) {
   const waiting = [];
@@ -103,7 +117,7 @@ function controlBar(send) {
 /** The picture. Each grid is one stop for Tab; arrows move within it, and Enter or Space picks. */
 function pictureStage(send, followsPointer) {
   const stage = make("div", { class: "explorer-stage" });
-  const targets = () => [...stage.querySelectorAll("[data-pick]")];
+  const targets = (root = stage) => [...root.querySelectorAll("[data-pick]")];
   const family = (target) => target.dataset.pick.split(":")[0];
   let focused = null;
   let pointed = null;
@@ -174,20 +188,23 @@ function pictureStage(send, followsPointer) {
   function show(svg) {
     const hadFocus = stage.contains(document.activeElement);
     if (hadFocus) focused = document.activeElement.dataset.pick;
-    stage.innerHTML = svg; // made by figures, which escapes all text
-    const picture = stage.firstChild;
+    const holder = make("template");
+    holder.innerHTML = svg; // made by figures, which escapes all text
+    const picture = holder.content.firstChild;
     const [width, height] = ["width", "height"].map((side) => picture.getAttribute(side));
     picture.setAttribute("viewBox", `12 12 ${width - 24} ${height - 24}`); // without its margin
     picture.style.maxHeight = `${height / 13}em`;
-    const all = targets();
+    const all = targets(picture);
     if (all.length) picture.setAttribute("role", "group");
-    const current = all.find((target) => target.dataset.pick === focused);
+    const current = (root) => targets(root).find((target) => target.dataset.pick === focused);
     const stops = new Map();
-    for (const target of current ? [current, ...all] : all) {
+    for (const target of [current(picture), ...all].filter(Boolean)) {
       if (!stops.has(family(target))) stops.set(family(target), target);
       target.setAttribute("tabindex", stops.get(family(target)) === target ? 0 : -1);
     }
-    if (hadFocus) (current ?? all[0])?.focus({ preventScroll: true });
+    if (stage.firstChild) patch(stage.firstChild, picture);
+    else stage.append(picture);
+    if (hadFocus) (current(stage) ?? targets()[0])?.focus({ preventScroll: true });
   }
   return { stage, show };
 }
@@ -236,7 +253,7 @@ function render({ model, el }) {
   const problems = make("div", { class: "explorer-problems", role: "alert" });
   const showing = make("span", { class: "explorer-showing" });
   const footer = make("div", { class: "explorer-footer" }, showing,
-    button("Reset", () => send({ kind: "reset" })),
+    button("Reset", () => send({ kind: "reset" }), { class: "explorer-reset" }),
     button("Save SVG", () => saveSvg(screen())),
     button("Save PNG", () => savePng(screen())));
   root.append(controls.bar, picture.stage, problems, note, footer);

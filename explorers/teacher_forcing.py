@@ -82,6 +82,8 @@ class TeacherForcingExplorer(TranslatingExplorer):
             free_logits.append(self.model.decode(torch.tensor([free]), memory, source)[0, -1])
             guess = forced_guesses[index] if index == mistake else free_logits[-1].argmax()
             free.append(int(guess))
+            if guess == self.base.eos_id:
+                break
 
         runs = {
             "forced": (forced[0].tolist(), forced_guesses.tolist(), forced_logits),
@@ -102,14 +104,11 @@ class TeacherForcingExplorer(TranslatingExplorer):
 
     def _panel(self, name: str, inputs: list[int], guesses: list[int], logits: Tensor) -> Picture:
         step, labels = self.settings["step"], self.labels()
-        hidden = [None] * (len(labels) - step - 1)
-        inputs = inputs if name == "forced" else inputs[: step + 1]
+        guesses = guesses[: step + 1]
+        step = len(guesses) - 1  # free running may have ended early
+        rows = [self.words(ids) for ids in (inputs, guesses, labels)]
         table = grid(
-            [
-                [*self.words(inputs), *[None] * (len(labels) - len(inputs))],
-                [*self.words(guesses[: step + 1]), *hidden],
-                self.words(labels),
-            ],
+            [[*words, *[None] * (len(labels) - len(words))] for words in rows],
             ["input", "prediction", "label"],
             title={
                 "forced": "Teacher forcing: the input is the label, shifted",
@@ -143,10 +142,10 @@ class TeacherForcingExplorer(TranslatingExplorer):
             aim = f"should say {self.glossed(label)}"
             return f"{start}At step {step} the decoder reads “{seen}”, and {aim}."
         later = range(mistake + 1, step + 1)
-        wrong = [sum(run[j] != labels[j] for j in later) for run in (forced, free[1:])]
+        right = [sum(run[j : j + 1] == [labels[j]] for j in later) for run in (forced, free[1:])]
         planted, true = self.words([forced[mistake], labels[mistake]])
         return (
-            f"{start}Teacher forcing feeds “{true}” whatever was predicted: {wrong[0]} of "
-            f"{len(later)} later words are wrong. Free running feeds “{planted}” back: "
-            f"{wrong[1]} of {len(later)}."
+            f"{start}Teacher forcing feeds “{true}” whatever was predicted, and gets {right[0]} of "
+            f"{len(later)} later words right. Free running feeds “{planted}” back, and gets "
+            f"{right[1]}."
         )

@@ -82,7 +82,7 @@ def grid(
             body += element("g", cell, transform=at, **about)
 
     step = (width / table.shape[1], height / len(table))
-    body += "".join(_frame(cell, step, INK) for cell in frames)
+    body += "".join(_frame(cell, step, "#000" if compact else INK) for cell in frames)
     body += "".join(_frame(cell, step, RED) for cell in flags)
     if compact:
         rows, columns = rows or range(len(table)), columns or range(table.shape[1])

@@ -18,9 +18,10 @@ def main() -> None:
         page = browser.new_page(viewport={"width": 1400, "height": 700}, device_scale_factor=1.5)
         with voila(write_notebook(Path(folder) / "masks.ipynb", CELL)) as address:
             page.goto(address, timeout=120_000)
-            page.add_style_tag(content="body { --explorer-height: 27em }")
+            page.add_style_tag(content="body { --explorer-height: 30em }")
             masks = Hands(page.locator("[data-explorer]"))
             masks.click("mask:1:2")  # let "hum" see the word that it has to predict
+            page.evaluate("document.activeElement.blur()")
             masks.root.screenshot(path=Path(__file__).with_name("masks.png"))
 
 

@@ -201,8 +201,10 @@ def test_teacher_forcing(explorer, hindi):
     for _ in range(2):
         logits = hindi.model(source, torch.tensor([free]))[0, -1]
         free.append(int(logits.argmax()))
+        if free[-1] == hindi.eos_id:
+            break
     assert forcing.words("forced")[0] == spelt(hindi, target[0])
-    assert forcing.words("free")[1] == [*spelt(hindi, free[1:]), ""]
+    assert forcing.words("free")[1] == [*spelt(hindi, free[1:]), "", ""][:4]
     assert_shows(forcing.bars("free")[1], logits.softmax(-1).topk(3).values)
     forced = hindi.model(source, target)[0, 2].softmax(-1)
     assert_shows(forcing.bars("forced")[1], forced.topk(3).values)
