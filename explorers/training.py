@@ -8,9 +8,10 @@ from html import escape
 from pathlib import Path
 
 from IPython.display import HTML, DisplayHandle
+from torch import nn
 
 from figures import Picture, lines
-from reference import Transformer, evaluating, pad_batch, shift_right
+from reference import Transformer, evaluating, greedy_decode, shift_right
 from translator import PhrasebookData, Translator
 
 REDRAWS = 40  # in a whole run
@@ -103,17 +104,14 @@ def errors_by_position(model: Transformer, data: PhrasebookData, positions: int 
     """How often each held-out token is wrong, after the true tokens and after the model's own."""
     device = next(model.parameters()).device
     source, labels = (ids.to(device) for ids in data.batch(data.held_out))
+    labels = labels[:, :positions]
     with evaluating(model):
         forced = model(source, shift_right(labels, data.bos_id)).argmax(dim=-1)
-    guesses = data.translator(model).translate(english for english, _ in data.held_out)
-    rows = [
-        [*data.target.encode(guess), data.eos_id, *[data.pad_id] * positions] for guess in guesses
-    ]
-    free = pad_batch(rows, data.pad_id).to(device)
-    labels = labels[:, :positions]
+    free = greedy_decode(model, source, data.bos_id, data.eos_id, data.pad_id, positions)
+    free = nn.functional.pad(free, (0, positions - free.size(1)), value=data.pad_id)
     real = labels != data.pad_id
     shares = {
-        name: 100 * ((ids[:, :positions] != labels) & real).sum(0) / real.sum(0)
+        name: 100 * ((ids != labels) & real).sum(0) / real.sum(0)
         for name, ids in (("after its own guesses", free), ("after the true tokens", forced))
     }
     return lines(

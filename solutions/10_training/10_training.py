@@ -14,6 +14,7 @@ import math
 from itertools import islice
 
 import torch
+from IPython.display import display
 from torch import Tensor, nn
 
 from autograder import check, hint
@@ -26,7 +27,7 @@ from translator.hardware import choose_device
 pieces = begin("10_training")
 Transformer, shift_right, softmax = pieces.Transformer, pieces.shift_right, pieces.softmax
 
-# %%
+# %% tags=["training"]
 data = PhrasebookData("hindi")
 torch.manual_seed(0)
 untrained = Transformer(data.config())
@@ -35,7 +36,7 @@ data.translator(untrained).translate(["We are friends"])
 # %% [markdown]
 # ## What it will learn from
 #
-# `data` is the course's *phrasebook*: about 12,000 short English sentences with their Hindi. A tenth is *held out*. The model
+# `data` is the course's *phrasebook*: nearly 13,000 short English sentences with their Hindi. A tenth is *held out*. The model
 # never trains on those, so they show whether it has learnt the grammar or only memorised its examples.
 #
 # **The phrasebook is synthetic.** A small grammar makes it, a language model wrote that grammar, and no native speaker has checked
@@ -95,7 +96,7 @@ explore_teacher_forcing(shift_right)
 #
 # <details><summary>Answer</summary>
 #
-# $-\ln(1/176) = 5.17$. A new model should start near that, or a little above. A first loss that is far above it is a sign of a bug.
+# $-\ln(1/176) = 5.17$. A new model has random favourites, so it starts near that, or a point or two above. A first loss of 50 is a sign of a bug.
 #
 # </details>
 #
@@ -289,15 +290,17 @@ data.translator(parrot).translate(["We are friends", "I live in Chennai"])
 # |---|---|---|
 # | Layers in each stack, `d_model`, heads | 6, 512, 8 | 2, 64, 4 |
 # | Sentence pairs | 4.5 million | 11,000 |
-# | Steps, and warm-up | 100,000 and 4,000 | 1,000 and 300 |
+# | Steps, and warm-up | 100,000 and 4,000 | 400 and 150 |
 # | Dropout and smoothing | 0.1 each | None: the phrasebook is small and regular |
 # | Time | 12 hours on 8 GPUs | Under a minute on a laptop |
 #
 # We make one change to the recipe. In so short a run, the rate is still high at the end, and the model keeps being shaken. So we also
 # *fade* it to nothing. `choose_device` picks a GPU if you have one, and `.to(device)` moves a model or a batch there.
 
-# %%
-STEPS, WARMUP, SEED = 1000, 300, 0
+# %% tags=["settings"]
+STEPS, WARMUP, BATCH_SIZE, SEED = 400, 150, 64, 0
+
+# %% tags=["training"]
 torch.manual_seed(SEED)
 device = choose_device()
 model = Transformer(data.config()).to(device)
@@ -307,19 +310,26 @@ examples = [("We are friends", "hum dost hain"), *data.held_out[660:1000:300]]
 
 # %% [markdown]
 # This loop is all there is to training. `LiveRun` only draws it. The second and third of its sentences are held out.
+# To train again, with other settings perhaps, run the two cells above first: they make a new model.
+#
+# **Predict, then run.** Which comes first: sentences that look like Hindi, or sentences that mean the right thing?
 
 # %% tags=["training"]
 if not pieces.grading:
     live = LiveRun(STEPS, mine, examples)
-    for step, (source, labels) in enumerate(islice(data.batches(64, SEED), STEPS), start=1):
+    for step, (source, labels) in enumerate(islice(data.batches(BATCH_SIZE, SEED), STEPS), start=1):
         fade = 1 - (step - 1) / STEPS
         optimizer.param_groups[0]["lr"] = fade * learning_rate(step, model.config.d_model, WARMUP)
         loss = train_step(model, optimizer, source.to(device), labels.to(device), data.bos_id, data.pad_id)
         live.record(loss)
-        if step == STEPS // 10:
+        if step == STEPS // 5:
             beginner = copy.deepcopy(model)  # kept for later
 
-# %% tags=["accuracy"]
+# %% [markdown]
+# The look comes first. Which Hindi word follows which can be learnt without reading the English at all. The meaning has to wait until
+# cross-attention has learnt where to look. Now for the real test: every held-out sentence, translated with no help from its label.
+
+# %%
 if not pieces.grading:
     print(f"{data.accuracy(model):.1%} of {len(data.held_out):,} held-out sentences are exactly right.")
     for english in ["We are friends", "I live in Chennai", "Will she drink tea tomorrow?"]:
@@ -332,7 +342,7 @@ if not pieces.grading:
 # ### The price of teacher forcing
 #
 # In training, the model only ever saw true beginnings. When it translates, it must go on from its own slips, for which it has had no
-# practice. This gap is called *exposure bias*. A finished phrasebook model hardly slips, so we kept a copy from a tenth of the way through.
+# practice. This gap is called *exposure bias*. A finished phrasebook model hardly slips, so we kept a copy from a fifth of the way through.
 #
 # **Predict, then run.** We count that beginner's wrong tokens twice: after the true tokens, and after its own guesses. Where must the two counts agree?
 #
@@ -343,7 +353,8 @@ if not pieces.grading:
 # </details>
 
 # %%
-None if pieces.grading else errors_by_position(beginner, data)
+if not pieces.grading:
+    display(errors_by_position(beginner, data))
 
 # %% [markdown]
 # ### Keep it

@@ -28,14 +28,14 @@ pad_batch, shift_right = pieces.pad_batch, pieces.shift_right
 
 # %% [markdown]
 # So that nobody has to train first, we copy the course's trained weights into **your** `Transformer`, each by its name. They come
-# from the same synthetic phrasebook as in lesson 10. To use the translator that you saved there, load `"my-translator"` in place of `"hindi"`.
+# from the same synthetic phrasebook as in lesson 10. To use the translator that you saved there, load `"../10_training/my-translator"` in place of `"hindi"`.
 
 # %%
 def in_my_transformer(name):
     trained = translator.load(name)
-    model = Transformer(trained.model.config).eval()
+    model = Transformer(trained.model.config).eval().requires_grad_(False)
     for weight_name, weight in model.named_parameters():
-        weight.data.copy_(trained.model.get_parameter(weight_name))
+        weight.copy_(trained.model.get_parameter(weight_name).detach())
     return translator.Translator(model, trained.source, trained.target)
 
 hindi, telugu = in_my_transformer("hindi"), in_my_transformer("telugu")
@@ -136,8 +136,8 @@ check("greedy_decode", greedy_decode, part="eval_mode")
 def cross_attention(language, english):
     source, caught = torch.tensor([language.source.encode(english)]), []
     tokens = greedy_decode(language.model, source, BOS, EOS, PAD, max_length=12)
-    attention = language.model.decoder.layers[-1].cross_attention
-    with attention.register_forward_hook(lambda module, inputs, result: caught.append(result[1])):
+    attend = language.model.decoder.layers[-1].cross_attention
+    with attend.register_forward_hook(lambda module, inputs, result: caught.append(result[1])):
         language.model(source, shift_right(tokens, BOS))
     words = [language.target.tokens[token] for token in tokens[0]]
     return grid(caught[0][0].mean(dim=0), words, english.split(), row_axis="while choosing", colour="green", limit=1)
@@ -281,7 +281,7 @@ explore_generation(filter_logits, model=Transformer)
 # 4. Go back to 2. **Stop when none is live, or after `max_length` steps.**
 # 5. The winner has the best score, among the ended ones and any that are still live. Its length counts EOS, but not BOS.
 #
-# Return `(tokens, scores)`: the winners, laid out as in `greedy_decode`, and their scores, of shape `(batch,)`. The rules on encoding once, ids, devices and eval mode are the same
+# Return `(tokens, scores)`: the winners, laid out as in `greedy_decode`, and their scores, as floats of shape `(batch,)`. The rules on encoding once, ids, devices, `source` and eval mode are the same
 # too. A plain loop over the sentences is fine. You may assume no ties, and a width no larger than the vocabulary.
 #
 # For example, the toy model with `width=2` gives B `<end>`. Its score is ln 0.36 = -1.02 with `alpha=0`, and -0.51 with `alpha=1`.

@@ -14,6 +14,7 @@ import math
 import timeit
 
 import torch
+from IPython.display import display
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -43,7 +44,7 @@ causal_mask, padding_mask, softmax = pieces.causal_mask, pieces.padding_mask, pi
 hindi = translator.load("hindi")
 model = Transformer(hindi.model.config).eval().requires_grad_(False)
 for name, weight in model.named_parameters():  # the course's weights, in your Transformer
-    weight.data.copy_(hindi.model.get_parameter(name))
+    weight.copy_(hindi.model.get_parameter(name).detach())
 source = torch.tensor([hindi.source.encode("We are friends")])
 prefix = torch.tensor([[hindi.bos_id, *hindi.target.encode("hum dost hain")]])
 memory = model.encode(source)
@@ -252,33 +253,40 @@ wide = Transformer(Config(1000, 1000, layers=2)).eval().requires_grad_(False)
 ids = torch.randint(1, 1000, (1, 256))
 wide_source, wide_memory = ids[:, :20], wide.encode(ids[:, :20])
 
+def milliseconds(function):
+    return 1000 * min(timeit.repeat(function, number=1, repeat=3))
+
+# %%
 def one_step(length, cached):
-    """A function that computes token number `length` each time it is called."""
+    """A function that computes token number `length`, and may be called three times."""
     if not cached:
         return lambda: wide.decode(ids[:, :length], wide_memory, wide_source)
     filled = DecoderCache(wide.config)
     cached_decode(wide, ids[:, : length - 1], wide_memory, wide_source, filled)
-    return lambda: cached_decode(wide, ids[:, length - 1 : length], wide_memory, wide_source, copy.deepcopy(filled))
+    copies = [copy.deepcopy(filled) for _ in range(3)]  # a step adds to its cache, so each call takes a new one
+    return lambda: cached_decode(wide, ids[:, length - 1 : length], wide_memory, wide_source, copies.pop())
 
 # %% [markdown]
 # **Predict, then run.** What shape will each line have? At token 256, will the cache be 256 times faster?
 
 # %%
-def milliseconds(function):
-    return 1000 * min(timeit.repeat(function, number=1, repeat=3))
+ways, lengths = {"no cache": False, "your cache": True}, [2, 32, 64, 128, 192, 256]
+if not pieces.grading:
+    times = {way: [milliseconds(one_step(length, ways[way])) for length in lengths] for way in ways}
+    gain = times["no cache"][-1] / times["your cache"][-1]
+    display(lines(times, lengths, x_axis="token", y_axis="milliseconds for this token",
+                  title=f"At token 256, the cache is {gain:.1f} times faster"))
 
-lengths = [2, 32, 64, 128, 192, 256]
-times = {name: [milliseconds(one_step(length, cached)) for length in lengths]
-         for name, cached in [("no cache", False), ("your cache", True)]}
-lines(times, lengths, x_axis="token", y_axis="milliseconds for this token",
-      title=f"At token 256, the cache is {times['no cache'][-1] / times['your cache'][-1]:.1f} times faster")
+# %% [markdown]
+# Without the cache, each token costs more than the last. With it, the line is almost flat. But the gain is nowhere near 256, so let us count the arithmetic itself.
 
 # %%
-for name, cached in [("no cache", False), ("your cache", True)]:
-    step = one_step(256, cached)
-    with FlopCounterMode(display=False) as counter:
-        step()
-    print(f"{name:11}{counter.get_total_flops() / 1e6:6,.0f} million multiplications and additions")
+if not pieces.grading:
+    for way, cached in ways.items():
+        step = one_step(256, cached)
+        with FlopCounterMode(display=False) as counter:
+            step()
+        print(f"{way:11}{counter.get_total_flops() / 1e6:6,.0f} million multiplications and additions")
 
 # %% [markdown]
 # The arithmetic fell by far more than the time did. However few tokens a step has, it must still fetch every weight from memory, and Python must still
@@ -392,7 +400,7 @@ check("RecencyAttention", RecencyAttention, part="dtype")
 # ## The fused call
 #
 # Your `attention` writes the whole `(query, key)` matrix to memory, and reads it back, several times over. PyTorch's `scaled_dot_product_attention` is *fused*: where it can, it does all those
-# steps on one small block at a time, and never stores the matrix. The output is the same. The price is that there are no weights to look at.
+# steps on one small block at a time, and never stores the matrix. The price is that there are no weights to look at.
 #
 # A GPU works in the background, so a timer must wait for the result. `.item()` does that here.
 
@@ -402,9 +410,32 @@ query, key, value = torch.randn(3, 2, 8, 512, 64, device=device)  # each (batch,
 mask = causal_mask(512, device=device)
 calls = {"your attention": lambda: attention(query, key, value, mask)[0],
          "the fused call": lambda: fused(query, key, value, attn_mask=mask)}
-yours, theirs = (call() for call in calls.values())
-bars({name: milliseconds(lambda call=call: call().sum().item()) for name, call in calls.items()},
-     title=f"Milliseconds on {device}", caption=f"The outputs differ by at most {(yours - theirs).abs().max():.0e}.")
+if not pieces.grading:
+    times = {name: milliseconds(lambda call=call: call().sum().item()) for name, call in calls.items()}
+    display(bars(times, title=f"Milliseconds on {device}"))
+
+# %% [markdown]
+# To use it, replace one line of multi-head attention. This class does that, around the projections that you already have, and we swap it into a copy of your decoder.
+
+# %%
+class FusedAttention(nn.Module):
+    def __init__(self, attend, heads):
+        super().__init__()
+        self.attend, self.heads = attend, heads
+
+    def forward(self, x, context, mask=None):
+        projected = self.attend.q_proj(x), self.attend.k_proj(context), self.attend.v_proj(context)
+        mixed = fused(*(split_heads(part, self.heads) for part in projected), attn_mask=mask)
+        return self.attend.out_proj(merge_heads(mixed)), None  # no weights to give
+
+# %%
+faster = copy.deepcopy(model)
+for layer in faster.decoder.layers:
+    layer.self_attention = FusedAttention(layer.self_attention, model.config.heads)
+    layer.cross_attention = FusedAttention(layer.cross_attention, model.config.heads)
+logits = faster.decode(prefix, memory, source)
+print(hindi.target.decode(logits[0].argmax(dim=-1).tolist()))
+print(f"The largest change in a logit is {(logits - whole).abs().max():.3f}.")
 
 # %% [markdown]
 # **Spot the error.** "In `cached_attention`, I can call the fused function with `is_causal=True`, and need no mask."
@@ -432,6 +463,7 @@ bars({name: milliseconds(lambda call=call: call().sum().item()) for name, call i
 # - Test a cache against the uncached logits. Then measure it.
 # - Store fixed tensors as buffers, and make new ones on the input's device and in its dtype.
 # - Mixed precision keeps the weights in float32, and multiplies in 16 bits.
+# - The fused call gives the same output as your attention, but no weights.
 #
 # **In PyTorch,** `nn.TransformerDecoder` has no cache. The `transformers` library calls its own `past_key_values`. This course's `decoder-course translate` uses a cache too, and sets
 # aside all its room at the start, where yours copies itself at each `append`.
