@@ -1,0 +1,415 @@
+# %% [markdown]
+# # 09. The stack and its head
+#
+# *About an hour. You write `Decoder`, `OutputHead` and `Transformer`, and your model translates.*
+#
+# ![The Transformer, with the decoder's stack and the Linear and Softmax boxes above it lit.](diagram:decoder,head)
+#
+# You have every part of a decoder layer. Today you stack the layers, add the last two boxes, and join everything up. At the end
+# we load trained weights into your own code, and it translates.
+
+# %% role="setup"
+import torch
+from torch import Tensor, nn
+
+import translator
+from autograder import check, hint
+from course import begin
+from explorers import explore_decoder
+from explorers.tracing import trace
+from figures import bars, grid, row
+from translator import Translator, phrasebook
+
+pieces = begin("09_stack")
+TokenEmbedding, PositionalEncoding = pieces.TokenEmbedding, pieces.PositionalEncoding
+softmax, DecoderLayer = pieces.softmax, pieces.DecoderLayer
+causal_mask, padding_mask, decoder_mask = pieces.causal_mask, pieces.padding_mask, pieces.decoder_mask
+Config, Encoder = pieces.Config, pieces.Encoder
+
+# %% [markdown]
+# ## The problem: vectors are not words
+#
+# "We are friends" is `hum dost hain` in Hindi, word for word *we friends are*. Here is what leaves the last decoder layer of the course's
+# trained translator, given `<start> hum dost hain`. The first row ought to say `hum`, and the second `dost`. Let's try
+# to read them, by taking the place of each row's largest number as a word's id.
+
+# %%
+hindi, words = translator.load("hindi"), ["<start>", "hum", "dost", "hain"]
+source = torch.tensor([hindi.source.encode("We are friends")])  # (1, 3)
+decoder_input = torch.tensor([[hindi.bos_id, *hindi.target.encode("hum dost hain")]])  # (1, 4)
+vectors = trace(hindi.model, source, decoder_input)["decoder"].output[0]  # (4, d_model)
+guesses = [hindi.target.tokens[column] for column in vectors.argmax(dim=-1)]
+grid(vectors, words, column_axis="column", size=(640, 110), title=f"Read as ids, these rows say: {' '.join(guesses)}")
+
+# %% [markdown]
+# Nonsense. The columns are not words, and there aren't even enough of them: this model has 64 columns, and knows far more words than that.
+# Two things stand between your `DecoderLayer` and a translation. We need several layers to make such vectors, and one more box to read them.
+#
+# ## The stack
+#
+# In one layer, a position gets one look at the target and one at the source. But what it should look for often depends on what it has just found.
+# Having found "live" in the source, it may need to go back and see *who* lives, to get the verb's ending right. Each further layer gives it another turn.
+#
+# A layer returns the shape that it was given, so layers join end to end. The paper uses six in the encoder, and six in the decoder.
+#
+# ![Six encoder layers in a chain make one memory. The same memory goes to each of six decoder layers, which also form a chain.](figure:stack.one_memory_for_all)
+#
+# Only `x` changes on the way. The encoder finishes first, and **every decoder layer reads the same memory**, under the same masks.
+# The layers are alike in shape, but each has weights of its own, so that each can learn a different job.
+#
+# **Spot the error.** Here are two ways to keep six layers. A layer of this size has 904 parameters. How many will PyTorch find each time?
+#
+# <details><summary>Answer</summary>
+#
+# 904 and 0, and we wanted 5,424. Multiplying a list repeats the *same* object, so the first is one layer, six times over. The second has six real layers, but
+# PyTorch doesn't look inside a plain list. They would never be trained, saved or moved to a GPU. Neither mistake raises an error.
+#
+# </details>
+
+# %%
+first, second = nn.Module(), nn.Module()
+first.layers = nn.ModuleList([DecoderLayer(8, 2, 16, 0.1)] * 6)
+second.layers = [DecoderLayer(8, 2, 16, 0.1) for _ in range(6)]
+[sum(parameter.numel() for parameter in stack.parameters()) for stack in (first, second)]
+
+# %% [markdown]
+# ## Exercise 1: `Decoder`
+#
+# *About 10 minutes.*
+#
+# - `self.layers` is an `nn.ModuleList`, which is a list that PyTorch does look inside. It holds `layers` separate `DecoderLayer`s, each with the given sizes and `dropout`.
+# - `forward` takes what a layer takes. It runs the layers in order, each on the result of the one before, and returns the last result.
+# - Add nothing else: no skip, no dropout, and no norm at the end. Each layer ends in a norm already.
+#
+# All three of today's modules keep the usual rules: any device and float dtype, inputs unchanged, gradients passed, and nothing kept between
+# calls. PyTorch's own Transformer classes are not allowed.
+#
+# For example, `Decoder(6, 512, 8, 2048, 0.1)` takes an `x` of `(1, 4, 512)` and a memory of `(1, 3, 512)`, and returns `(1, 4, 512)`.
+
+# %% role="answer" id="Decoder"
+class Decoder(nn.Module):
+    """A stack of decoder layers. Every one of them reads the same memory."""
+
+    def __init__(self, layers: int, d_model: int, heads: int, d_ff: int, dropout: float) -> None:
+        super().__init__()
+        ### BEGIN SOLUTION
+        self.layers = nn.ModuleList(
+            DecoderLayer(d_model, heads, d_ff, dropout) for _ in range(layers)
+        )
+        ### END SOLUTION
+
+    def forward(self, x: Tensor, memory: Tensor, self_mask: Tensor, memory_mask: Tensor) -> Tensor:
+        ### BEGIN SOLUTION
+        for layer in self.layers:
+            x = layer(x, memory, self_mask, memory_mask)
+        return x
+        ### END SOLUTION
+
+
+# %% role="test" id="Decoder-layers" points=2
+check("Decoder", Decoder, part="layers")
+
+# %% role="test" id="Decoder-masks" points=1
+check("Decoder", Decoder, part="masks")
+
+# %% [markdown]
+# Stuck? Run `hint("Decoder")` in a new cell. Each call tells you a little more.
+#
+# ## The head: one row by hand
+#
+# To choose a word, we need a score for every word that could be chosen. So give each word of the target vocabulary a learned vector, and take its
+# dot product with the decoder's. These scores are called *logits*. With the words' vectors as the columns of a matrix $W$, and a bias $b$ for each word, that is one linear map:
+#
+# $$\text{logits} = xW + b, \qquad \text{probabilities} = \text{softmax}(\text{logits})$$
+#
+# Together they are the *output head*, which has nothing to do with attention's heads. Try it with a width of 3, a vocabulary of five words (`main` means *I*), and no bias.
+#
+# ![The vector at hum, 1, 2, 1, times a matrix with a column for each of five words. The column for dost is 0, 1, 1, and gives the largest logit, 3.](figure:stack.one_row_through_the_head)
+#
+# The logit of `dost` is 1 × 0 + 2 × 1 + 1 × 1 = 3. Softmax does the rest:
+#
+# | | `hum` | `dost` | `hain` | `main` | `<end>` | sum |
+# |---|---|---|---|---|---|---|
+# | logit | 1 | 3 | 1 | 0 | -1 | |
+# | exp(logit) | 2.72 | 20.09 | 2.72 | 1 | 0.37 | 26.89 |
+# | probability | 0.10 | **0.75** | 0.10 | 0.04 | 0.01 | 1 |
+#
+# After `<start> hum`, this model bets on `dost`. The same matrix serves every position, and each row gets its own softmax:
+#
+# ![Four vectors become four rows of logits, then of probabilities. The likeliest words, row by row, are hum, dost, hain and end.](figure:stack.every_row_through_the_head)
+#
+# **Spot the error.** Find two. "The Linear box is the end of the feed-forward network. It gives a score to each word of the English sentence."
+#
+# <details><summary>Answer</summary>
+#
+# Every layer has a feed-forward network, but there is only one head, and it stands alone after the whole stack. And it scores every token of the
+# *target vocabulary*, whether or not it has anything to do with this sentence.
+#
+# </details>
+#
+# ## Exercise 2: `OutputHead`
+#
+# *About 10 minutes.*
+#
+# - `self.proj` is an `nn.Linear`, with its bias, from `d_model` to `vocab_size`. There is no activation, and no dropout.
+# - `forward(x)` takes `(batch, time, d_model)`, and returns the logits of every position: `(batch, time, vocab_size)`. It stops before softmax,
+#   because the loss in lesson 10 wants logits.
+# - `probabilities(x)` takes the same `x`, and returns the softmax of its logits over the vocabulary. It must survive logits in the hundreds, as your `softmax` does.
+#
+# For example, with the matrix above, `forward` turns `[[[1, 2, 1]]]` into `[[[1, 3, 1, 0, -1]]]`.
+
+# %% role="answer" id="OutputHead"
+class OutputHead(nn.Module):
+    """The Linear and Softmax boxes: a score, or a probability, for each target token."""
+
+    def __init__(self, d_model: int, vocab_size: int) -> None:
+        super().__init__()
+        ### BEGIN SOLUTION
+        self.proj = nn.Linear(d_model, vocab_size)
+        ### END SOLUTION
+
+    def forward(self, x: Tensor) -> Tensor:
+        ### BEGIN SOLUTION
+        return self.proj(x)  # (batch, time, d_model) -> (batch, time, vocab)
+        ### END SOLUTION
+
+    def probabilities(self, x: Tensor) -> Tensor:
+        ### BEGIN SOLUTION
+        return softmax(self(x), dim=-1)
+        ### END SOLUTION
+
+
+# %% role="test" id="OutputHead-logits" points=1
+check("OutputHead", OutputHead, part="logits")
+
+# %% role="test" id="OutputHead-probabilities" points=1
+check("OutputHead", OutputHead, part="probabilities")
+
+# %% [markdown]
+# Now read the vectors from the top of this lesson again, through your head with the trained weights.
+
+# %%
+head = OutputHead(hindi.model.config.d_model, hindi.model.config.target_vocab_size)
+head.load_state_dict(hindi.model.head.state_dict())
+[hindi.target.tokens[token] for token in head.probabilities(vectors[None])[0].argmax(dim=-1)]
+
+# %% [markdown]
+# ## Exercise 3: `Transformer`
+#
+# *About 25 minutes.*
+#
+# The model has two halves, because a translation is written a word at a time. We `encode` the source once, and then `decode` again for each new word.
+#
+# ![encode takes the source through source_embedding, positions and encoder to the memory. decode takes decoder_input through target_embedding, positions, decoder and head to the logits.](figure:stack.encode_then_decode)
+#
+# Two things are given. `Encoder` is made like your `Decoder`, from `EncoderLayer`s, and is called as `encoder(x, mask)`. `Config` holds
+# the sizes: `source_vocab_size`, `target_vocab_size`, `pad_id`, `layers`, `d_model`, `heads`, `d_ff`, `dropout` and `max_length`. Its defaults are the paper's.
+#
+# **In `__init__`,** make these, with every size and dropout rate taken from `config`:
+#
+# | Attribute | Class |
+# |---|---|
+# | `source_embedding`, `target_embedding` | `TokenEmbedding(vocab_size, d_model)`, each for its own vocabulary |
+# | `positions` | `PositionalEncoding(d_model, max_length, dropout)`. One serves both sides. |
+# | `encoder`, `decoder` | `Encoder` and `Decoder`, which both take `(layers, d_model, heads, d_ff, dropout)` |
+# | `head` | `OutputHead(d_model, vocab_size)` |
+#
+# Keep the given lines. They store `config`, and start the tables small, as lesson 02 promised. If `config.tie_embeddings` is set, they also *tie* the head
+# to the target's table. Both hold one vector for each word, so one matrix can do both jobs.
+#
+# **The three methods** take ids, of shape `(batch, source)` and `(batch, target)`:
+#
+# - `encode` returns the memory. `decode` returns the logits of every position, from the memory that it is given. `forward` does one and then the other.
+# - `decoder_input` is shifted already. The embeddings scale themselves, and `positions` has its own dropout.
+# - The model builds its own three masks, in train and eval mode alike, with `config.pad_id` and in the dtype of the vectors:
+#
+# | For | Block | So make it from |
+# |---|---|---|
+# | The encoder | padding | `source` |
+# | The decoder's self-attention | the future, and padding | `decoder_input` |
+# | Cross-attention | padding | `source`, which is why `decode` gets it |
+
+# %% role="answer" id="Transformer"
+class Transformer(nn.Module):
+    """The encoder-decoder of "Attention Is All You Need"."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.config = config
+        ### BEGIN SOLUTION
+        sizes = (config.layers, config.d_model, config.heads, config.d_ff, config.dropout)
+        self.source_embedding = TokenEmbedding(config.source_vocab_size, config.d_model)
+        self.target_embedding = TokenEmbedding(config.target_vocab_size, config.d_model)
+        self.positions = PositionalEncoding(config.d_model, config.max_length, config.dropout)
+        self.encoder = Encoder(*sizes)
+        self.decoder = Decoder(*sizes)
+        self.head = OutputHead(config.d_model, config.target_vocab_size)
+        ### END SOLUTION
+
+        # Rows start small, so that once scaled by sqrt(d_model) they don't drown the positions.
+        for embedding in (self.source_embedding, self.target_embedding):
+            nn.init.normal_(embedding.table.weight, std=config.d_model**-0.5)
+        if config.tie_embeddings:
+            self.head.proj.weight = self.target_embedding.table.weight
+            if config.source_vocab_size == config.target_vocab_size:  # one joint vocabulary
+                self.source_embedding.table.weight = self.target_embedding.table.weight
+
+    def encode(self, source: Tensor) -> Tensor:
+        ### BEGIN SOLUTION
+        x = self.positions(self.source_embedding(source))  # (batch, source, d_model)
+        return self.encoder(x, padding_mask(source, self.config.pad_id, x.dtype))
+        ### END SOLUTION
+
+    def decode(self, decoder_input: Tensor, memory: Tensor, source: Tensor) -> Tensor:
+        ### BEGIN SOLUTION
+        x = self.positions(self.target_embedding(decoder_input))  # (batch, target, d_model)
+        self_mask = decoder_mask(decoder_input, self.config.pad_id, x.dtype)
+        memory_mask = padding_mask(source, self.config.pad_id, x.dtype)
+        x = self.decoder(x, memory, self_mask, memory_mask)
+        return self.head(x)  # (batch, target, vocab)
+        ### END SOLUTION
+
+    def forward(self, source: Tensor, decoder_input: Tensor) -> Tensor:
+        ### BEGIN SOLUTION
+        return self.decode(decoder_input, self.encode(source), source)
+        ### END SOLUTION
+
+
+# %% role="test" id="Transformer-stages" points=3
+check("Transformer", Transformer, part="stages")
+
+# %% role="test" id="Transformer-masks" points=2
+check("Transformer", Transformer, part="masks")
+
+# %% role="test" id="Transformer-training" points=1
+check("Transformer", Transformer, part="training")
+
+# %% [markdown]
+# ## `<start> hum dost hain`, through every stage
+#
+# Let's build your model at the paper's sizes: 6 layers, 512 columns, 8 heads, and 2,048 hidden values in each feed-forward network. We give it 800
+# English tokens and 1,000 Hindi ones. `trace` runs it once, and keeps what enters and leaves each box.
+#
+# **Predict, then run.** What shape is the memory? What shape are the weights of the decoder's two attentions? And which box is the first, after the embedding, to give the target's rows a new width?
+#
+# <details><summary>Answer</summary>
+#
+# The memory is `(1, 3, 512)`. Self-attention's weights are `(1, 8, 4, 4)`, and cross-attention's `(1, 8, 4, 3)`. Every box hands on `(1, 4, 512)`, through all six
+# layers, until the head makes it `(1, 4, 1000)`. The feed-forward network widens to 2,048 only inside itself.
+#
+# </details>
+
+# %%
+def at_the_papers_sizes():
+    model = Transformer(Config(source_vocab_size=800, target_vocab_size=1000)).eval()
+    return model, trace(model, source, decoder_input)
+
+def shapes(tensors):
+    return "  ".join(str(tuple(tensor.shape)) for tensor in tensors)
+
+# %%
+model, calls = at_the_papers_sizes()
+print(f"{'box':36}{'takes':14}gives (and attention's weights)")
+for name, call in calls.items():
+    if name != "logits" and (".layers." not in name or ".layers.0." in name):  # layers 1 to 5 repeat layer 0
+        about = f"{name}: all {model.config.layers} layers" if name in ("encoder", "decoder") else name
+        print(f"{about:36}{shapes(call.inputs[:1]):14}{shapes(call.outputs)}")
+
+# %% [markdown]
+# Training uses all four rows of logits, one for each label. Translating needs only the last row, the one that predicts the word to come.
+# Here is that last step with the box opened. `nn.Linear` stores its matrix with a *row* for each word, so we transpose it.
+
+# %%
+model, calls = at_the_papers_sizes()
+last = calls["decoder.layers.5.feed_forward_norm"].output[:, -1]  # the vector at hain
+matrix = model.head.proj.weight.T
+logits = last @ matrix + model.head.proj.bias
+print(shapes([last]), "@", shapes([matrix]), "=", shapes([logits]))
+print("the same as your model's last row:", torch.allclose(logits, calls["logits"].output[:, -1], atol=1e-4))
+print(f"the likeliest of 1,000 words gets {softmax(logits, dim=-1).max():.1%}")
+millions = {name: sum(p.numel() for p in part.parameters()) / 1e6 for name, part in model.named_children()}
+bars(millions, digits=1, width=380, title=f"Your model has {sum(millions.values()):.1f} million parameters")
+
+# %% [markdown]
+# All those parameters, and it has no idea what comes next. They are still random numbers.
+#
+# ## Your model translates
+#
+# The course's translators are smaller, with 2 layers and 64 columns, but they have the same parts under the same names. So we can
+# build your `Transformer` at their size, and copy each trained parameter into it by name.
+
+# %%
+def yours_with_trained_weights(language):
+    trained = translator.load(language)
+    model, weights = Transformer(trained.model.config), trained.model.state_dict()
+    for name, parameter in model.named_parameters():
+        parameter.data.copy_(weights[name])
+    return Translator(model.eval(), trained.source, trained.target)
+
+# %% [markdown]
+# Here is its bet after each *prefix*, the part of the translation that is written so far. The source is encoded only once.
+
+# %%
+mine, panels = yours_with_trained_weights("hindi"), []
+memory = mine.model.encode(source)
+for length in range(1, 5):
+    logits = mine.model.decode(decoder_input[:, :length], memory, source)[0, -1]  # (vocab,)
+    top = softmax(logits, dim=-1).topk(3)
+    names = [mine.target.tokens[token] for token in top.indices]
+    panels.append(bars(top.values, names, limit=1, width=70, colour="green", title=" ".join(words[:length])))
+row(*panels, gap=20)
+
+# %% [markdown]
+# Walk through it with **Next**, or click any box. Every number comes from your model. Stop at an Add & Norm, and find the skip in it.
+
+# %%
+explore_decoder(Transformer)
+
+# %% [markdown]
+# `translate` takes the likeliest word, adds it to the prefix, and asks your model again, until it says `<end>`. You will write that loop in lesson 11.
+#
+# Try sentences of your own. These models learnt from a small made-up phrasebook of about a hundred English words, so keep close to the examples.
+
+# %%
+english = ["We are friends", "I live in Chennai", "She is not a doctor"]
+for language in ("hindi", "telugu"):
+    mine = yours_with_trained_weights(language)
+    for line, translation in zip(english, mine.translate(english), strict=True):
+        unknown = "".join(f"  (it has never seen {word!r})" for word in mine.source.unknown(line))
+        print(f"{line:21}{language:8}{translation:31}{phrasebook.to_native(translation, language)}{unknown}")
+
+# %% [markdown]
+# That was your Transformer. The set-up cell lists the earlier pieces inside it that are your own.
+#
+# ## In your own words
+#
+# At the paper's sizes, with 1,000 Hindi tokens, your model turns "We are friends" and `<start> hum dost hain` into a tensor of shape `(1, 4, 1000)`. In three or four sentences, say
+# what its row for `hum` means, and which words could affect that row. Where did the 3 of the source go, and the 6 of the layers?
+
+# %% [markdown] role="written" id="what-the-logits-mean"
+# The row holds a logit for each of the 1,000 Hindi tokens, and its softmax is the model's probability for the word *after* `hum`. It can depend on
+# `<start>`, `hum` and all three English words, but not on `dost` or `hain`. The 3 was summed away in cross-attention, which mixes the
+# memory's three values into one vector for each query. The 6 was never an axis: the layers run one after another, and the head reads only the last one's result.
+#
+# **Rubric.** One quarter each: scores for the next word, over the target vocabulary; the prefix and the whole source, but no later target word;
+# cross-attention sums over the source; the layers form a chain that keeps the shape.
+
+# %% [markdown]
+# ## Recap
+#
+# - The decoder is a chain of layers. Each has its own weights, and all read the same memory.
+# - The head is one linear map after the stack. It gives a logit for every token of the target vocabulary, at every position.
+# - `encode` runs once for a sentence, and `decode` once for each new word. The model builds its three masks from the ids.
+#
+# **In PyTorch,** your stack is `nn.TransformerDecoder(layer, 6)`, which copies one layer, so that all six start with equal weights. `nn.Transformer` is less than its name suggests:
+#
+# | | Your `Transformer` | `nn.Transformer` |
+# |---|---|---|
+# | Takes and gives | Ids in, logits out | Vectors in and out: no embeddings, positions or head |
+# | Masks | Builds its own | Blocks nothing unless you pass them |
+# | After each stack | Nothing | One more `LayerNorm` |
+# | Axes | Batch first | Time first, unless `batch_first=True` |
+#
+# **To hand in:** save this notebook, and submit `09_stack.ipynb`.
+#
+# **Next:** those weights were borrowed. In lesson 10 you train your own.
