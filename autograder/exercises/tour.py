@@ -1,5 +1,7 @@
 """Lesson 00: the warm-up."""
 
+import re
+
 from autograder.checks import (
     Case,
     Exercise,
@@ -217,7 +219,7 @@ deal_cards = Exercise(
             "over, and a shape needs whole numbers.",
             "Divide with `//`.",
             code=[{"//": "/"}],
-            sign=lambda failure: "reshape()" in (e := failure.outcome.stopped) and "float" in e,
+            sign=lambda failure: re.search(r"(reshape|view)\(\).*float", failure.outcome.stopped),
         ),
     ],
 )

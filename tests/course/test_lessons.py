@@ -150,7 +150,6 @@ def test_feedback_and_formgrader_show_the_lesson(graded, page, jupyterlab_alone)
     root = graded["solved"]
     page.goto((root / "feedback/student-01/05_masks/05_masks.html").as_uri())
     assert page.locator("img").first.evaluate("image => image.naturalWidth") > 100
-    page.screenshot(path="/tmp/spine/6.png")
 
     with serving(["course", "start", ".", "--instructor"], root) as address:
         page.goto(address)
@@ -161,4 +160,3 @@ def test_feedback_and_formgrader_show_the_lesson(graded, page, jupyterlab_alone)
         page.get_by_role("link", name="Submission #1").click()
         page.get_by_text("Student's answer").first.wait_for()
         assert page.locator("#notebook img").first.evaluate("image => image.naturalWidth") > 100
-        page.screenshot(path="/tmp/spine/7.png")

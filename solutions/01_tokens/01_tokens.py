@@ -1,0 +1,386 @@
+# %% [markdown]
+# # 01. Tokens and shifting
+#
+# *About an hour. You write six short functions: `tokenize`, `build_vocab`, `encode`, `decode`, `pad_batch` and `shift_right`.*
+#
+# ![The Transformer, with its two inputs lit: the source sentence, and the target shifted right.](diagram:tokens)
+#
+# Two things go into a Transformer: the sentence to translate, called the *source*, and its translation so far, called the
+# *target*. This lesson makes both. By the end you will know why the paper's diagram says "shifted right".
+
+# %% role="setup"
+import math
+import unicodedata
+from collections import Counter
+
+import torch
+from torch import Tensor
+
+from autograder import check, hint
+from course import begin
+from explorers import explore_teacher_forcing
+from figures import column, grid
+
+pieces = begin("01_tokens")
+
+# %% [markdown]
+# ## The problem: a tensor cannot hold words
+#
+# "We are friends" is `hum dost hain` in Hindi (हम दोस्त हैं), word for word *we friends are*. A model only does arithmetic,
+# and PyTorch will not even store that sentence.
+
+# %%
+try:
+    torch.tensor(["hum", "dost", "hain"])
+except (TypeError, ValueError) as error:
+    print("PyTorch refuses:", error)
+
+# %% [markdown]
+# So we cut the text into pieces, called *tokens*, and give each different token a number, its *id*.
+#
+# ![The text hum dost hain becomes three tokens, and then the ids 5, 6, 4 and 2, the last of which marks the end.](figure:tokens.from_text_to_ids)
+#
+# ## Where to cut
+#
+# Cutting at spaces leaves `friends`, `friends!` and `friends?` as three unrelated tokens. A popular cure is the regular
+# expression `\w+`, which finds runs of letters, digits and underscores.
+#
+# **Predict.** How many tokens does it find in the three Hindi words?
+#
+# <details><summary>Answer</summary>
+#
+# Five, and only the first is a word. Hindi and Telugu write most vowels as signs attached to a letter. Those signs are not
+# letters themselves, so `\w+` breaks at each one and throws it away.
+#
+# </details>
+
+# %%
+import re
+
+print(re.findall(r"\w+", "We are friends!"))
+print(re.findall(r"\w+", "हम दोस्त हैं।"))
+
+# %% [markdown]
+# It is safer to ask what is *punctuation*, and leave everything else alone. Unicode, the standard that numbers the characters of
+# every script, gives each one a two-letter *category*, and `unicodedata.category` looks it up. The first letter says the kind:
+# **L** for a letter, **M** for a sign attached to one, **N** for a number, **S** for a symbol and **P** for punctuation.
+#
+# ![The Hindi word dost and a full stop, character by character. The categories are Lo, Mc, Lo, Mn, Lo and Po.](figure:tokens.inside_a_word)
+
+# %%
+{character: unicodedata.category(character) for character in "a7!-(“।$"}
+
+# %% [markdown]
+# ## Exercise 1: `tokenize`
+#
+# *About 8 minutes.*
+#
+# - Each character whose category starts with `"P"` is a token of its own, wherever it stands.
+# - White space of any kind separates tokens, and is dropped. No token is empty.
+# - Every other character stays in its word, unchanged. That goes for capitals, digits, vowel signs, and symbols such as `+`.
+#
+# For example, `"Don't go?!"` gives `["Don", "'", "t", "go", "?", "!"]`, and `""` gives `[]`.
+#
+# Replace `raise NotImplementedError()` with your code. Run the cell, and then the checks below it.
+
+# %% role="answer" id="tokenize"
+def tokenize(text: str) -> list[str]:
+    """Split at white space, and make each punctuation mark a token of its own."""
+    ### BEGIN SOLUTION
+    spaced = [f" {c} " if unicodedata.category(c).startswith("P") else c for c in text]
+    return "".join(spaced).split()
+    ### END SOLUTION
+
+
+# %% role="test" id="tokenize-punctuation" points=1
+check("tokenize", tokenize, part="punctuation")
+
+# %% role="test" id="tokenize-any_script" points=1
+check("tokenize", tokenize, part="any_script")
+
+# %% [markdown]
+# Stuck? Run `hint("tokenize")` in a new cell. Each call tells you a little more.
+#
+# ## A number for each token
+#
+# A *vocabulary* is a dict from tokens to ids. It begins with four *special* tokens, which stand for no word.
+#
+# | Token | Its job | Its id in code |
+# |---|---|---|
+# | `<pad>` | Fills up a short sentence | `pad_id` |
+# | `<start>` | Gives the decoder something to read before the first word | `bos_id`, "beginning of sequence" |
+# | `<end>` | Lets the decoder say that it has finished | `eos_id`, "end of sequence" |
+# | `<unk>` | Stands in for an unknown word | `unk_id` |
+#
+# Other models number and spell these differently, so our functions always take the ids as arguments.
+#
+# Let us do three sentences by hand: `hum dost hain` (*we friends are*), `hum dost nahin hain` (*we friends not are*) and
+# `hum khush hain` (*we happy are*). Count the words, and put the commonest first.
+#
+# ![The specials have ids 0 to 3. Then come hain and hum with three uses each, dost with two, and khush and nahin with one, as ids 4 to 8.](figure:tokens.a_vocabulary)
+#
+# **Spot the error.** "Any order will do, so I number the words with `enumerate(set(words))`."
+#
+# <details><summary>Answer</summary>
+#
+# Any order will do, if it is the *same* order every time. A set of strings changes its order each time Python starts. Train
+# today, rebuild the vocabulary tomorrow, and the model's id 5 is another word. That is why even ties need a rule.
+#
+# </details>
+#
+# ## Exercise 2: `build_vocab`
+#
+# *About 10 minutes.*
+#
+# - `sentences` is a list of lists of words. Return a dict whose ids run 0, 1, 2 and so on.
+# - The `specials` come first, in the order given. There may be any number of them.
+# - Then come the words, by falling count. Ties go by *code point*, a character's number in Unicode. That is how Python
+#   compares strings, so `"Zoo"` comes before `"are"`.
+# - A word that is spelt like a special keeps the special's id, and gets no second one.
+# - Here and in every exercise, leave the arguments unchanged.
+#
+# For example, `build_vocab([["b", "c"], ["c", "a"]], ["<pad>"])` is `{"<pad>": 0, "c": 1, "a": 2, "b": 3}`. `Counter` may help.
+
+# %% role="answer" id="build_vocab"
+def build_vocab(sentences: list[list[str]], specials: list[str]) -> dict[str, int]:
+    """Number the specials in order, then the words by falling count, ties by code point."""
+    ### BEGIN SOLUTION
+    counts = Counter(word for sentence in sentences for word in sentence if word not in specials)
+    words = sorted(counts, key=lambda word: (-counts[word], word))
+    return {token: index for index, token in enumerate([*specials, *words])}
+    ### END SOLUTION
+
+
+# %% role="test" id="build_vocab-order" points=1
+check("build_vocab", build_vocab, part="order")
+
+# %% role="test" id="build_vocab-specials" points=1
+check("build_vocab", build_vocab, part="specials")
+
+# %% [markdown]
+# ## Exercise 3: `encode`
+#
+# *About 3 minutes.*
+#
+# A translation can be any length, so stopping is something that the model must learn. It can, if every sentence ends with `<end>`.
+#
+# - Return a list of the words' ids, followed by `eos_id`.
+# - A word that is not in `vocab` gets `unk_id`.
+#
+# With the vocabulary above, `["hum", "Chennai", "hain"]` gives `[5, 3, 4, 2]`.
+
+# %% role="answer" id="encode"
+def encode(words: list[str], vocab: dict[str, int], unk_id: int, eos_id: int) -> list[int]:
+    """The words' ids, then EOS."""
+    ### BEGIN SOLUTION
+    return [vocab.get(word, unk_id) for word in words] + [eos_id]
+    ### END SOLUTION
+
+
+# %% role="test" id="encode-ids" points=1
+check("encode", encode, part="ids")
+
+# %% [markdown]
+# ## Exercise 4: `decode`
+#
+# *About 5 minutes.*
+#
+# - Return a list of the tokens before the first `eos_id`, or of all the tokens if there is none.
+# - Other specials are spelt out like any word. The entries of `vocab` may stand in any order.
+#
+# For example, `[5, 3, 4, 2, 0]` gives `["hum", "<unk>", "hain"]`. Notice that Chennai is gone for good.
+
+# %% role="answer" id="decode"
+def decode(ids: list[int], vocab: dict[str, int], eos_id: int) -> list[str]:
+    """The words before the first EOS."""
+    ### BEGIN SOLUTION
+    word_of = {index: word for word, index in vocab.items()}
+    end = ids.index(eos_id) if eos_id in ids else len(ids)
+    return [word_of[index] for index in ids[:end]]
+    ### END SOLUTION
+
+
+# %% role="test" id="decode-words" points=1
+check("decode", decode, part="words")
+
+# %% [markdown]
+# ## Many sentences at once
+#
+# Training is much faster on a *batch* of sentences than on one at a time. But a tensor is a rectangle, and sentences differ in
+# length, so we fill up the short ones with `<pad>`. We call the two axes `(batch, time)`: a row for each sentence, and a column
+# for each position. Ours is 3 x 5. In lesson 05 you will meet one of 64 x 512, and make the model ignore its padding.
+#
+# ![Three sentences as rows of tokens and as rows of ids. The two shorter ones have a pad token after their end token.](figure:tokens.a_padded_batch)
+#
+# ## Exercise 5: `pad_batch`
+#
+# *About 5 minutes.*
+#
+# - `sequences` is a list of lists of ids. Return an int64 tensor with a row for each, in the same order.
+# - Fill each row on the right with `pad_id`, to the length of the longest. `pad_id` need not be 0.
+#
+# For example, `pad_batch([[5, 2], [5, 6, 2]], pad_id=9)` is `[[5, 2, 9], [5, 6, 2]]`.
+
+# %% role="answer" id="pad_batch"
+def pad_batch(sequences: list[list[int]], pad_id: int) -> Tensor:
+    """One row for each sequence, padded on the right to the longest."""
+    ### BEGIN SOLUTION
+    longest = max(len(ids) for ids in sequences)
+    rows = [ids + [pad_id] * (longest - len(ids)) for ids in sequences]
+    return torch.tensor(rows, dtype=torch.int64)  # (batch, time)
+    ### END SOLUTION
+
+
+# %% role="test" id="pad_batch-rows" points=1
+check("pad_batch", pad_batch, part="rows")
+
+# %% [markdown]
+# ## Teacher forcing, and the shift
+#
+# The decoder writes a translation one token at a time. At each step it reads the source and all that it has written so far,
+# and predicts the next token.
+#
+# ![Four steps. From start the decoder writes hum; from start hum it writes dost; then hain; then end.](figure:tokens.writing_word_by_word)
+#
+# We could train it the same way, but that has two drawbacks. Each step must wait for the one before. And an untrained model
+# writes nonsense, so every later step would practise continuing nonsense.
+#
+# In training we know the right translation. So we feed the decoder the *true* earlier words, whatever it would have written
+# itself. This is *teacher forcing*. Now no step waits for another, and all four can run at once. The bottom row of the picture
+# holds every input that they need.
+#
+# The tokens that it should predict are the *labels*. Write them above that row, and the input turns out to be the labels
+# moved one place to the right, with `<start>` in the gap.
+#
+# ![The labels hum, dost, hain, end stand above the input start, hum, dost, hain. An arrow leads from each label to the next position's input.](figure:tokens.the_shift)
+#
+# **Predict.** Suppose that we forgot the shift, and fed the labels themselves. How would training go?
+#
+# <details><summary>Answer</summary>
+#
+# Suspiciously well. Each position would be handed the very token that it must predict, so the model would learn to copy it.
+# Asked for a new translation, it would have nothing to copy.
+#
+# Even with the shift, each label is in the input, one place further on. Lesson 05 stops the decoder from looking there.
+#
+# </details>
+#
+# ## Exercise 6: `shift_right`
+#
+# *About 5 minutes.*
+#
+# - `labels` is an int64 tensor of shape `(batch, time)`. Return a new one of the same shape and dtype.
+# - Column 0 holds `bos_id`. After it come all the columns of `labels` but the last. Padding and `<end>` move like any token.
+# - The result is on the same device as `labels`, which may be a GPU. The check can test that without one.
+#
+# For example, `[[5, 6, 4, 2]]` with `bos_id=1` gives `[[1, 5, 6, 4]]`. `torch.cat` and `torch.full_like` may help.
+
+# %% role="answer" id="shift_right"
+def shift_right(labels: Tensor, bos_id: int) -> Tensor:
+    """The decoder's input: BOS, then every label but the last."""
+    ### BEGIN SOLUTION
+    start = torch.full_like(labels[:, :1], bos_id)  # (batch, 1)
+    return torch.cat([start, labels[:, :-1]], dim=1)  # (batch, time)
+    ### END SOLUTION
+
+
+# %% role="test" id="shift_right-shift" points=2
+check("shift_right", shift_right, part="shift")
+
+# %% [markdown]
+# ### Put your hands on it
+#
+# The explorer feeds a trained translator through your `shift_right`. Below that, the same model is *free running*: it reads its own predictions.
+#
+# **Predict, then try.** Plant a wrong word at step 0. In which of the two does the input of step 1 change?
+#
+# <details><summary>Answer</summary>
+#
+# Only in free running, where one slip can spoil the words after it. Teacher forcing feeds the true word whatever was predicted.
+# That is also its price: in training, the model never practises recovering from its own mistakes.
+#
+# </details>
+
+# %%
+explore_teacher_forcing(shift_right)
+
+# %% [markdown]
+# ## Your code on "We are friends"
+#
+# Here are your functions in a row, making the decoder's input and its labels.
+
+# %%
+sentences = [tokenize(text) for text in ["hum dost hain", "hum dost nahin hain", "hum khush hain"]]
+vocab = build_vocab(sentences, ["<pad>", "<start>", "<end>", "<unk>"])
+labels = pad_batch([encode(words, vocab, unk_id=3, eos_id=2) for words in sentences], pad_id=0)
+decoder_input = shift_right(labels, bos_id=1)
+for given, wanted in zip(decoder_input.tolist(), labels.tolist(), strict=True):
+    print(given, "->", wanted, " ".join(decode(wanted, vocab, eos_id=2)))
+
+# %% [markdown]
+# The English side has a vocabulary of its own. It is read and never predicted, so it is not shifted, and in this course it
+# drops the `<end>`. That leaves three source positions, against the decoder's four.
+
+# %%
+english = tokenize("We are friends")
+english_vocab = build_vocab([english], ["<pad>", "<start>", "<end>", "<unk>"])
+source = encode(english, english_vocab, unk_id=3, eos_id=2)[:-1]
+column(grid(source, columns=english, title="the encoder reads", colour="green"),
+       grid(decoder_input[0, :4], columns=["<start>", *sentences[0]], title="the decoder reads"))
+
+# %% [markdown]
+# ## Beyond whole words: subwords
+#
+# No list of words is ever complete. Telugu shows why. "I live in Chennai" is `nenu chennai lo nivasistaanu`, *I Chennai in live*,
+# and in its own script `chennai lo` is one word, చెన్నైలో. Every name, with every ending, would need an id of its own.
+#
+# ![The word friendship as one unknown token, as ten characters, and as the two subwords friend and ship.](figure:tokens.three_ways_to_cut)
+#
+# Real systems use *subwords*. *Byte-pair encoding* starts from single characters, and again and again joins the commonest
+# pair of neighbours into a new token. Common words end up whole, and rare ones are spelt in pieces. The paper's English and
+# German shared about 37,000 such tokens. Here we learn 150 from the course's phrasebook. `▁` marks the start of a word.
+
+# %%
+from translator import phrasebook
+from translator.tokenizers import Subwords
+
+subwords = Subwords.learn([s.english for s in phrasebook.sentences("hindi")], fold=True, size=150)
+for word in ["friend", "friends", "reader", "friendship", "Madurai"]:
+    print(f"{word:12}", [subwords.tokens[index] for index in subwords.encode(word)])
+
+# %% [markdown]
+# The phrasebook has none of the last three words, yet none became `<unk>`. The model only ever sees ids, so all that you
+# build from here on works with either kind of token.
+#
+# ## In your own words
+#
+# In training, the decoder's input and its labels are made from the same sentence. In three or four sentences, say why they
+# differ by a shift, why `<start>` is only in the input, and what would go wrong if `<end>` were never a label.
+
+# %% [markdown] role="written" id="why-the-shift"
+# Teacher forcing gives each position the true earlier words and asks for the next one, so a position's input is the label of
+# the position before it. Without the shift, it could copy its own input. The first position has no earlier word, so it reads
+# `<start>`, which the model never needs to write. If `<end>` were never a label, the model would never learn to predict it, and
+# its translations would not stop.
+#
+# **Rubric.** One third each: the input is the token before the label, or else the model copies; `<start>` fills the first
+# position; `<end>` teaches it to stop.
+
+# %% [markdown]
+# ## Recap
+#
+# - Text becomes tokens, and tokens become ids, by a vocabulary whose order never changes.
+# - A batch is an int64 tensor of shape `(batch, time)`, padded on the right.
+# - Teacher forcing feeds the true earlier words, so the decoder's input is **the labels shifted right**.
+# - Subwords spell rare words in pieces.
+#
+# **In PyTorch,** there is no tokeniser, but `pad_sequence` pads. Unless told otherwise, it puts time first and fills with 0.
+
+# %%
+rows = [torch.tensor([5, 2]), torch.tensor([5, 6, 2])]
+torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=9)
+
+# %% [markdown]
+# **To hand in:** save this notebook, and submit `01_tokens.ipynb`.
+#
+# **Next:** lesson 02 turns each id into a vector.
