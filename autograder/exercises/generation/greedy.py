@@ -68,6 +68,7 @@ greedy_decode = Exercise(
             copying("`max_length` comes before EOS", [[5, 8, 4, 6, 7]], max_length=3),
             copying("EOS is the last token that fits", [[6, 4]], max_length=3),
             copying("room for one token", [[6, 4]], max_length=1),
+            copying("a source of one word", [[7]]),
             copying("EOS comes first", [[2, 5]]),
             any_sentence,
             encodes_once(any_sentence),

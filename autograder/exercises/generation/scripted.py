@@ -65,10 +65,11 @@ class ScriptedModel(nn.Module):
 
     def _sentences(self, memory: Tensor, source: Tensor, rows: int) -> list[Ids]:
         """As in a real model, the words come from the memory, and the padding from the source."""
-        if memory.dim() != 3 or source.dim() != 2 or {len(memory), len(source)} - {1, rows}:
+        fits = source.dim() == 2 and memory.shape[1:] == (source.size(1), len(self.zeros))
+        if not fits or {len(memory), len(source)} - {1, rows}:
             raise Refusal(
-                "`decode(decoder_input, memory, source)` needs a row of memory and of source for "
-                f"each of its {rows} input rows. It got the shapes {tuple(memory.shape)} and "
+                "`decode(decoder_input, memory, source)` needs a whole row of memory and of source "
+                f"for each of its {rows} input rows. It got the shapes {tuple(memory.shape)} and "
                 f"{tuple(source.shape)}."
             )
         words = memory[..., 0].masked_fill(source == self.ids.pad_id, -1).expand(rows, -1)
