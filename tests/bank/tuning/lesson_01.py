@@ -1,0 +1,305 @@
+"""Answers to lesson 01, tokens and shifting: model-written and model-labelled."""
+
+import itertools
+import re
+import string
+import unicodedata
+from collections import Counter, defaultdict
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
+
+from reference import shift_right as move_along
+from tests.bank.labels import right, wrong
+
+
+def is_mark(character):
+    return unicodedata.category(character)[0] == "P"
+
+
+def tally(sentences):
+    return Counter(itertools.chain.from_iterable(sentences))
+
+
+@right("tokenize")
+def tokenize_by_scanning(sentence):
+    tokens, word = [], ""
+    for character in sentence + " ":
+        if character.isspace() or is_mark(character):
+            if word:
+                tokens.append(word)
+            word = ""
+            if not character.isspace():
+                tokens.append(character)
+        else:
+            word += character
+    return tokens
+
+
+@right("tokenize")
+def tokenize_by_groups(text):
+    tokens = []
+    for chunk in text.split():
+        for marks, run in itertools.groupby(chunk, key=is_mark):
+            tokens += list(run) if marks else ["".join(run)]
+    return tokens
+
+
+@wrong("tokenize", unlisted="the word pattern shreds Hindi and Telugu at their vowel signs")
+def tokenize_by_word_pattern(text):
+    return re.findall(r"\w+|[^\w\s]", text)
+
+
+@wrong("tokenize", unlisted="knows only ASCII marks, and takes symbols for marks")
+def tokenize_ascii_marks(text):
+    for mark in string.punctuation:
+        text = text.replace(mark, f" {mark} ")
+    return text.split()
+
+
+@wrong("tokenize", unlisted="splits at spaces only, not at tabs or new lines")
+def tokenize_spaces_only(text):
+    for mark in filter(is_mark, set(text)):
+        text = text.replace(mark, " " + mark + " ")
+    return [token for token in text.split(" ") if token]
+
+
+@right("build_vocab")
+def vocab_by_two_sorts(corpus, reserved):
+    counts = tally(corpus)
+    vocab = {}
+    for token in list(reserved) + sorted(sorted(counts), key=counts.get, reverse=True):
+        vocab.setdefault(token, len(vocab))
+    return vocab
+
+
+@right("build_vocab")
+def vocab_by_buckets(sentences, specials):
+    buckets = defaultdict(list)
+    for word, count in tally(sentences).items():
+        if word not in specials:
+            buckets[count].append(word)
+    order = list(specials)
+    while buckets:
+        order.extend(sorted(buckets.pop(max(buckets))))
+    return dict(zip(order, itertools.count()))
+
+
+@wrong("build_vocab", "vocab-order-from-set")
+def vocab_from_a_set(sentences, specials):
+    seen = set()
+    for sentence in sentences:
+        seen.update(sentence)
+    return dict(zip([*specials, *(seen - set(specials))], itertools.count()))
+
+
+@wrong("build_vocab", "special-ids-collide")
+def vocab_with_one_special_id(sentences, specials):
+    vocab = dict.fromkeys(specials, 0)
+    for _, word in sorted((-count, word) for word, count in tally(sentences).items()):
+        if word not in vocab:
+            vocab[word] = len(vocab)
+    return vocab
+
+
+@wrong("build_vocab", "special-token-in-corpus-renumbered")
+def vocab_overwrites_specials(sentences, specials):
+    vocab = {special: number for number, special in enumerate(specials)}
+    ranked = sorted(tally(sentences).items(), key=lambda pair: (-pair[1], pair[0]))
+    for number, (word, _) in enumerate(ranked, start=len(specials)):
+        vocab[word] = number
+    return vocab
+
+
+@wrong("build_vocab", "frequency-ties-unordered")
+def vocab_by_most_common(sentences, specials):
+    vocab = {special: number for number, special in enumerate(specials)}
+    for word, _ in tally(sentences).most_common():
+        vocab.setdefault(word, len(vocab))
+    return vocab
+
+
+@wrong("build_vocab", unlisted="appends the words to the caller's list of specials")
+def vocab_grows_specials(sentences, specials):
+    counts, order = tally(sentences), specials
+    order += [w for w in sorted(counts, key=lambda w: (-counts[w], w)) if w not in specials]
+    return {word: number for number, word in enumerate(order)}
+
+
+@wrong("build_vocab", unlisted="breaks ties without regard to case")
+def vocab_ties_by_alphabet(sentences, specials):
+    counts = tally(sentences)
+    words = sorted(counts.keys() - set(specials), key=lambda w: (-counts[w], w.lower(), w))
+    return {word: number for number, word in enumerate(specials + words)}
+
+
+@right("encode")
+def encode_by_exception(tokens, table, unk, eos):
+    ids = []
+    for token in tokens:
+        try:
+            ids.append(table[token])
+        except KeyError:
+            ids.append(unk)
+    ids.append(eos)
+    return ids
+
+
+@right("encode")
+def encode_by_default_dict(words, vocab, unk_id, eos_id):
+    lookup = defaultdict(lambda: unk_id, vocab)
+    return [*map(lookup.__getitem__, words), eos_id]
+
+
+@wrong("encode", "eos-never-a-label")
+def encode_drops_the_sum(words, vocab, unk_id, eos_id):
+    ids = []
+    for word in words:
+        ids.append(vocab.get(word, unk_id))
+    _ = [*ids, eos_id]
+    return ids
+
+
+@wrong("encode", unlisted="takes the word with id 0 for unknown")
+def encode_with_or(words, vocab, unk_id, eos_id):
+    return [*(vocab.get(word) or unk_id for word in words), eos_id]
+
+
+@wrong("encode", unlisted="writes unknown words into the vocabulary")
+def encode_with_setdefault(words, vocab, unk_id, eos_id):
+    return [*(vocab.setdefault(word, unk_id) for word in words), eos_id]
+
+
+@right("decode")
+def decode_by_takewhile(ids, vocab, eos_id):
+    spelling = dict(zip(vocab.values(), vocab, strict=True))
+    return [spelling[i] for i in itertools.takewhile(lambda i: i != eos_id, ids)]
+
+
+@right("decode")
+def decode_by_search(numbers, table, eos):
+    words = []
+    for number in numbers:
+        if number == eos:
+            break
+        words.append(next(word for word in table if table[word] == number))
+    return words
+
+
+@wrong("decode", unlisted="skips EOS instead of stopping at it")
+def decode_past_the_end(ids, vocab, eos_id):
+    spelling = {number: word for word, number in vocab.items()}
+    return [spelling[i] for i in ids if i != eos_id]
+
+
+@wrong("decode", unlisted="assumes that the dict stands in the order of its ids")
+def decode_by_dict_order(ids, vocab, eos_id):
+    words = list(vocab)
+    return [words[i] for i in ids[: [*ids, eos_id].index(eos_id)]]
+
+
+@wrong("decode", unlisted="raises when there is no EOS")
+def decode_needs_eos(ids, vocab, eos_id):
+    words = sorted(vocab, key=vocab.get)
+    return [words[ids[place]] for place in range(ids.index(eos_id))]
+
+
+@right("pad_batch")
+def pad_in_numpy(rows, pad):
+    grid = np.full((len(rows), max(map(len, rows))), pad, dtype=np.int64)
+    for number, row in enumerate(rows):
+        grid[number, : len(row)] = row
+    return torch.from_numpy(grid)
+
+
+@right("pad_batch")
+def pad_by_rnn_utility(sequences, pad_id):
+    rows = [torch.LongTensor(ids) for ids in sequences]
+    return pad_sequence(rows, batch_first=True, padding_value=pad_id)
+
+
+@wrong("pad_batch", "pads-with-literal-zero")
+def pad_into_zeros(sequences, pad_id):
+    batch = torch.zeros(len(sequences), max(map(len, sequences))).long()
+    for row, ids in zip(batch, sequences, strict=True):
+        row[: len(ids)] = torch.LongTensor(ids)
+    return batch
+
+
+@wrong("pad_batch", "eos-after-padding")
+def pad_before_the_end(sequences, pad_id):
+    width = max(map(len, sequences))
+    return torch.LongTensor([s[:-1] + [pad_id] * (width - len(s)) + s[-1:] for s in sequences])
+
+
+@wrong("pad_batch", unlisted="pads the caller's lists")
+def pad_in_place(sequences, pad_id):
+    width = max(map(len, sequences))
+    for ids in sequences:
+        while len(ids) < width:
+            ids.append(pad_id)
+    return torch.LongTensor(sequences)
+
+
+@wrong("pad_batch", unlisted="takes the greatest list for the longest")
+def pad_to_the_greatest(sequences, pad_id):
+    width = len(max(sequences))
+    return torch.LongTensor([(ids + [pad_id] * width)[:width] for ids in sequences])
+
+
+@right("shift_right")
+def shift_by_roll(targets, start):
+    rolled = torch.roll(targets, shifts=1, dims=1)
+    rolled[:, 0] = start
+    return rolled
+
+
+@right("shift_right")
+def shift_by_pad(labels, bos_id):
+    return F.pad(labels, (1, 0), value=bos_id)[:, :-1]
+
+
+@right("shift_right")
+def shift_in_lists(labels, bos_id):
+    return labels.new_tensor([[bos_id, *row[:-1]] for row in labels.tolist()])
+
+
+@wrong("shift_right", "target-not-shifted")
+def shift_cuts_its_own_bos(labels, bos_id):
+    longer = F.pad(labels, (1, 0), value=bos_id)
+    return longer[:, 1:]
+
+
+@wrong("shift_right", "shift-direction-swapped")
+def shift_to_the_left(labels, bos_id):
+    moved = labels.roll(-1, 1)
+    moved[:, -1] = bos_id
+    return moved
+
+
+@wrong("shift_right", "shift-on-batch-axis")
+def shift_the_sentences(labels, bos_id):
+    moved = labels.clone()
+    moved[1:] = labels[:-1]
+    moved[0] = bos_id
+    return moved
+
+
+@wrong("shift_right", "cpu-tensor-in-forward")
+def shift_with_cpu_column(labels, bos_id):
+    column = torch.tensor([[bos_id]] * len(labels))
+    return torch.hstack((column, labels))[:, :-1]
+
+
+@wrong("shift_right", unlisted="shifts the caller's labels in place")
+def shift_in_place(labels, bos_id):
+    labels[:, 1:] = labels[:, :-1].clone()
+    labels[:, 0] = bos_id
+    return labels
+
+
+@wrong("shift_right", unlisted="calls the reference's answer under another name")
+def shift_by_alias(labels, bos_id):
+    return move_along(labels, bos_id=bos_id)

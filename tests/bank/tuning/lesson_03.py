@@ -1,0 +1,252 @@
+"""Answers to lesson 03, positional encoding: model-written and model-labelled."""
+
+import math
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from reference import sinusoidal_table
+from tests.bank.labels import right, wrong
+
+
+def weave(even, odd):
+    table = torch.empty(len(even), 2 * even.shape[1])
+    table[:, ::2], table[:, 1::2] = even, odd
+    return table
+
+
+@right("sinusoidal_table")
+def table_by_loops(n, d):
+    table = torch.zeros(n, d)
+    for i in range(d // 2):
+        wavelength = math.pow(10000, 2 * i / d)
+        table[:, 2 * i] = torch.tensor([math.sin(p / wavelength) for p in range(n)])
+        table[:, 2 * i + 1] = torch.tensor([math.cos(p / wavelength) for p in range(n)])
+    return table
+
+
+@right("sinusoidal_table")
+def table_by_exp_log(length, d_model):
+    assert d_model % 2 == 0
+    rates = torch.exp(torch.arange(0, d_model, 2) * (-math.log(10000.0) / d_model))
+    angles = torch.outer(torch.arange(length).float(), rates)
+    return weave(torch.sin(angles), torch.cos(angles))
+
+
+@right("sinusoidal_table")
+def table_by_phase_in_numpy(length, d_model):
+    pair, odd = np.divmod(np.arange(d_model), 2)
+    angles = np.outer(np.arange(length), 1e-4 ** (2 * pair / d_model))
+    return torch.tensor(np.sin(angles + odd * np.pi / 2), dtype=torch.float32)
+
+
+@wrong("sinusoidal_table", "pe-exponent-per-column")
+def table_with_column_exponent(length, d_model):
+    angles = np.arange(length)[:, None] / np.power(10000, 2 * np.arange(d_model) / d_model)
+    angles[:, 0::2] = np.sin(angles[:, 0::2])
+    angles[:, 1::2] = np.cos(angles[:, 1::2])
+    return torch.from_numpy(angles).float()
+
+
+@wrong("sinusoidal_table", "pe-exponent-doubled")
+def table_doubles_even_columns(length, d_model):
+    columns = []
+    for i in range(0, d_model, 2):
+        angle = torch.arange(length) / 10000 ** (2 * i / d_model)
+        columns += [angle.sin(), angle.cos()]
+    return torch.column_stack(columns)
+
+
+@wrong("sinusoidal_table", "pe-cos-own-frequency")
+def table_with_unpaired_cosines(length, d_model):
+    waves = [torch.sin, torch.cos]
+    place = torch.arange(length)
+    return torch.stack([waves[j % 2](place * 1e4 ** (-j / d_model)) for j in range(d_model)], 1)
+
+
+@wrong("sinusoidal_table", "pe-wrong-base")
+def table_with_base_1000(length, d_model):
+    rates = (-math.log(1e3) * torch.arange(d_model // 2) * 2 / d_model).exp()
+    angles = torch.arange(length).unsqueeze(1) * rates
+    return weave(angles.sin(), angles.cos())
+
+
+@wrong("sinusoidal_table", "pe-base-exponent-swapped")
+def table_with_power_upside_down(length, d_model):
+    fractions = torch.arange(d_model // 2) / (d_model // 2)
+    angles = torch.arange(length).unsqueeze(1) * torch.pow(fractions, 1e-4)
+    return weave(angles.sin(), angles.cos())
+
+
+@wrong("sinusoidal_table", "pe-multiplied-by-wavelength")
+def table_without_the_minus(length, d_model):
+    rates = torch.exp(torch.arange(0, d_model, 2) * (math.log(10000.0) / d_model))
+    angles = torch.arange(length).view(-1, 1) * rates
+    return weave(angles.sin(), angles.cos())
+
+
+@wrong("sinusoidal_table", "pe-sin-cos-swapped")
+def table_from_complex_numbers(length, d_model):
+    angles = torch.outer(torch.arange(length), 1e-4 ** (torch.arange(0, d_model, 2) / d_model))
+    return torch.view_as_real(torch.polar(torch.ones_like(angles), angles)).flatten(1)
+
+
+@wrong("sinusoidal_table", "pe-wrong-base", "pe-sin-cos-swapped")
+def table_with_two_slips(length, d_model):
+    angles = torch.arange(length)[:, None] * 1000 ** -(torch.arange(0, d_model, 2) / d_model)
+    return weave(even=angles.cos(), odd=angles.sin())
+
+
+@wrong("sinusoidal_table", unlisted="counts positions from 1")
+def table_from_position_one(length, d_model):
+    angles = torch.ones(length, 1).cumsum(0) * 1e-4 ** (torch.arange(0, d_model, 2) / d_model)
+    return weave(angles.sin(), angles.cos())
+
+
+@wrong("sinusoidal_table", unlisted="returns float64")
+def table_in_float64(length, d_model):
+    angles = np.outer(np.arange(length), 1e-4 ** (np.arange(0, d_model, 2) / d_model))
+    return torch.tensor(np.dstack([np.sin(angles), np.cos(angles)]).reshape(length, d_model))
+
+
+class Positions(nn.Module):
+    def __init__(self, d_model, max_len, p):
+        super().__init__()
+        self.register_buffer("pe", sinusoidal_table(max_len, d_model).unsqueeze(0))
+        self.drop = nn.Dropout(p)
+
+    def rows(self, x, start):
+        return self.pe.narrow(1, start, x.shape[1])
+
+
+@right("PositionalEncoding")
+class PositionsAddedToACopy(Positions):
+    def forward(self, x, start=0):
+        total = x.clone()
+        for t in range(x.shape[1]):
+            total[:, t] += self.pe[0, start + t]
+        return self.drop(total)
+
+
+@right("PositionalEncoding")
+class PositionsMadeEachCall(nn.Module):
+    def __init__(self, d_model, max_length, dropout):
+        super().__init__()
+        self.rate = dropout
+
+    def forward(self, vectors, start=0):
+        _, time, width = vectors.shape
+        rows = sinusoidal_table(start + time, width)[start:].to(vectors)
+        return F.dropout(rows + vectors, p=self.rate, training=self.training)
+
+
+@right("PositionalEncoding")
+class PositionsMovedEachCall(nn.Module):
+    def __init__(self, d_model, max_length, dropout):
+        super().__init__()
+        self.waves = sinusoidal_table(length=max_length, d_model=d_model)
+        self.keep = 1 - dropout
+
+    def forward(self, x, start=0):
+        y = x + self.waves[start : start + x.size(1)].to(device=x.device, dtype=x.dtype)
+        if self.training and self.keep < 1:
+            y = y * torch.empty_like(y).bernoulli_(self.keep) / (self.keep or 1)
+        return y
+
+
+@wrong("PositionalEncoding", "embedding-scale-twice")
+class PositionsScaleTheTokens(Positions):
+    def forward(self, x, start=0):
+        x = x * math.sqrt(x.shape[-1])
+        return self.drop(x + self.rows(x, start))
+
+
+@wrong("PositionalEncoding", "scale-after-adding-position")
+class PositionsScaleTheSum(Positions):
+    def forward(self, x, start=0):
+        return self.drop(torch.add(x, self.rows(x, start))) * x.shape[2] ** 0.5
+
+
+@wrong("PositionalEncoding", "embedding-dropout-missing")
+class PositionsDiscardDropout(Positions):
+    def forward(self, x, start=0):
+        total = x + self.rows(x, start)
+        self.drop(total)
+        return total
+
+
+@wrong("PositionalEncoding", "pe-indexed-by-batch")
+class PositionsTimeFirst(Positions):
+    def forward(self, x, start=0):
+        return self.drop(x + self.pe.transpose(0, 1)[start : start + len(x)])
+
+
+@wrong("PositionalEncoding", "pe-concatenated-to-embedding")
+class PositionsJoinedOn(Positions):
+    def forward(self, x, start=0):
+        return self.drop(torch.dstack([x, self.rows(x, start).expand_as(x)]))
+
+
+@wrong("PositionalEncoding", "pe-table-trainable")
+class PositionsInAnEmbedding(nn.Module):
+    def __init__(self, d_model, max_length, dropout):
+        super().__init__()
+        table = sinusoidal_table(max_length, d_model)
+        self.lookup = nn.Embedding.from_pretrained(table, freeze=False)
+        self.drop = nn.Dropout(dropout)
+
+    def forward(self, x, start=0):
+        return self.drop(x + self.lookup(start + torch.arange(x.size(1), device=x.device)))
+
+
+@wrong("PositionalEncoding", "cache-position-not-offset")
+class PositionsAlwaysFromZero(Positions):
+    def forward(self, x, start=0):
+        return self.drop(self.pe[:, : x.shape[1]] + x)
+
+
+@wrong("PositionalEncoding", "cache-position-not-offset", "embedding-dropout-missing")
+class PositionsBare(Positions):
+    def forward(self, x, start=0):
+        return x + self.pe[0, : x.size(-2)]
+
+
+@wrong("PositionalEncoding", "table-not-a-buffer")
+class PositionsInAnAttribute(nn.Module):
+    def __init__(self, d_model, max_length, dropout):
+        super().__init__()
+        self.waves = sinusoidal_table(max_length, d_model)[None]
+        self.p = dropout
+
+    def forward(self, x, start=0):
+        return F.dropout(x + self.waves[:, start:][:, : x.size(1)], self.p, self.training)
+
+
+@wrong("PositionalEncoding", "positions-in-low-precision")
+class PositionsInTheInputsDtype(Positions):
+    def forward(self, x, start=0):
+        _, time, width = x.shape
+        places = torch.arange(start, start + time).to(x)
+        angles = places[:, None] * 1e-4 ** (torch.arange(0, width, 2).to(x) / width)
+        return self.drop(x + torch.dstack([angles.sin(), angles.cos()]).view(time, width))
+
+
+@wrong("PositionalEncoding", unlisted="drops out in eval mode too")
+class PositionsAlwaysDrop(Positions):
+    def forward(self, x, start=0):
+        return F.dropout(x + self.rows(x, start), self.drop.p)
+
+
+@wrong("PositionalEncoding", unlisted="drops out the tokens before adding the positions")
+class PositionsAfterDropout(Positions):
+    def forward(self, x, start=0):
+        return self.rows(x, start) + self.drop(x)
+
+
+@wrong("PositionalEncoding", unlisted="refuses an input that ends exactly at max_length")
+class PositionsRefuseTheLastRow(Positions):
+    def forward(self, x, start=0):
+        assert start + x.size(1) < self.pe.size(1), "too long"
+        return self.drop(x + self.rows(x, start))

@@ -1,0 +1,245 @@
+"""Answers to lesson 10, training: model-written and model-labelled."""
+
+import math
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional as F
+from torch.nn.utils import clip_grad_norm_
+
+from reference import sequence_loss, shift_right
+from tests.bank.labels import right, wrong
+
+
+def token_losses(logits, labels, smoothing):
+    surprise = -logits.to(torch.promote_types(logits.dtype, torch.float32)).log_softmax(-1)
+    of_label = surprise.gather(-1, labels.clamp(0, logits.size(-1) - 1)[..., None])[..., 0]
+    return (1 - smoothing) * of_label + smoothing * surprise.mean(-1)
+
+
+@right("sequence_loss")
+def loss_by_hand(scores, targets, pad_id, smoothing=0.0):
+    return token_losses(scores, targets, smoothing)[targets != pad_id].mean()
+
+
+@right("sequence_loss")
+def loss_by_module(logits, labels, pad_id, smoothing=0.0):
+    criterion = nn.CrossEntropyLoss(ignore_index=pad_id, label_smoothing=smoothing)
+    return criterion(logits.permute(0, 2, 1), labels)
+
+
+@right("sequence_loss")
+def loss_token_by_token(logits, labels, pad_id, smoothing=0.0):
+    losses = []
+    for b, t in np.ndindex(*labels.shape):
+        if (label := labels[b, t].item()) != pad_id:
+            row = logits[b, t]
+            losses.append(row.logsumexp(0) - (1 - smoothing) * row[label] - smoothing * row.mean())
+    return torch.stack(losses).mean()
+
+
+@wrong("sequence_loss", "target-shifted-twice")
+def loss_shifts_again(logits, labels, pad_id, smoothing=0.0):
+    following = labels[:, 1:]
+    return token_losses(logits[:, :-1], following, smoothing)[following != pad_id].mean()
+
+
+@wrong("sequence_loss", "softmax-before-cross-entropy")
+def loss_of_probabilities(logits, labels, pad_id, smoothing=0.0):
+    criterion = nn.CrossEntropyLoss(ignore_index=pad_id, label_smoothing=smoothing)
+    return criterion(logits.softmax(2).mT, labels)
+
+
+@wrong("sequence_loss", "mean-includes-padding")
+def loss_counts_padding(logits, labels, pad_id, smoothing=0.0):
+    return (token_losses(logits, labels, smoothing) * labels.ne(pad_id)).mean()
+
+
+@wrong("sequence_loss", "mean-of-sentence-means")
+def loss_by_sentence(logits, labels, pad_id, smoothing=0.0):
+    total = 0
+    for scores, targets in zip(logits, labels, strict=True):
+        total += F.cross_entropy(scores, targets, ignore_index=pad_id, label_smoothing=smoothing)
+    return total / len(labels)
+
+
+@wrong("sequence_loss", "loss-summed-not-averaged")
+def loss_summed(logits, labels, pad_id, smoothing=0.0):
+    return token_losses(logits, labels, smoothing).masked_fill(labels == pad_id, 0).sum()
+
+
+@wrong("sequence_loss", "logits-reshaped-not-permuted")
+def loss_of_scrambled_scores(logits, labels, pad_id, smoothing=0.0):
+    batch, time, vocab = logits.shape
+    criterion = nn.CrossEntropyLoss(ignore_index=pad_id, label_smoothing=smoothing)
+    return criterion(logits.reshape(batch, vocab, time), labels)
+
+
+@wrong("sequence_loss", "smoothing-scores-pad-rows")
+def loss_smooths_padding(logits, labels, pad_id, smoothing=0.0):
+    log_probs = logits.log_softmax(-1)
+    sharp = F.nll_loss(log_probs.mT, labels, ignore_index=pad_id)
+    return (1 - smoothing) * sharp - smoothing * log_probs.mean()
+
+
+@wrong("sequence_loss", "loss-detached")
+def loss_rewrapped(logits, labels, pad_id, smoothing=0.0):
+    losses = token_losses(logits, labels, smoothing)[labels != pad_id]
+    return logits.new_tensor(losses.mean().item())
+
+
+@wrong("sequence_loss", unlisted="spreads the smoothing over the other tokens only")
+def loss_smooths_the_others(logits, labels, pad_id, smoothing=0.0):
+    real = labels != pad_id
+    target = torch.full_like(logits[real], smoothing / (logits.size(-1) - 1))
+    target.scatter_(1, labels[real][:, None], 1 - smoothing)
+    return -(target * logits[real].log_softmax(-1)).sum(-1).mean()
+
+
+@wrong("sequence_loss", unlisted="takes the log of a softmax, which overflows on sure mistakes")
+def loss_by_log_of_softmax(logits, labels, pad_id, smoothing=0.0):
+    real = labels != pad_id
+    log_probs = logits[real].softmax(-1).log()
+    return (1 - smoothing) * F.nll_loss(log_probs, labels[real]) - smoothing * log_probs.mean()
+
+
+@right("learning_rate")
+def rate_by_cases(n, width, warmup):
+    peak = 1 / math.sqrt(width * warmup)
+    if n <= warmup:
+        return peak * n / warmup
+    return peak * math.sqrt(warmup / n)
+
+
+@right("learning_rate")
+def rate_in_numpy(step, d_model, warmup):
+    return float(np.minimum(1 / np.sqrt(step), step / np.power(warmup, 1.5)) / np.sqrt(d_model))
+
+
+@wrong("learning_rate", "schedule-step-zero")
+def rate_counts_from_zero(step, d_model, warmup):
+    done = step - 1
+    return min(1 / math.sqrt(done), done / warmup**1.5) / math.sqrt(d_model)
+
+
+@wrong("learning_rate", "schedule-times-base-lr")
+def rate_times_adams_default(step, d_model, warmup):
+    base = 1e-3
+    return base * min(1 / math.sqrt(step), step / warmup**1.5) / math.sqrt(d_model)
+
+
+@wrong("learning_rate", unlisted="stays at its peak after the warm-up")
+def rate_never_falls(step, d_model, warmup):
+    return min(1, step / warmup) / math.sqrt(d_model * warmup)
+
+
+@wrong("learning_rate", unlisted="adds one to a step that already counts from 1")
+def rate_a_step_ahead(step, d_model, warmup):
+    step += 1
+    return min(1 / math.sqrt(step), step / warmup**1.5) / math.sqrt(d_model)
+
+
+def forced_loss(model, source, labels, bos_id, pad_id):
+    return sequence_loss(model(source, shift_right(labels, bos_id)), labels, pad_id=pad_id)
+
+
+def descend(model, optimizer, loss, clip):
+    optimizer.zero_grad(set_to_none=True)
+    loss.backward()
+    clip_grad_norm_(model.parameters(), max_norm=clip)
+    optimizer.step()
+    return loss.detach().item()
+
+
+@right("train_step")
+def step_clipped_by_hand(net, opt, src, tgt, bos_id, pad_id, clip=1.0):
+    net.train(True)
+    loss = forced_loss(net, src, tgt, bos_id, pad_id)
+    net.zero_grad()
+    loss.backward()
+    grads = [p.grad for p in net.parameters() if p.grad is not None]
+    norm = math.sqrt(sum(g.square().sum().item() for g in grads))
+    if norm > clip:
+        for grad in grads:
+            grad *= clip / norm
+    opt.step()
+    return loss.item()
+
+
+@right("train_step")
+def step_in_two_halves(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    model.train()
+    inputs = F.pad(labels[:, :-1], (1, 0), value=bos_id)
+    logits = model(source, inputs)
+    loss = F.cross_entropy(logits.transpose(1, 2), labels, ignore_index=pad_id)
+    print(f"loss {loss.item():.3f}")
+    return descend(model, optimizer, loss, clip)
+
+
+@wrong("train_step", "target-not-shifted")
+def step_feeds_the_labels(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    logits = model.train()(source, labels)
+    return descend(model, optimizer, sequence_loss(logits, labels, pad_id), clip)
+
+
+@wrong("train_step", "target-shifted-twice")
+def step_shifts_twice(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    logits = model.train()(source, shift_right(labels, bos_id))
+    return descend(model, optimizer, sequence_loss(logits[:, :-1], labels[:, 1:], pad_id), clip)
+
+
+@wrong("train_step", "shift-direction-swapped")
+def step_predicts_the_previous(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    whole = F.pad(labels, (1, 0), value=bos_id)
+    logits = model.train()(source, whole[:, 1:])
+    return descend(model, optimizer, sequence_loss(logits, whole[:, :-1], pad_id), clip)
+
+
+@wrong("train_step", "zero-grad-missing")
+def step_keeps_old_gradients(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    loss = forced_loss(model.train(), source, labels, bos_id, pad_id)
+    torch.autograd.backward(loss)
+    clip_grad_norm_(model.parameters(), clip)
+    optimizer.step()
+    return loss.item()
+
+
+@wrong("train_step", "zero-grad-before-step")
+def step_clears_too_late(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    loss = forced_loss(model.train(), source, labels, bos_id, pad_id)
+    loss.backward()
+    clip_grad_norm_(model.parameters(), clip)
+    model.zero_grad()
+    optimizer.step()
+    return loss.item()
+
+
+@wrong("train_step", "stays-in-eval-mode")
+def step_in_any_mode(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    return descend(model, optimizer, forced_loss(model, source, labels, bos_id, pad_id), clip)
+
+
+@wrong("train_step", "stays-in-eval-mode", "zero-grad-missing")
+def step_without_preparing(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    (loss := forced_loss(model, source, labels, bos_id, pad_id)).backward()
+    clip_grad_norm_(model.parameters(), clip)
+    optimizer.step()
+    return loss.item()
+
+
+@wrong("train_step", unlisted="clips each parameter's gradient on its own")
+def step_clips_one_by_one(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    optimizer.zero_grad()
+    loss = forced_loss(model.train(), source, labels, bos_id, pad_id)
+    loss.backward()
+    for weight in model.parameters():
+        clip_grad_norm_(weight, clip)
+    optimizer.step()
+    return loss.item()
+
+
+@wrong("train_step", unlisted="returns the loss from after the update")
+def step_reports_the_new_loss(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    descend(model, optimizer, forced_loss(model.train(), source, labels, bos_id, pad_id), clip)
+    return forced_loss(model, source, labels, bos_id, pad_id).item()

@@ -1,0 +1,328 @@
+"""Answers to lesson 11, generation: model-written and model-labelled."""
+
+import heapq
+
+import torch
+from torch.nn import functional as F
+
+from reference import evaluating, greedy_decode, pad_batch
+from tests.bank.labels import right, wrong
+
+
+def write(model, source, bos_id, eos_id, max_length, next_logits=None, enough=all):
+    """Every row's tokens as lists, with whatever follows an early EOS."""
+    memory = model.encode(source)
+    rows = [[bos_id] for _ in source]
+    while len(rows[0]) <= max_length and not enough(eos_id in row[1:] for row in rows):
+        prefix = source.new_tensor(rows)
+        if next_logits is None:
+            logits = model.decode(prefix, memory, source)[:, -1]
+        else:
+            logits = next_logits(prefix, memory)
+        for row, token in zip(rows, logits.argmax(1).tolist(), strict=True):
+            row.append(token)
+    return [row[1:] for row in rows]
+
+
+def trimmed(rows, eos_id, pad_id, like):
+    rows = [row[: row.index(eos_id) + 1] if eos_id in row else row for row in rows]
+    return pad_batch(rows, pad_id).to(like.device)
+
+
+@right("greedy_decode")
+def greedy_trimmed_afterwards(model, source, bos_id, eos_id, pad_id, max_length):
+    with evaluating(model):
+        return trimmed(write(model, source, bos_id, eos_id, max_length), eos_id, pad_id, source)
+
+
+@right("greedy_decode")
+@torch.no_grad()
+def greedy_sentence_by_sentence(net, src, bos_id, eos_id, pad_id, max_length):
+    mode = net.training
+    net.eval()
+    memory, rows = net.encode(src), []
+    for b in range(len(src)):
+        said = []
+        while len(said) < max_length and eos_id not in said:
+            logits = net.decode(
+                src.new_tensor([[bos_id, *said]]), memory[b : b + 1], src[b : b + 1]
+            )
+            said.append(logits[0, -1].argmax().item())
+        rows.append(said)
+    net.train(mode)
+    return pad_batch(rows, pad_id).to(src.device)
+
+
+@right("greedy_decode")
+def greedy_with_a_shrinking_batch(model, source, bos_id, eos_id, pad_id, max_length):
+    out = source.new_full((len(source), max_length + 1), pad_id)
+    out[:, 0] = bos_id
+    live, t = torch.arange(len(source), device=source.device), 0
+    with evaluating(model):
+        memory = model.encode(source)
+        while len(live) and t < max_length:
+            t += 1
+            best = model.decode(out[live, :t], memory[live], source[live])[:, -1].max(-1).indices
+            out[live, t] = best
+            live = live[best != eos_id]
+    return out[:, 1 : t + 1]
+
+
+@wrong("greedy_decode", "pads-with-literal-zero")
+def greedy_pads_with_zero(model, source, bos_id, eos_id, pad_id, max_length):
+    with evaluating(model):
+        tokens = source.new_tensor(write(model, source, bos_id, eos_id, max_length))
+    ends = (tokens == eos_id).long()
+    return tokens * (ends.cumsum(1) - ends == 0)
+
+
+@wrong("greedy_decode", "tokens-kept-after-eos")
+def greedy_keeps_the_junk(model, source, bos_id, eos_id, pad_id, max_length):
+    with evaluating(model):
+        return source.new_tensor(write(model, source, bos_id, eos_id, max_length))
+
+
+@wrong("greedy_decode", "stops-on-first-eos")
+def greedy_stops_with_the_first(model, source, bos_id, eos_id, pad_id, max_length):
+    with evaluating(model):
+        return source.new_tensor(write(model, source, bos_id, eos_id, max_length, enough=any))
+
+
+@wrong("greedy_decode", "reads-first-position")
+def greedy_reads_position_zero(model, source, bos_id, eos_id, pad_id, max_length):
+    def next_logits(prefix, memory):
+        return model.decode(prefix, memory, source).select(1, 0)
+
+    with evaluating(model):
+        rows = write(model, source, bos_id, eos_id, max_length, next_logits)
+    return trimmed(rows, eos_id, pad_id, source)
+
+
+@wrong("greedy_decode", "feeds-only-last-token")
+def greedy_forgets_the_prefix(model, source, bos_id, eos_id, pad_id, max_length):
+    def next_logits(prefix, memory):
+        return model.decode(prefix[:, [-1]], memory, source).squeeze(1)
+
+    with evaluating(model):
+        rows = write(model, source, bos_id, eos_id, max_length, next_logits)
+    return trimmed(rows, eos_id, pad_id, source)
+
+
+@wrong("greedy_decode", unlisted="always leaves the model in train mode")
+@torch.no_grad()
+def greedy_ends_in_train_mode(model, source, bos_id, eos_id, pad_id, max_length):
+    rows = write(model.eval(), source, bos_id, eos_id, max_length)
+    model.train()
+    return trimmed(rows, eos_id, pad_id, source)
+
+
+@wrong("greedy_decode", unlisted="encodes the source again at every step")
+def greedy_encodes_every_step(model, source, bos_id, eos_id, pad_id, max_length):
+    def next_logits(prefix, memory):
+        return model.decode(prefix, model.encode(source), source)[:, -1]
+
+    with evaluating(model):
+        rows = write(model, source, bos_id, eos_id, max_length, next_logits)
+    return trimmed(rows, eos_id, pad_id, source)
+
+
+@wrong("greedy_decode", unlisted="calls the reference's answer")
+def greedy_borrowed(*args, **kwargs):
+    return greedy_decode(*args, **kwargs).clone()
+
+
+def by_rank(logits, top_k, top_p, crossing=True):
+    ranked, order = logits.sort(dim=1, descending=True)
+    if top_k is not None:
+        ranked = F.pad(ranked[:, :top_k], (0, max(0, logits.size(1) - top_k)), value=-torch.inf)
+    if top_p is not None and top_p < 1:
+        totals = ranked.softmax(1).cumsum(1)
+        drop = F.pad(totals[:, :-1], (1, 0)) >= top_p if crossing else totals > top_p
+        ranked = ranked.masked_fill(drop, -torch.inf)
+    return torch.empty_like(logits).scatter(1, order, ranked)
+
+
+@right("filter_logits")
+def filter_by_sorting(scores, temperature=1.0, top_k=None, top_p=None):
+    return by_rank(scores * (1 / temperature), top_k, top_p)
+
+
+@right("filter_logits")
+def filter_row_by_row(logits, temperature=1.0, top_k=None, top_p=None):
+    scaled = logits / temperature
+    mask = torch.full_like(scaled, -torch.inf)
+    for b, row in enumerate(scaled.detach()):
+        best, total = row.argsort(descending=True)[:top_k], 0.0
+        for token, share in zip(best.tolist(), row[best].float().softmax(0).tolist(), strict=True):
+            mask[b, token] = 0
+            total += share
+            if top_p is not None and top_p < 1 and total >= top_p:
+                break
+    return scaled + mask
+
+
+@right("filter_logits")
+def filter_to_log_probabilities(logits, temperature=1.0, top_k=None, top_p=None):
+    return by_rank(logits.div(temperature), top_k, top_p).log_softmax(-1)
+
+
+@wrong("filter_logits", "top-p-drops-crossing-token")
+def filter_stays_under_p(logits, temperature=1.0, top_k=None, top_p=None):
+    return by_rank(logits / temperature, top_k, top_p, crossing=False)
+
+
+@wrong("filter_logits", "top-k-off-by-one")
+def filter_keeps_rank_k(logits, temperature=1.0, top_k=None, top_p=None):
+    scaled = logits / temperature
+    if top_k is not None:
+        ranks = scaled.argsort(descending=True).argsort()
+        scaled = torch.where(ranks <= top_k, scaled, -torch.inf)
+    return by_rank(scaled, None, top_p)
+
+
+@wrong("filter_logits", "temperature-twice")
+def filter_cools_twice(logits, temperature=1.0, top_k=None, top_p=None):
+    kept = by_rank(logits / temperature, top_k, None)
+    return by_rank(kept / temperature, None, top_p)
+
+
+@wrong("filter_logits", "temperature-multiplied")
+def filter_heats_backwards(logits, temperature=1.0, top_k=None, top_p=None):
+    return by_rank(logits.mul(temperature), top_k, top_p)
+
+
+@wrong("filter_logits", "sampler-assumes-one-row")
+def filter_follows_the_first_row(logits, temperature=1.0, top_k=None, top_p=None):
+    scaled = logits / temperature
+    dropped = by_rank(scaled, top_k, top_p)[0].isinf()
+    scaled[:, dropped] = -torch.inf
+    return scaled
+
+
+@wrong("filter_logits", unlisted="applies top-p before top-k")
+def filter_p_first(logits, temperature=1.0, top_k=None, top_p=None):
+    return by_rank(by_rank(logits / temperature, None, top_p), top_k, None)
+
+
+@wrong("filter_logits", unlisted="applies the temperature after top-p")
+def filter_temperature_last(logits, temperature=1.0, top_k=None, top_p=None):
+    return by_rank(logits, top_k, top_p) / temperature
+
+
+def log_softmax(logits):
+    return logits.log_softmax(-1)
+
+
+def beams(model, source, bos_id, eos_id, max_length, width, gain=log_softmax, starts=1):
+    """For each sentence, its (total, tokens) pairs: those that ended, then those still live."""
+    with evaluating(model):
+        memory = model.encode(source)
+        for one_memory, one_source in zip(memory.split(1), source.split(1), strict=True):
+            ended, live = [], [(0.0, [])] * starts
+            for _ in range(max_length):
+                options = []
+                for total, said in live:
+                    logits = model.decode(
+                        source.new_tensor([[bos_id, *said]]), one_memory, one_source
+                    )
+                    gains = gain(logits[0, -1]).tolist()
+                    options += [(total + g, [*said, token]) for token, g in enumerate(gains)]
+                kept = heapq.nlargest(width - len(ended), options)
+                ended += [pair for pair in kept if pair[1][-1] == eos_id]
+                live = [pair for pair in kept if pair[1][-1] != eos_id]
+            yield ended + live
+
+
+def winners(all_beams, alpha, pad_id, like, extra_length=0):
+    best = [
+        max((total / (len(said) + extra_length) ** alpha, said) for total, said in beam)
+        for beam in all_beams
+    ]
+    scores, rows = zip(*best, strict=True)
+    return pad_batch(list(rows), pad_id).to(like.device), torch.tensor(scores, device=like.device)
+
+
+@right("beam_search")
+def beam_by_heap(model, source, bos_id, eos_id, pad_id, max_length, width=4, alpha=0.6):
+    return winners(beams(model, source, bos_id, eos_id, max_length, width), alpha, pad_id, source)
+
+
+def flat_beam(model, sentence, bos_id, eos_id, max_length, width, keep_ended=True):
+    memory = model.encode(sentence)
+    tokens, totals = sentence.new_full((1, 1), bos_id), torch.zeros(1, device=sentence.device)
+    ended = []
+    for _ in range(max_length):
+        n = len(tokens)
+        logits = model.decode(tokens, memory.expand(n, -1, -1), sentence.expand(n, -1))[:, -1]
+        options = totals[:, None] + logits.log_softmax(-1)
+        totals, places = options.flatten().topk(min(width - len(ended), options.numel()))
+        tokens = torch.column_stack([tokens[places // logits.size(1)], places % logits.size(1)])
+        over = tokens[:, -1] == eos_id
+        if keep_ended or over.all():
+            ended += zip(totals[over].tolist(), tokens[over, 1:].tolist(), strict=True)
+        tokens, totals = tokens[~over], totals[~over]
+        if not len(tokens):
+            break
+    return [*ended, *zip(totals.tolist(), tokens[:, 1:].tolist(), strict=True)]
+
+
+@right("beam_search")
+def beam_by_flat_topk(model, source, bos_id, eos_id, pad_id, max_length, width=4, alpha=0.6):
+    with evaluating(model):
+        found = [flat_beam(model, s[None], bos_id, eos_id, max_length, width) for s in source]
+    return winners(found, alpha, pad_id, source)
+
+
+@wrong("beam_search", "beam-drops-finished")
+def beam_loses_the_ended(model, source, bos_id, eos_id, pad_id, max_length, width=4, alpha=0.6):
+    with evaluating(model):
+        found = [
+            flat_beam(model, s[None], bos_id, eos_id, max_length, width, keep_ended=False)
+            for s in source
+        ]
+    return winners(found, alpha, pad_id, source)
+
+
+@wrong("beam_search", "beam-extends-finished")
+def beam_runs_past_eos(model, source, bos_id, eos_id, pad_id, max_length, width=4, alpha=0.6):
+    found = beams(model, source, bos_id, None, max_length, width)
+    tokens, scores = winners(found, alpha, pad_id, source)
+    return trimmed(tokens.tolist(), eos_id, pad_id, source), scores
+
+
+@wrong("beam_search", "beam-sums-raw-logits")
+def beam_of_raw_logits(model, source, bos_id, eos_id, pad_id, max_length, width=4, alpha=0.6):
+    found = beams(model, source, bos_id, eos_id, max_length, width, gain=lambda logits: logits)
+    return winners(found, alpha, pad_id, source)
+
+
+@wrong("beam_search", "beam-sums-probabilities")
+def beam_of_probabilities(model, source, bos_id, eos_id, pad_id, max_length, width=4, alpha=0.6):
+    found = beams(model, source, bos_id, eos_id, max_length, width, gain=lambda x: x.softmax(0))
+    return winners(found, alpha, pad_id, source)
+
+
+@wrong("beam_search", "beam-identical-starts")
+def beam_of_copies(model, source, bos_id, eos_id, pad_id, max_length, width=4, alpha=0.6):
+    found = beams(model, source, bos_id, eos_id, max_length, width, starts=width)
+    return winners(found, alpha, pad_id, source)
+
+
+@wrong("beam_search", "beam-length-off-by-one")
+def beam_counts_bos(model, source, bos_id, eos_id, pad_id, max_length, width=4, alpha=0.6):
+    found = beams(model, source, bos_id, eos_id, max_length, width)
+    return winners(found, alpha, pad_id, source, extra_length=1)
+
+
+@wrong("beam_search", "beam-crashes-without-eos")
+def beam_needs_an_eos(model, source, bos_id, eos_id, pad_id, max_length, width=4, alpha=0.6):
+    found = beams(model, source, bos_id, eos_id, max_length, width)
+    tokens, scores = winners(found, alpha, pad_id, source)
+    ends = [(row == eos_id).nonzero()[0].item() for row in tokens]
+    return tokens[:, : max(ends) + 1], scores
+
+
+@wrong("beam_search", unlisted="picks the winner before applying the length penalty")
+def beam_penalised_too_late(model, source, bos_id, eos_id, pad_id, max_length, width=4, alpha=0.6):
+    found = beams(model, source, bos_id, eos_id, max_length, width)
+    return winners(([max(beam)] for beam in found), alpha, pad_id, source)

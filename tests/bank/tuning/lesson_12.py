@@ -1,0 +1,282 @@
+"""Answers to lesson 12, speed and the GPU: model-written and model-labelled."""
+
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from reference import (
+    attention,
+    cached_attention,
+    causal_mask,
+    merge_heads,
+    padding_mask,
+    split_heads,
+)
+from tests.bank.labels import right, wrong
+
+
+@right("KeyValueCache")
+class CacheOfChunks:
+    def __init__(self):
+        self.chunks = []
+
+    @property
+    def keys(self):
+        return torch.cat([k for k, _ in self.chunks], -2) if self.chunks else None
+
+    @property
+    def values(self):
+        return torch.cat([v for _, v in self.chunks], -2) if self.chunks else None
+
+    def append(self, k, v):
+        self.chunks.append((k, v))
+
+    def select(self, rows):
+        self.chunks = [(k[rows], v[rows]) for k, v in self.chunks]
+
+
+@right("KeyValueCache")
+class CacheByName:
+    keys = values = None
+
+    def append(self, keys, values):
+        for name, new in {"keys": keys, "values": values}.items():
+            old = getattr(self, name)
+            setattr(self, name, new.clone() if old is None else torch.concat((old, new), axis=2))
+
+    def select(self, rows):
+        if self.values is None:
+            return
+        self.keys = torch.stack([self.keys[row] for row in rows.tolist()])
+        self.values = torch.stack([self.values[row] for row in rows.tolist()])
+
+
+@wrong("KeyValueCache", "beam-cache-not-reordered")
+class CacheDiscardsTheSelection(CacheByName):
+    def select(self, rows):
+        if self.keys is not None:
+            self.keys.index_select(0, rows)
+            self.values.index_select(0, rows)
+
+
+@wrong("KeyValueCache", "cache-shared-by-layers")
+class CacheWithSharedChunks(CacheOfChunks):
+    def __init__(self, chunks=[]):  # noqa: B006
+        self.chunks = chunks
+
+
+@wrong("KeyValueCache", unlisted="select keeps each row once, in its old order")
+class CacheSelectsASet(CacheByName):
+    def select(self, rows):
+        super().select(rows.unique())
+
+
+@wrong("KeyValueCache", unlisted="cuts the gradients")
+class CacheDetached(CacheOfChunks):
+    def append(self, keys, values):
+        self.chunks.append((keys.detach(), values.detach()))
+
+
+def remember(attend, context, cache, heads):
+    if context is not None:
+        cache.append(*(split_heads(p(context), heads) for p in (attend.k_proj, attend.v_proj)))
+
+
+def consult(attend, x, keys, values, mask, heads):
+    mixed = attention(split_heads(attend.q_proj(x), heads), keys, values, mask=mask)[0]
+    return attend.out_proj(merge_heads(mixed))
+
+
+@right("cached_attention")
+def cached_by_einsum(mha, x, new, mask, cache, n_heads):
+    q = mha.q_proj(x).unflatten(2, (n_heads, -1))
+    if new is not None:
+        k, v = (p(new).unflatten(2, (n_heads, -1)).movedim(2, 1) for p in (mha.k_proj, mha.v_proj))
+        cache.append(k, v)
+    scores = torch.einsum("bqhd,bhkd->bhqk", q, cache.keys) * q.size(-1) ** -0.5
+    weights = (scores if mask is None else scores + mask).softmax(-1)
+    return mha.out_proj(torch.einsum("bhqk,bhkd->bqhd", weights, cache.values).flatten(2))
+
+
+@right("cached_attention")
+def cached_in_two_helpers(attend, x, new_context, mask, cache, heads):
+    remember(attend, new_context, cache, heads)
+    assert cache.keys is not None, "nothing to attend to"
+    return consult(attend, x, cache.keys, cache.values, mask, heads)
+
+
+@wrong("cached_attention", "cache-causal-top-left")
+def cached_with_the_causal_flag(attend, x, new_context, mask, cache, heads):
+    remember(attend, new_context, cache, heads)
+    q = split_heads(attend.q_proj(x), heads)
+    mixed = F.scaled_dot_product_attention(q, cache.keys, cache.values, is_causal=mask is not None)
+    return attend.out_proj(merge_heads(mixed))
+
+
+@wrong("cached_attention", "cache-transformed-again")
+def cached_projected_again(attend, x, new_context, mask, cache, heads):
+    old = 0 if cache.keys is None else cache.keys.size(2)
+    remember(attend, new_context, cache, heads)
+    keys = merge_heads(cache.keys)
+    keys = torch.cat([attend.k_proj(keys[:, :old]), keys[:, old:]], 1)
+    return consult(attend, x, split_heads(keys, heads), cache.values, mask, heads)
+
+
+@wrong("cached_attention", unlisted="drops the mask when there is one query")
+def cached_skips_the_mask(attend, x, new_context, mask, cache, heads):
+    remember(attend, new_context, cache, heads)
+    return consult(attend, x, cache.keys, cache.values, mask if x.size(1) > 1 else None, heads)
+
+
+@wrong("cached_attention", unlisted="takes x for the context when there is no new one")
+def cached_falls_back_on_x(attend, x, new_context, mask, cache, heads):
+    remember(attend, x if new_context is None else new_context, cache, heads)
+    return consult(attend, x, cache.keys, cache.values, mask, heads)
+
+
+def embed(model, tokens, start):
+    return model.positions(model.target_embedding(tokens), start=start)
+
+
+def future_mask(x, cache):
+    return causal_mask(x.shape[1], past=cache.length).to(x)
+
+
+def through_layers(model, x, memory, source, cache, mask, own_caches=None):
+    heads, hidden = cache.config.heads, padding_mask(source, cache.config.pad_id).to(x)
+    caches = own_caches or cache.self_attention, cache.cross_attention
+    for layer, own, cross in zip(model.decoder.layers, *caches, strict=True):
+        x = layer.self_norm(x, cached_attention(layer.self_attention, x, x, mask, own, heads))
+        fresh = memory if cross.keys is None else None
+        x = layer.cross_norm(
+            x, cached_attention(layer.cross_attention, x, fresh, hidden, cross, heads)
+        )
+        x = layer.feed_forward_norm(x, layer.feed_forward(x))
+    return model.head(x)
+
+
+@right("cached_decode")
+def decode_in_one_go(net, tokens, encoded, src, cache):
+    x = embed(net, tokens, cache.length)
+    return through_layers(net, x, encoded, src, cache, future_mask(x, cache))
+
+
+@right("cached_decode")
+def decode_token_by_token(model, new_tokens, memory, source, cache):
+    logits = [
+        through_layers(model, embed(model, token, cache.length), memory, source, cache, None)
+        for token in new_tokens.split(1, dim=1)
+    ]
+    return torch.cat(logits, dim=1)
+
+
+@wrong("cached_decode", "cache-position-not-offset")
+def decode_at_position_zero(model, new_tokens, memory, source, cache):
+    x = model.positions(model.target_embedding(new_tokens))
+    return through_layers(model, x, memory, source, cache, future_mask(x, cache))
+
+
+@wrong("cached_decode", "cache-mask-sized-by-new-tokens")
+def decode_with_a_square_mask(model, new_tokens, memory, source, cache):
+    x = embed(model, new_tokens, cache.length)
+    return through_layers(model, x, memory, source, cache, causal_mask(x.size(1)).to(x))
+
+
+@wrong("cached_decode", "cache-offset-miscounted")
+def decode_counts_the_prompt_twice(model, new_tokens, memory, source, cache):
+    start = cache.length + getattr(cache, "prompt_length", 1) - 1
+    if cache.length == 0:
+        cache.prompt_length = new_tokens.size(1)
+    x = embed(model, new_tokens, start)
+    return through_layers(model, x, memory, source, cache, future_mask(x, cache))
+
+
+@wrong("cached_decode", "cache-shared-by-layers")
+def decode_with_one_cache(model, new_tokens, memory, source, cache):
+    shared = [cache.self_attention[0]] * len(model.decoder.layers)
+    logits = []
+    for token in new_tokens.split(1, dim=1):
+        x = embed(model, token, cache.length // len(shared))
+        logits.append(through_layers(model, x, memory, source, cache, None, shared))
+    return torch.cat(logits, dim=1)
+
+
+@wrong("cached_decode", "cache-never-used")
+def decode_the_whole_prefix(model, new_tokens, memory, source, cache):
+    cache.tokens = torch.cat([getattr(cache, "tokens", new_tokens[:, :0]), new_tokens], 1)
+    return model.decode(cache.tokens, memory, source)[:, -new_tokens.size(1) :]
+
+
+@wrong("cached_decode", unlisted="projects the memory again at every step")
+def decode_projects_memory_again(model, new_tokens, memory, source, cache):
+    for cross in cache.cross_attention:
+        cross.keys = cross.values = None
+    x = embed(model, new_tokens, cache.length)
+    return through_layers(model, x, memory, source, cache, future_mask(x, cache))
+
+
+class Recency(nn.Module):
+    def __init__(self, d_model, max_length):
+        super().__init__()
+        self.proj = nn.Linear(d_model, d_model)
+
+    def distance(self, x):
+        places = torch.arange(x.size(1), device=x.device)
+        return places.unsqueeze(1) - places
+
+    def scores(self, x):
+        return torch.einsum("bqd,bkd->bqk", x, x) / x.size(2) ** 0.5 - self.distance(x).to(x.dtype)
+
+
+@right("RecencyAttention")
+class RecencyWithoutBuffers(Recency):
+    def forward(self, x):
+        scores = self.scores(x).masked_fill(self.distance(x) < 0, torch.finfo(x.dtype).min)
+        wide = torch.promote_types(x.dtype, torch.float32)
+        return self.proj(scores.softmax(-1, dtype=wide).to(x.dtype).bmm(x))
+
+
+@right("RecencyAttention")
+class RecencyWithOneBias(nn.Module):
+    def __init__(self, d_model, max_length):
+        super().__init__()
+        steps = torch.arange(max_length)
+        self.register_buffer("penalty", steps - steps[:, None] + causal_mask(max_length))
+        self.proj = nn.Linear(d_model, d_model)
+
+    def forward(self, h):
+        time = h.shape[1]
+        return self.proj(attention(h, h, h, self.penalty[:time, :time])[0])
+
+
+@wrong("RecencyAttention", "table-not-a-buffer")
+class RecencyInAnAttribute(Recency):
+    def __init__(self, d_model, max_length):
+        super().__init__(d_model, max_length)
+        steps = torch.arange(max_length).float()
+        self.back = steps[:, None] - steps
+
+    def forward(self, x):
+        time = x.size(1)
+        bias = causal_mask(time, 0, x.device, x.dtype) - self.back[:time, :time]
+        return self.proj(attention(x, x, x, bias)[0])
+
+
+@wrong("RecencyAttention", "cpu-tensor-in-forward")
+class RecencyWithCpuTriangle(Recency):
+    def forward(self, x):
+        future = causal_mask(x.size(1), dtype=x.dtype)
+        return self.proj((self.scores(x) + future).softmax(-1) @ x)
+
+
+@wrong("RecencyAttention", "fp16-mask-constant-overflow")
+class RecencyWithABillion(Recency):
+    def forward(self, x):
+        return self.proj(self.scores(x).masked_fill(self.distance(x) < 0, -1e9).softmax(-1) @ x)
+
+
+@wrong("RecencyAttention", unlisted="the weights stay float32, whatever the input")
+class RecencyWithFloat32Weights(Recency):
+    def forward(self, x):
+        scores = self.scores(x).masked_fill(self.distance(x) < 0, -torch.inf)
+        return self.proj(scores.float().softmax(-1) @ x)
