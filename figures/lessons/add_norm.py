@@ -2,7 +2,7 @@
 
 import torch
 
-from figures import Picture, flow, grid, row
+from figures import Picture, column, flow, grid, row
 from reference import LayerNorm
 
 WORDS = ["We", "are", "friends"]
@@ -94,11 +94,15 @@ def widen_and_narrow() -> Picture:
 
 def an_encoder_layer() -> Picture:
     """Two sublayers, each with a skip from its own input."""
-    return flow(
-        ["x", "self_attention", "self_norm", "feed_forward", "feed_forward_norm"],
-        ["(1, 3, 512)"] * 5,
-        skips=[(0, 2), (2, 4)],
-        colours=["grey", "orange", "yellow", "blue", "yellow"],
+
+    def half(steps: list[str], colour: str) -> Picture:
+        colours = ["grey", colour, "yellow", "grey"]
+        return flow(steps, ["(1, 3, 512)"] * 4, skips=[(0, 2)], colours=colours)
+
+    return column(
+        half(["x", "self_attention", "self_norm", "new x"], "orange"),
+        half(["new x", "feed_forward", "feed_forward_norm", "output"], "blue"),
+        gap=20,
     )
 
 

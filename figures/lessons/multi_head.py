@@ -23,10 +23,12 @@ def _side_by_side(
     """(heads, time, d_head) as one matrix, with each head's columns in its colour."""
     limit = 1.5 * heads.max().item()
     parts = [
-        grid(head, None if h else rows, columns, colour=HEAD_COLOURS[h], limit=limit)
-        for h, head in enumerate(heads)
+        grid(
+            heads[h], None if h else rows, columns, caption=f"head {h}", colour=colour, limit=limit
+        )
+        for h, colour in enumerate(HEAD_COLOURS)
     ]
-    return row(*parts, gap=3, title=title)
+    return row(*parts, gap=10, title=title)
 
 
 def _in_two_heads(x: Tensor) -> Tensor:
@@ -55,7 +57,6 @@ def cut_in_two() -> Picture:
     return row(
         *(_side_by_side(_in_two_heads(x), WORDS, name) for name, x in named.items()),
         gap=30,
-        caption="Head 0 has the two left columns of each, and head 1 the two right columns.",
     )
 
 

@@ -27,11 +27,11 @@ attention, causal_mask = pieces.attention, pieces.causal_mask
 # In "dog bites man", the word `bites` needs to know two things: who bites, and who is bitten. But its query gets one row of
 # weights, and its output is one weighted mean. If it wants both neighbours, it must give each about half.
 #
-# Here are some made-up numbers. The keys say where a word stands, and the values say which word it is.
+# Here are some made-up numbers. The keys say where a word stands, and the values say only which word it is.
 
 # %%
-query = torch.tensor([[2.0, 0, 0, 2]])                            # bites asks for both neighbours
-key = torch.tensor([[3.0, 0, 0, 0], [0, 3, 3, 0], [0, 0, 0, 3]])  # first, second, third
+query = torch.tensor([[2.0, 0, 0, 2]])                              # bites asks for both neighbours
+key = torch.tensor([[3.0, 0, 0, 0], [0, 3, 3, 0], [0, 0, 0, 3]])    # first, second, third
 value = torch.tensor([[1.0, 0, 1, 0], [0, 0, 0, 0], [0, 1, 0, 1]])  # dog, bites, man
 print("dog bites man:", attention(query, key, value)[0])
 print("man bites dog:", attention(query, key, value.flip(0))[0])
@@ -81,7 +81,7 @@ print("man bites dog:", attention(query, key, value.flip(0))[0])
 for sentence, v in [("dog bites man:", value), ("man bites dog:", value.flip(0))]:
     left, _ = attention(query[:, :2], key[:, :2], v[:, :2])
     right, _ = attention(query[:, 2:], key[:, 2:], v[:, 2:])
-    print(sentence, torch.cat([left, right], dim=-1).round(decimals=2))
+    print(sentence, torch.cat([left, right], dim=-1))
 
 # %% [markdown]
 # ## All heads at once
@@ -104,8 +104,9 @@ for sentence, v in [("dog bites man:", value), ("man bites dog:", value.flip(0))
 # ![What we want, beside what a reshape alone gives. After the reshape, four of the six rows hold numbers from another token.](figure:multi_head.reshape_alone_fails)
 #
 # </details>
-#
-# You need the two moves of lesson 00's card game. `reshape` can cut one axis in two, or join two neighbours. `transpose` makes two
+
+# %% [markdown]
+# To do it, you need the two moves of lesson 00's card game. `reshape` can cut one axis in two, or join two neighbours. `transpose` makes two
 # axes change places. This time, though, each head gets an unbroken run of columns, not every other one.
 #
 # ## Exercise 1: `split_heads`
@@ -165,7 +166,8 @@ check("merge_heads", merge_heads, part="merge")
 # Here is the row that we worked by hand, with one call to `attention`. `[None]` adds the batch axis.
 
 # %%
-mixed, weights = attention(*(split_heads(each[None], heads=2) for each in (query, key, value)))
+q, k, v = (split_heads(each[None], heads=2) for each in (query, key, value))
+mixed, weights = attention(q, k, v)  # (1, 2, 1, 2), (1, 2, 1, 3)
 row(grid(weights[0, :, 0], ["head 0", "head 1"], ["dog", "bites", "man"], title="weights", colour="green"),
     "-> mix, merge", grid(merge_heads(mixed)[0], title="output for bites"))
 
@@ -188,9 +190,10 @@ row(grid(weights[0, :, 0], ["head 0", "head 1"], ["dog", "bites", "man"], title=
 # ![All four numbers of a word's vector are joined to both of head 0's query columns, and to both of head 1's.](figure:multi_head.every_head_reads_everything)
 #
 # </details>
-#
+
+# %% [markdown]
 # After merging, each head's findings still sit in its own columns. A fourth map, $W^O$, mixes them, so that any head can write to any
-# column of the output. In the paper's notation, with the biases left out:
+# column of the output. As a formula, with the biases left out:
 #
 # $$\text{head}_i = \text{Attention}(XW_i^Q,\; CW_i^K,\; CW_i^V), \qquad \text{output} = \text{Concat}(\text{head}_1, \ldots, \text{head}_h)\, W^O$$
 #
@@ -213,7 +216,7 @@ row(grid(weights[0, :, 0], ["head 0", "head 1"], ["dog", "bites", "man"], title=
 # - Use your own `attention`. PyTorch's built-in attention is not allowed.
 #
 # For example, if all four maps left their input as it was, `MultiHeadAttention(4, 2)` with `x = [[[2, 0, 0, 2]]]` and our three keys as
-# the context would give the weights in the table above.
+# the context would give the weights `[0.97, 0.01, 0.01]` in head 0, and `[0.01, 0.01, 0.97]` in head 1.
 
 # %% role="answer" id="MultiHeadAttention"
 class MultiHeadAttention(nn.Module):
@@ -293,8 +296,8 @@ row(*(grid(head, None if h else words, words, title=f"head {h}", colour="green",
 #
 # ### Put your hands on it
 #
-# The explorer puts your class in *every* attention box of the translator. Try each kind of attention and each layer, and a longer
-# sentence, such as "I live in Chennai". Click a cell for its arithmetic.
+# The explorer puts your class in *every* attention box of the translator. It opens where the Hindi reads the English. Try each kind of
+# attention and each layer, and a longer sentence, such as "I live in Chennai". Click a cell for its arithmetic.
 #
 # **Predict, then try.** Switch to `masked`. One row is the same in every head of every layer, for any sentence. Which?
 #

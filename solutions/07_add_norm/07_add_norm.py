@@ -30,7 +30,7 @@ MultiHeadAttention, padding_mask = pieces.MultiHeadAttention, pieces.padding_mas
 #
 # <details><summary>Answer</summary>
 #
-# To two decimal places, they are the same. Attention replaces each word by a mean over all the words. Means of the same things are
+# They are all but identical. Attention replaces each word by a mean over all the words. Means of the same things are
 # alike, and means of those are more alike still.
 #
 # </details>
@@ -46,7 +46,7 @@ row(grid(start[0, :, :4], words, title="before", limit=2), "-> attention,\ntwice
     grid(x[0, :, :4], title="after", limit=2), caption="The first 4 of 64 columns.")
 
 # %% [markdown]
-# Which word was which is lost, and training would have to start from there.
+# Which word was which is lost, and every later layer would get three copies of one vector.
 #
 # ## Add: keep what you had
 #
@@ -91,7 +91,7 @@ lines(sizes, x_axis="sublayers passed", y_axis="typical size of a number", size=
 #
 # ### One row by hand
 #
-# Take the sum from before. Its *variance* is the mean of the squared distances from its mean. The root of that is its *standard deviation*.
+# Take the sum from before. Its *variance* is the mean of the squared distances from its mean. The root of that says how far the numbers spread.
 #
 # | | | | | | mean |
 # |---|---|---|---|---|---|
@@ -114,13 +114,14 @@ lines(sizes, x_axis="sublayers passed", y_axis="typical size of a number", size=
 #
 # <details><summary>Answer</summary>
 #
-# Then the vector of `hum` would depend on `dost`, the very word that it must predict, and no mask would stop that. Padding would get into
+# Then the vector of `hum` (*we*) would depend on `dost` (*friends*), the very word that it must predict, and no mask would stop that. Padding would get into
 # the mean as well. Layer norm never looks outside one token.
 #
 # ![A mean along the row of hum uses only hum. A mean down a column uses every word, the later ones too.](figure:add_norm.which_axis)
 #
 # </details>
-#
+
+# %% [markdown]
 # **Predict, then run.** We found a variance of 9. Does `x.var()` agree?
 #
 # <details><summary>Answer</summary>
@@ -238,7 +239,7 @@ check("AddNorm", AddNorm, part="dropout")
 # *About 10 minutes.*
 #
 # - `expand` is an `nn.Linear` from `d_model` to `d_ff`, and `contract` is one back to `d_model`. Both have a bias.
-# - Between them, and only there, apply the `activation` that is given. Lesson 14 brings another than ReLU.
+# - Between them, and only there, apply the `activation` that is given. Lesson 14 will pass a different one.
 # - `x` has shape `(batch, time, d_model)`, and so has the result. Return the bare update: the skip and the dropout belong to `AddNorm`.
 #
 # For example, with the maps above, `[[[1, -2], [2, 2]]]` gives `[[[3, -2], [0, 2]]]`.
@@ -276,13 +277,13 @@ check("FeedForward", FeedForward, part="activation")
 # You now have every box of the *encoder*, the half that reads the English. Its layer is one pattern, twice: make an update, then add and norm.
 # The decoder's layer, in lesson 08, has the pattern three times.
 #
-# ![x goes through self_attention, self_norm, feed_forward and feed_forward_norm, and keeps the shape 1, 3, 512. One skip runs from x to self_norm, and another from self_norm to feed_forward_norm.](figure:add_norm.an_encoder_layer)
+# ![First, x goes through and round self_attention to self_norm, which gives a new x. Then the new x goes through and round feed_forward to feed_forward_norm. The shape is always 1, 3, 512.](figure:add_norm.an_encoder_layer)
 #
 # **Spot the error.** "Each skip adds the original embedding back in, so that the model never forgets the word."
 #
 # <details><summary>Answer</summary>
 #
-# Each skip adds *its own sublayer's input*. The second skip above starts at `self_norm`, not at `x`. If it carried the embedding, what
+# Each skip adds *its own sublayer's input*. The second skip above carries the new `x`. If it carried the embedding, what
 # attention had found would get no skip, and would have to survive the feed-forward network.
 #
 # </details>
@@ -350,14 +351,19 @@ for name, box in EncoderLayer(512, 8, 2048, dropout=0.1).named_children():
 hindi = translator.load("hindi")
 model, config = hindi.model, hindi.model.config
 source = torch.tensor([hindi.source.encode("We are friends")])
-embedded = model.positions(model.source_embedding(source))  # (1, 3, d_model)
 
 # %%
-memory = embedded
-for trained in model.encoder.layers:
-    layer = EncoderLayer(config.d_model, config.heads, config.d_ff, config.dropout).eval()
-    layer.load_state_dict(trained.state_dict())
-    memory = layer(memory, padding_mask(source, hindi.pad_id))
+def my_memory(source: Tensor) -> Tensor:
+    x = model.positions(model.source_embedding(source))  # (1, 3, d_model)
+    for trained in model.encoder.layers:
+        layer = EncoderLayer(config.d_model, config.heads, config.d_ff, config.dropout).eval()
+        layer.load_state_dict(trained.state_dict())
+        x = layer(x, padding_mask(source, hindi.pad_id))
+    return x
+
+
+# %%
+memory = my_memory(source)
 grid(memory[0], words, column_axis="feature", size=(600, 90), title=f"Your memory: {tuple(memory.shape)}")
 
 # %% [markdown]
@@ -366,7 +372,7 @@ grid(memory[0], words, column_axis="feature", size=(600, 90), title=f"Your memor
 
 # %%
 ids = torch.tensor([[hindi.bos_id, *hindi.target.encode("hum dost hain")]])
-best = model.decode(ids, memory, source).argmax(dim=-1)
+best = model.decode(ids, my_memory(source), source).argmax(dim=-1)
 grid([[hindi.target.tokens[i] for i in line[0]] for line in (ids, best)], ["input", "next word"])
 
 # %% [markdown]
@@ -374,7 +380,7 @@ grid([[hindi.target.tokens[i] for i in line[0]] for line in (ids, best)], ["inpu
 #
 # The explorer runs the translator with your classes, and opens at the encoder's first Add & Norm.
 #
-# **Predict, then try.** Press *Next* twice, to reach the second Add & Norm. Which of the grids that you see now will be its `input`?
+# **Predict, then try.** Which of these three grids will be the `input` of the second Add & Norm? Press *Next* twice to see.
 #
 # <details><summary>Answer</summary>
 #
