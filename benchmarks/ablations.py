@@ -19,10 +19,9 @@ def measure(run: Experiment) -> list[str]:
     source, labels = run.data.batch(PROBES)
     faults = find_faults(run.model, source, shift_right(labels, run.data.bos_id))
     return [
-        f"{sum(run.losses[90:110]) / 20:.3f}",
+        f"{sum(run.losses[-20:]) / 20:.4f}",
         f"{run.held_out_loss():.4f}",
         f"{run.accuracy():.1%}",
-        f"{run.accuracy(padded=True):.1%}",
         ", ".join(sorted(faults)),
         "; ".join(text[:40] for text in run.translate(SHOWN)),
     ]
@@ -34,7 +33,7 @@ def main() -> None:
     seeds = range(arguments.parse_args().seeds)
     data = PhrasebookData("hindi")
     print(f"torch {torch.__version__}, {torch.get_num_threads()} threads")
-    columns = ["loss near step 100", "held-out loss", "exact", "exact, padded", "faults found"]
+    columns = ["last training loss", "held-out loss", "exact", "faults found"]
     print_header("without", "seed", "CPU seconds", *columns, "; ".join(SHOWN))
     for without in REMOVABLE:
         for seed in seeds:

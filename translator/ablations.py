@@ -23,8 +23,7 @@ REMOVABLE = (
     "cross-attention",
 )
 SIZES = {"layers": 1, "d_model": 64, "heads": 4, "d_ff": 128}
-STEPS, BATCH_SIZE, PEAK_RATE = 500, 32, 5e-3
-PADDING = 20  # what a short sentence gets in a batch with a long one
+STEPS, BATCH_SIZE, PEAK_RATE = 360, 32, 5e-3
 LONGEST = 12  # tokens in a translation, which is more than any in the phrasebook has
 
 
@@ -99,18 +98,17 @@ class Experiment:
     data: PhrasebookData
     losses: list[float]
 
-    def translate(self, lines: Iterable[str], padded: bool = False) -> list[str]:
+    def translate(self, lines: Iterable[str]) -> list[str]:
         """Greedy translations, with any special tokens that the model writes before <end>.
 
-        Each is what its line gives alone, unless `padded` adds PADDING <pad> to every source.
+        No source is padded, so each is what its line gives alone, even without a padding mask.
         """
         data = self.data
         sources = [data.source.encode(line) for line in lines]
-        padding = [data.pad_id] * PADDING if padded else []
         translations = [""] * len(sources)
         for length in set(map(len, sources)) - {0}:
             group = [line for line, ids in enumerate(sources) if len(ids) == length]
-            source = torch.tensor([sources[line] + padding for line in group])
+            source = torch.tensor([sources[line] for line in group])
             rows = self.model.pieces.greedy_decode(
                 self.model, source, data.bos_id, data.eos_id, data.pad_id, LONGEST
             )
@@ -124,9 +122,9 @@ class Experiment:
         with reference.evaluating(self.model):
             return self.model.loss(*self.data.batch(self.data.held_out)).item()
 
-    def accuracy(self, padded: bool = False) -> float:
+    def accuracy(self) -> float:
         """The share of those sentences that it translates exactly."""
-        guesses = self.translate([english for english, _ in self.data.held_out], padded)
+        guesses = self.translate([english for english, _ in self.data.held_out])
         right = [a == b for a, (_, b) in zip(guesses, self.data.held_out, strict=True)]
         return sum(right) / len(right)
 

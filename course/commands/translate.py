@@ -48,6 +48,14 @@ def translate(
     model: Annotated[
         Path | None, typer.Option(help="Use the model that you trained into this folder.")
     ] = None,
+    published: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Use an OPUS-MT model: a folder, or a name such as Helsinki-NLP/opus-mt-en-hi, "
+            "which is downloaded once.",
+        ),
+    ] = None,
     input_file: Annotated[
         Path | None, typer.Option("--input", help="A UTF-8 file, one sentence a line.")
     ] = None,
@@ -63,10 +71,15 @@ def translate(
     """Translate sentences, a file or standard input: one line out for each line in."""
     notes = Notes()
     try:
-        if (to is None) == (model is None):
-            raise ValueError("Give either --to hindi, --to telugu or --model FOLDER.")
+        if [to, model, published].count(None) != 2:
+            raise ValueError(
+                "Give either --to hindi, --to telugu, --model FOLDER or --published NAME."
+            )
         _check_files(sentences, input_file, output_file)
-        engine = _course_engine(to, model, script, beams, device, notes)
+        if published is None:
+            engine = _course_engine(to, model, script, beams, device, notes)
+        else:
+            engine = _published_engine(published, beams, device, notes)
         _write(_translated(engine, _read(sentences, input_file)), output_file)
     except BrokenPipeError:
         raise  # such as `| head`: typer ends quietly
@@ -114,6 +127,32 @@ def _course_engine(
                 notes.add(number, *doubt)
             accepted.append("" if doubt and doubt.refused else line)
         return [spell(text) for text in translator.translate(accepted, beams)]
+
+    return engine
+
+
+def _published_engine(name: str, beams: int, device: str, notes: Notes) -> Engine:
+    """An OPUS-MT model on the course's layers, as in lesson 14."""
+    import torch
+
+    from translator import hardware, published
+
+    chosen = hardware.choose_device(device)
+    try:
+        translator = published.load(name)
+    except published.NotDownloadedError:
+        typer.echo(f"Downloading {name} from huggingface.co, once.", err=True)
+        translator = published.load(name, download=True)
+    translator.model.to(chosen)
+    typer.echo(f"Device: {hardware.describe(chosen, torch.float32)}", err=True)
+    vocabulary, longest = translator.files.vocabulary, translator.files.config.max_length
+
+    def engine(lines: list[str], first: int) -> list[str]:
+        for number, line in enumerate(lines, first):
+            if (length := len(vocabulary.encode(line))) > longest:
+                message = f"only the first {longest} of its {length} tokens were translated."
+                notes.add(number, message, refused=False)
+        return translator.translate(lines, beams)
 
     return engine
 

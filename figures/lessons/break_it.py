@@ -1,5 +1,6 @@
 """Figures for lesson 13: break it."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 
 from figures import Picture, bars, column, grid, lines, row
@@ -23,6 +24,27 @@ def loss_curves(losses: Mapping[str, Sequence[float]]) -> Picture:
         y_axis="loss (logarithmic)",
         log_y=True,
         size=(520, 300),
+    )
+
+
+def translations(pairs: Mapping[str, str], written: Mapping[str, Sequence[str]]) -> Picture:
+    """What each model writes for each English sentence. A wrong translation is marked."""
+    longest = max(map(len, pairs.values()))
+    cells = [
+        [textwrap.shorten(text, longest, placeholder=" ...") or "(only <end>)" for text in texts]
+        for texts in written.values()
+    ]
+    wrong = [
+        [text != right for text, right in zip(texts, pairs.values(), strict=True)]
+        for texts in written.values()
+    ]
+    return grid(
+        cells,
+        list(written),
+        list(pairs),
+        title="Translations, by what was removed",
+        caption="A red frame marks a wrong one.",
+        marked=wrong,
     )
 
 

@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 13. Break it
 #
-# *Going further. About an hour, with a minute or two of training. You write `leaks_future`, `leaks_padding`, `ignores_source`
+# *Going further. About an hour, with a minute or so of training. You write `leaks_future`, `leaks_padding`, `ignores_source`
 # and `find_faults`.*
 #
 # ![The Transformer, with the shift, the positions and the three attentions lit: the places that this lesson breaks.](diagram:shift,positions,attention)
@@ -12,7 +12,6 @@
 # So today you break your model on purpose, and see what each fault looks like. Then you write the tests that catch them.
 
 # %% role="setup"
-import math
 import random
 
 import torch
@@ -21,18 +20,18 @@ from torch import Tensor, nn
 from autograder import check, hint
 from course import begin
 from explorers import explore_leaks
-from figures.lessons.break_it import loss_curves, scoreboard
+from figures.lessons.break_it import loss_curves, scoreboard, translations
 from translator import PhrasebookData
 from translator.ablations import REMOVABLE, train_without
 
 pieces = begin("13_break_it")
-Transformer, shift_right, evaluating = pieces.Transformer, pieces.shift_right, pieces.evaluating
+Transformer, shift_right = pieces.Transformer, pieces.shift_right
 
 # %% [markdown]
 # ## The experiment
 #
 # To learn what a part is for, take it out and change nothing else. That is called an *ablation*. We train seven small models on
-# the Hindi phrasebook, all built from your pieces. Each has one layer in each stack, is 64 wide, and gets 500 steps. They start
+# the Hindi phrasebook, all built from your pieces. Each has one layer in each stack, is 64 wide, and gets 360 steps. They start
 # from the same weights, and see the same batches.
 #
 # | Removed | What the model gets instead |
@@ -56,26 +55,27 @@ data = PhrasebookData("hindi")
 runs = {}
 for removed in [] if pieces.grading else REMOVABLE:  # nbgrader has no need to train
     runs[removed] = train_without(removed, data, pieces, seed=0)
-    print(f"{len(runs)} of {len(REMOVABLE)}: trained without {removed}")
+    print(f"Trained {len(runs)} of {len(REMOVABLE)}. Removed: {removed}.")
 
 # %%
 loss_curves({removed: run.losses for removed, run in runs.items()}) if runs else None
 
 # %% [markdown]
-# Each point is the mean of 20 steps, and each line of the grid is a factor of ten. Judged by these curves, we should
-# throw out the shift, and the causal mask looks like a brake. Now let the models translate.
+# Each point is the mean of 20 steps. The axis is logarithmic, so equal distances are equal *factors*. Judged by these curves, we should
+# throw out the shift, and the causal mask too. Now let the models translate.
+#
+# They should write `hum dost hain` (*we friends are*), `kya hum dost hain` (`kya` marks a question) and
+# `main chennai mein rahta hoon` (*I Chennai in live am*).
 
 # %%
-sentences = ["We are friends", "Are we friends?", "I live in Chennai"]
-for removed, run in runs.items():
-    print(f"without {removed}")
-    for english, hindi in zip(sentences, run.translate(sentences), strict=True):
-        print(f"    {english:20}{hindi or '(nothing: <end> came first)'}")
+right = {
+    "We are friends": "hum dost hain",
+    "Are we friends?": "kya hum dost hain",
+    "I live in Chennai": "main chennai mein rahta hoon",
+}
+translations(right, {removed: run.translate(right) for removed, run in runs.items()}) if runs else None
 
 # %% [markdown]
-# The right translations are `hum dost hain` (*we friends are*), `kya hum dost hain` (`kya` marks a question) and
-# `main chennai mein rahta hoon` (*I Chennai in live am*).
-#
 # Three sentences are an anecdote. Here are all of the held-out ones, which no model was trained on. Each is scored twice: by the
 # loss, with teacher forcing, and by whether greedy decoding gets it exactly right.
 
@@ -89,20 +89,21 @@ scoreboard({removed: (run.held_out_loss(), run.accuracy()) for removed, run in r
 #
 # - **No shift** has the lowest. Each position is handed its own label, and learns to repeat it. Given `<start>`, it repeats that.
 # - **No causal mask** comes next, ahead of the sound model. It reads each label from the next position. When it translates, there is no next position.
-# - **No cross-attention** translates nothing either, but its loss does warn you. It learns what Hindi looks like, and gives every source the same sentence.
+# - **No cross-attention** gets next to nothing right either, but its loss does warn you. It learns what Hindi looks like, and gives every source the same sentence.
 # - **No positions** sees the source as a bag of words, so "We are friends" and "Are we friends?" get one translation. It still gets
-#   about four sentences in five, because the words of a phrasebook sentence seldom fit together in more than one way.
-# - **No padding mask** and **no scaling** each lose only a few sentences in a hundred, or fewer. You might never notice.
+#   about four sentences in five, because the words alone often settle what a phrasebook sentence means.
+# - **No padding mask** and **no scaling** still get most sentences right, though fewer than the sound model. With no sound
+#   model to compare, you might just think that yours needs more training.
 #
 # </details>
 #
 # Holding sentences out did not help. The held-out loss uses teacher forcing too, so the same cheat works on it. **A low loss shows
 # that the model solved the task that you set, which may not be the task that you meant.** Always generate some output, and read it.
 #
-# One run can be luck. Everything said above held on seeds 0, 1 and 2 with the reference's pieces, and your numbers will differ a
-# little. Don't rank two models that are close until you have changed `seed` and run them again.
+# One run can be luck. Everything said above held on seeds 0, 1 and 2 with the reference's pieces, and your numbers may differ. But
+# whether the padding mask or the scaling cost more sentences changed with the seed. Don't rank two such models until you have changed `seed` and run them again.
 #
-# **Spot the error.** "Removing the scaling cost almost nothing, so the paper didn't need it. It's only there against exploding gradients."
+# **Spot the error.** "Removing the scaling cost only a few sentences in a hundred, so the paper hardly needed it. It's only there against exploding gradients."
 #
 # <details><summary>Answer</summary>
 #
@@ -113,7 +114,7 @@ scoreboard({removed: (run.held_out_loss(), run.accuracy()) for removed, run in r
 #
 # ## Tests that need no training
 #
-# Training is a slow way to find a fault, and it hid two of them. There is a quicker way, which works even on random weights.
+# Training is a slow way to find a fault, and some faults barely show in it. There is a quicker way, which works even on random weights.
 # **Run the model twice, change one thing, and see what moves.**
 #
 # By hand: say that `hum` takes the plain mean of the values that it may see. The values of `<start> hum dost hain` are 1, 3, 8 and 4.
@@ -130,7 +131,8 @@ scoreboard({removed: (run.held_out_loss(), run.accuracy()) for removed, run in r
 explore_leaks()
 
 # %% [markdown]
-# Two things can move a sound model's logits too. **Predict, then run:** which of these differences is exactly 0?
+# Two things can move a sound model's logits too. **Predict, then run:** does a model give the same logits twice in
+# train mode? In eval mode? And is $(0.1 + 3) - 3$ the same as $0.1 + (3 - 3)$?
 
 # %%
 source, labels = data.batch([("We are friends", "hum dost hain"), ("She went home", "vah ghar gayi")])
@@ -145,7 +147,7 @@ print("one sum, in two orders:", ((torch.tensor(0.1) + 3) - 3).item(), "and", (t
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# Only the one in eval mode. In train mode, dropout makes every run different. And floats are rounded after each step, so the
+# Only in eval mode. In train mode, dropout makes every run different. And the sums differ: floats are rounded after each step, so the
 # order of a sum matters. A tensor of another shape may be summed in another order, and the last digits then differ.
 #
 # </details>
@@ -196,6 +198,8 @@ check("leaks_future", leaks_future, part="plain")
 check("leaks_future", leaks_future, part="subtle")
 
 # %% [markdown]
+# Stuck? Run `hint("leaks_future")` in a new cell. Each call tells you a little more.
+#
 # ## Exercise 2: `leaks_padding`
 #
 # *About 10 minutes.*
@@ -309,22 +313,22 @@ check("find_faults", find_faults, part="mystery")
 # %% [markdown]
 # ## Your tests on "We are friends"
 #
-# Here is one of the models that you trained, picked at random. What was removed from it? Decide, and then run the cell after it.
+# Here is one of the models that you trained, picked at random. Run the cell, and decide from what it prints what was removed, if anything.
 
 # %%
 if runs:
     secret = random.choice([removed for removed in runs if removed != "scaling"])
     print("your tests find:", find_faults(runs[secret].model, source, decoder_input) or "no fault")
-    print("it translates:  ", runs[secret].translate(["We are friends", "Are we friends?"]))
+    print("it translates:  ", runs[secret].translate(["We are friends"])[0] or "(only <end>)")
 
 # %% [markdown]
-# **Predict** too: two of the six broken models pass all of your tests. Which two, and why?
+# The next cell tells you, and tests all seven. **Predict, then run:** two of the six broken models pass all of your tests. Which two, and why?
 
 # %%
 if runs:
-    print(f"The mystery model was trained without {secret}.\n")
+    print(f"Removed from the mystery model: {secret}.\n")
 for removed, run in runs.items():
-    print(f"without {removed:18}", find_faults(run.model, source, decoder_input) or "no fault found")
+    print(f"removed: {removed:18}", find_faults(run.model, source, decoder_input) or "no fault found")
 
 # %% [markdown]
 # <details><summary>Answer</summary>
@@ -337,7 +341,7 @@ for removed, run in runs.items():
 #
 # ## In your own words
 #
-# A friend's translator reaches a held-out loss of 0.001 within a minute, and they are delighted. Say why you are worried, name two
+# A friend's translator reaches a held-out loss near 0 within seconds, and they are delighted. Say why you are worried, name two
 # faults that would explain it, and say how you would tell the two apart without training again.
 
 # %% [markdown] role="written" id="too-good-a-loss"
@@ -353,7 +357,7 @@ for removed, run in runs.items():
 # ## Recap
 #
 # - A low loss can hide a model that cannot translate. Generate, and read the output.
-# - Some faults cost only a little accuracy, and training will never point to them.
+# - Some faults cost only a little accuracy, and no loss curve will name them.
 # - To test a model, change one thing and see what moves: in eval mode, allowing for rounding. Do it before you train.
 # - Trust a test once you have seen it fail on a broken model, and a ranking once it holds on several seeds.
 #

@@ -13,19 +13,21 @@
 # in each stack, 512 wide, 8 heads, and the norm after the sum.
 
 # %% role="setup"
-import math
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 
 from autograder import check, hint
+from autograder.rebind import rebind
 from course import begin
 from figures import bars
+from reference import marian
 from translator import published
 
 pieces = begin("14_published_weights")
-Config, Marian = pieces.Config, pieces.Marian
-sinusoidal_table, greedy_decode = pieces.sinusoidal_table, pieces.greedy_decode
+Config, sinusoidal_table, greedy_decode = pieces.Config, pieces.sinusoidal_table, pieces.greedy_decode
+Marian = rebind(marian.Marian, vars(pieces))  # a given class, built from your pieces
 
 # %% [markdown]
 # ## The problem: a file of weights is not a model
@@ -41,7 +43,7 @@ for name, weight in weights.items():
         print(f"{name:58}{tuple(weight.shape)}")
 
 # %% [markdown]
-# That leaves out the encoder's layer and the layers' biases. You can probably tell what every line is.
+# That leaves out the encoder's layer and the layers' biases. Most lines will look familiar, and the exercises explain the rest.
 #
 # `load_state_dict` copies such a dictionary into a module, name by name. These names aren't yours, so it raises an error. A common
 # piece of advice is to pass `strict=False`, which makes the error go away.
@@ -129,6 +131,8 @@ def marian_table(length: int, d_model: int) -> Tensor:
 check("marian_table", marian_table, part="halves")
 
 # %% [markdown]
+# Stuck? Run `hint("marian_table")` in a new cell. Each call tells you a little more.
+#
 # ## Exercise 2: `rename_weight`
 #
 # *About 15 minutes.*
@@ -227,19 +231,31 @@ check("load_weights", load_weights, part="strict")
 #
 # </details>
 #
-# All four models below load strictly. The bars show how far each one's logits are from the right ones.
+# Here are three such slips, on the tiny stand-in. **Predict, then run:** does any of them raise an error?
 
 # %%
 def logits_of(config=tiny, table=marian_table, activation=nn.functional.silu):
-    loaded = load_weights(Marian(config, table(config.max_length, config.d_model), activation), weights).eval()
-    return loaded(torch.tensor([[5, 8, 3, 0]]), torch.tensor([[19, 4, 7]]))[..., :19]  # id 19 is padding
+    model = Marian(config, table(config.max_length, config.d_model), activation)
+    model = load_weights(model, weights).eval()
+    return model(torch.tensor([[5, 8, 3, 0]]), torch.tensor([[19, 4, 7]]))[..., :19]  # 19 is padding
 
-one_head = Config(20, 20, pad_id=19, layers=1, d_model=8, heads=1, d_ff=16, max_length=12)
-tries = {"as published": logits_of(), "with ReLU": logits_of(activation=torch.relu),
-         "with lesson 03's table": logits_of(table=sinusoidal_table), "with 1 head, not 2": logits_of(one_head)}
-bars({name: (logits - logits_of()).abs().max().item() for name, logits in tries.items()}, title="Largest change in a logit")
+
+# %%
+slips = {
+    "ReLU for swish": logits_of(activation=torch.relu),
+    "lesson 03's table": logits_of(table=sinusoidal_table),
+    "1 head for 2": logits_of(replace(tiny, heads=1)),
+}
+changes = {name: (logits - logits_of()).abs().max().item() for name, logits in slips.items()}
+bars(changes, title="Largest change in a logit")
 
 # %% [markdown]
+# <details><summary>Answer</summary>
+#
+# None does. All three load strictly, run, and give wrong logits. Rounding alone would move them by less than 0.0001.
+#
+# </details>
+#
 # ## Your layers on "We are friends"
 #
 # Now for the real weights. They are about 300 MB, so nothing is downloaded until you ask. Set `DOWNLOAD = True`, and run the cell. They
@@ -251,7 +267,7 @@ try:
     files = None if pieces.grading else published.fetch(NAME, download=DOWNLOAD)
 except published.PublishedError as error:
     files = None
-    print(error, "\nWith a network, set DOWNLOAD = True. The exercises don't need it.")
+    print(error, "\nIt takes a network and DOWNLOAD = True, or a folder. Without it, the next cell does nothing.")
 
 # %%
 if files:
@@ -268,10 +284,16 @@ if files:
 # choose other words. Then swap in `sinusoidal_table`, or `torch.relu`, and see what becomes of the translations.
 #
 # Everything between the ids going in and the ids coming out is built from your pieces, wherever they passed their checks.
+# In a terminal, the course's own copy of those layers does the same:
+#
+# ```sh
+# decoder-course translate --published Helsinki-NLP/opus-mt-en-hi "We are friends."
+# ```
 #
 # ## What today's decoders changed
 #
-# The large language models of today are close relatives of what you built. Four changes account for most of the difference.
+# The large language models of today are close relatives of what you built. They are far bigger, and
+# trained on far more text. In their design, four changes stand out.
 #
 # **No encoder.** The prompt and the answer are one sequence, under one causal mask. So cross-attention goes too, and a layer is
 # masked self-attention and feed-forward. Any text will then do for training, with no need for pairs.
@@ -297,7 +319,7 @@ if files:
 # | Pre-norm | Xiong and others, 2020: [On Layer Normalization in the Transformer Architecture](https://arxiv.org/abs/2002.04745) |
 # | Rotary positions | Su and others, 2021: [RoFormer](https://arxiv.org/abs/2104.09864) |
 # | Grouped keys | Ainslie and others, 2023: [GQA](https://arxiv.org/abs/2305.13245) |
-# | All four in one model | Touvron and others, 2023: [Llama 2](https://arxiv.org/abs/2307.09288), section 2.2 |
+# | All four in one model | Touvron and others, 2023: [Llama 2](https://arxiv.org/abs/2307.09288), section 2.2. Its larger sizes group their keys. |
 #
 # ## In your own words
 #
@@ -324,4 +346,5 @@ if files:
 #
 # **To hand in:** save this notebook, and submit `14_published_weights.ipynb`.
 #
-# That is the end of the course. You began with a list of words, and have written every box in the diagram.
+# That is the end of the course. You began with a list of words, and have written every box in the diagram. To keep your work, run
+# `decoder-course export` in a terminal. It puts your passing answers into one file, `my_transformer.py`, that you can import.

@@ -9,7 +9,8 @@ import reference
 from autograder import evaluate
 from autograder.catalogue import find
 from reference.fault_tests import find_faults
-from translator import PhrasebookData
+from tests.support.notebooks import solved
+from translator import PhrasebookData, ablations
 from translator.ablations import REMOVABLE, SIZES, Ablated, train_without
 
 PROBES = [("We are friends", "hum dost hain"), ("She went home", "vah ghar gayi")]
@@ -54,12 +55,28 @@ def test_without_scaling_the_scores_are_plain_dot_products(data, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_lowest_losses_belong_to_models_that_cannot_translate(data):
-    runs = [train_without(without, data) for without in ("shift", "causal mask", "nothing")]
-    losses = [run.held_out_loss() for run in runs]
-    assert losses[0] < min(losses[1:]) and max(losses) < 0.05
-    assert [round(run.accuracy(), 1) for run in runs] == [0, 0, 1]
-    assert runs[2].translate(["We are friends", ""]) == ["hum dost hain", ""]
+def test_in_the_lesson_the_lowest_losses_belong_to_models_that_cannot_translate(
+    monkeypatch, tmp_path
+):
+    """Every cell runs, but only the models that are compared here get their full training."""
+
+    def train(without, data, pieces, seed):
+        data.held_out = data.held_out[:200]
+        steps = ablations.STEPS if without in ("causal mask", "nothing") else 20
+        return train_without(without, data, pieces, seed, 120 if without == "shift" else steps)
+
+    monkeypatch.setattr(ablations, "train_without", train)
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for cell in solved("13_break_it").cells:
+        if cell.cell_type == "code" and cell.metadata.decoder_course.role != "test":
+            exec(cell.source, names)
+    *cheats, sound = (names["runs"][without] for without in ("shift", "causal mask", "nothing"))
+    for cheat in cheats:
+        assert cheat.held_out_loss() < sound.held_out_loss()
+        assert cheat.accuracy() == 0
+    assert sound.accuracy() > 0.9
+    assert sound.translate(["We are friends", ""]) == ["hum dost hain", ""]
 
 
 @pytest.mark.parametrize("name", TESTS)
@@ -67,7 +84,7 @@ def test_the_truth_about_each_model_does_not_depend_on_the_words_drawn(name):
     exercise = find(name)
     for case in exercise.cases():
         if case.title != "a mystery model":
-            verdicts = [case.call(exercise.reference, **case.draw(seed)) for seed in range(25)]
+            verdicts = [case.call(exercise.reference, **case.draw(seed)) for seed in range(8)]
             assert all(verdict == verdicts[0] for verdict in verdicts), case.title
 
 

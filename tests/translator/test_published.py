@@ -3,16 +3,22 @@
 import io
 import json
 import shutil
+import socket
 from pathlib import Path
 
+import huggingface_hub
 import pytest
 import safetensors.torch
 import sentencepiece
 import torch
+from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 from torch import nn
+from typer.testing import CliRunner
 
 import reference
+from course.cli import app
 from reference.marian import Marian, load_weights, marian_table, rename_weight
+from tests.support.notebooks import solved
 from translator import phrasebook, published
 from translator.published import PublishedError
 
@@ -39,6 +45,7 @@ def write_vocabulary(folder):
         processor = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
         pieces += processor.id_to_piece(list(range(3, len(processor))))
     tokens = ["</s>", "<unk>", *sorted(set(pieces)), "<pad>"]
+    tokens[-2] = ">>tel<<"
     vocab = {token: index for index, token in enumerate(tokens)}
     (folder / "vocab.json").write_text(json.dumps(vocab), encoding="utf-8")
     return len(tokens)
@@ -135,6 +142,13 @@ def test_text_equals_marians(made):
     assert published.load(folder).translate(["", *LINES, " "]) == ["", *expected, ""]
 
 
+def test_a_language_tag_is_one_token(made):
+    folder, _, tokenizer = made
+    vocabulary, line = published.fetch(folder).vocabulary, ">>tel<< We are friends"
+    assert vocabulary.encode(line) == tokenizer(line).input_ids
+    assert vocabulary.encode(line)[0] == vocabulary.ids[">>tel<<"]
+
+
 def test_beams_and_overlong_lines(made):
     ours = published.load(made[0])
     assert ours.translate(LINES[:2], beams=3) == [ours.translate([x], 3)[0] for x in LINES[:2]]
@@ -193,9 +207,6 @@ def test_a_model_that_the_layers_cannot_compute_is_refused(folder, change, messa
 @pytest.fixture
 def hub(monkeypatch, folder):
     """A stand-in for the Hub's client. Like OPUS-MT's own repository, it has no safetensors."""
-    import huggingface_hub
-    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
-
     weights = folder / "model.safetensors"
     torch.save(safetensors.torch.load_file(weights), folder / "pytorch_model.bin")
     weights.unlink()
@@ -211,6 +222,7 @@ def hub(monkeypatch, folder):
 
     download.fetched, download.online = [], True
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda url, timeout: None)
     return download
 
 
@@ -223,10 +235,63 @@ def test_it_downloads_only_when_asked_and_only_once(hub):
     assert published.load().translate(LINES[:1]) == first
 
 
-def test_without_a_network_it_says_so(hub):
+def test_without_a_network_it_says_so_and_starts_no_download(monkeypatch):
+    def download(name, file, local_files_only):
+        assert local_files_only
+        raise LocalEntryNotFoundError(file)
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with socket.socket() as deaf:  # it has a port, but does not listen
+        deaf.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        monkeypatch.setattr(huggingface_hub, "hf_hub_url", lambda name, file: address)
+        with pytest.raises(PublishedError, match=r"could not be downloaded .*\(Connect"):
+            published.load(download=True)
+
+
+def translate(*arguments, input=None):
+    arguments = ["translate", "--device", "cpu", *map(str, arguments)]
+    return CliRunner().invoke(app, arguments, input=input, catch_exceptions=False)
+
+
+def test_the_command_gives_a_line_for_each_line(made):
+    lines = [*LINES[:2], "", "We are friends " * 64]
+    result = translate("--published", made[0], "--beams", 2, input="\r\n".join(lines))
+    assert result.exit_code == 0
+    assert result.stdout.splitlines() == published.load(made[0]).translate(lines, beams=2)
+    assert "Line 4: only the first 64 of its" in result.stderr
+
+
+def test_the_command_downloads_a_name_once(hub):
+    arguments = ("--published", published.ENGLISH_HINDI, "--beams", 1, LINES[0])
     hub.online = False
-    with pytest.raises(PublishedError, match="could not be downloaded"):
-        published.load(download=True)
+    failed = translate(*arguments)
+    assert (failed.exit_code, failed.stdout) == (1, "")
+    assert "could not be downloaded" in failed.stderr
+    hub.online = True
+    first, second = translate(*arguments), translate(*arguments)
+    assert "Downloading" in first.stderr and "Downloading" not in second.stderr
+    assert first.stdout == second.stdout == published.load().translate(LINES[:1])[0] + "\n"
+    assert "Give either" in translate("--to", "hindi", *arguments).stderr
+
+
+def test_the_lesson_translates_on_the_students_layers(made, monkeypatch, tmp_path, capsys):
+    class OwnNorm(nn.LayerNorm):
+        pass
+
+    monkeypatch.setattr("course.setup_cell._own_pieces", lambda *_: ({"LayerNorm": OwnNorm}, {}))
+    folder, peer, tokenizer = made
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for cell in solved("14_published_weights").cells:
+        if cell.cell_type == "code" and cell.metadata.decoder_course.role != "test":
+            exec(cell.source.replace(f'"{published.ENGLISH_HINDI}"', repr(str(folder))), names)
+    ids = generate(peer, tokenizer(["We are friends."], return_tensors="pt"), 40)
+    expected = tokenizer.decode(ids[0], skip_special_tokens=True)
+    assert f"We are friends. -> {expected}\n" in capsys.readouterr().out
+    assert isinstance(names["opus"].decoder.layers[0].cross_norm.norm, OwnNorm)
 
 
 def test_a_path_that_is_no_folder_is_not_taken_for_a_name(tmp_path):

@@ -4,13 +4,20 @@
 >>> published.load(download=True).translate(["We are friends"])
 """
 
-from translator.published.files import ENGLISH_HINDI, Files, PublishedError, fetch
+from translator.published.files import (
+    ENGLISH_HINDI,
+    Files,
+    NotDownloadedError,
+    PublishedError,
+    fetch,
+)
 from translator.published.layout import made_weights
 from translator.published.translating import PublishedTranslator, load
 
 __all__ = [
     "ENGLISH_HINDI",
     "Files",
+    "NotDownloadedError",
     "PublishedError",
     "PublishedTranslator",
     "fetch",

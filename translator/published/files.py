@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,8 @@ from translator.checkpoint import CheckpointError
 ENGLISH_HINDI = "Helsinki-NLP/opus-mt-en-hi"
 SMALL_FILES = ("config.json", "vocab.json", "source.spm", "target.spm")
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")  # the first that is there is used
+LANGUAGE_TAG = re.compile(r">>\w+<<")  # tells a model of many languages which one to write
+PATIENCE = 5  # seconds for the Hub to answer at all
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "swish": nn.functional.silu,
     "silu": nn.functional.silu,
@@ -29,6 +32,10 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 
 class PublishedError(CheckpointError):
     """A published model that cannot be had, or read. The message is for the user."""
+
+
+class NotDownloadedError(PublishedError):
+    """A model that is not on this machine, when no download was asked for."""
 
 
 class Vocabulary:
@@ -46,7 +53,9 @@ class Vocabulary:
 
     def encode(self, text: str) -> list[int]:
         """A source's ids. Unlike the course's own sources, it ends in EOS."""
-        pieces = self._source.encode(text, out_type=str)
+        tag = LANGUAGE_TAG.match(text)
+        pieces = self._source.encode(text[tag.end() :] if tag else text, out_type=str)
+        pieces = [tag[0], *pieces] if tag else pieces
         return [self.ids.get(piece, self._unk_id) for piece in pieces] + [self._eos_id]
 
     def decode(self, ids: Iterable[int]) -> str:
@@ -103,7 +112,7 @@ def fetch(name_or_folder: str | Path = ENGLISH_HINDI, download: bool = False) ->
 
 def _from_hub(name: str, download: bool) -> Path:
     """The model's folder in the Hub's cache. One that is already there needs no network."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
     from huggingface_hub.errors import (
         EntryNotFoundError,
         HFValidationError,
@@ -124,8 +133,10 @@ def _from_hub(name: str, download: bool) -> Path:
         raise PublishedError(f"There is no folder {name}.") from error
     except LocalEntryNotFoundError as error:
         if not download:
-            raise PublishedError(f"{name} has not been downloaded (about 300 MB).") from error
+            raise NotDownloadedError(f"{name} has not been downloaded (about 300 MB).") from error
     try:
+        # Ask once first: without a network, a download would keep trying for minutes.
+        get_hf_file_metadata(hf_hub_url(name, SMALL_FILES[0]), timeout=PATIENCE)
         return get(offline=False)
     except Exception as error:  # the Hub's client raises whatever its HTTP library does
         raise PublishedError(
