@@ -1,0 +1,128 @@
+# %% [markdown] tags=["beside"]
+# # From logits to a sentence
+#
+# The model gives a score for every word. It never chooses one: that is up to us.
+#
+# ![The Transformer, with the last linear layer and the softmax lit.](diagram:head)
+
+# %% [markdown] tags=["notes"] minutes=0.5
+# Goes with lessons 11 and 12. Nothing in this lecture changes a weight: it is one trained model, used in different ways.
+
+# %%
+from explorers import explore_generation
+
+# %% [markdown]
+# ## A logit is a dot product with a word's column
+#
+# ![One vector, times a matrix with a column for each word, gives a logit for each word.](figure:stack.one_row_through_the_head)
+#
+# One column for each word of the target vocabulary. Softmax turns the logits into probabilities.
+
+# %% [markdown] tags=["notes"] minutes=1
+# The numbers are made up. Work out the framed logit aloud. At the paper's width, with 1,000 words, this is (1, 512) @ (512, 1000).
+
+# %% [markdown]
+# ## Choose a word, and go round again
+
+# %% [markdown] tags=["question"]
+# The decoder has just chosen *dost*. What goes back in?
+
+# %% [markdown] tags=["answer"]
+# ![At each of four steps the decoder reads all the words so far, and chooses one more.](figure:generation.one_token_at_a_time)
+#
+# **Everything so far,** and not only *dost*. Just the last position's logits are used.
+
+# %% [markdown] tags=["notes"] minutes=1
+# A Transformer has no state that it carries from step to step. Whatever it is to know must be in its input, or in a cache of it, which comes last today.
+
+# %% [markdown]
+# ## Greedy: always take the likeliest
+
+# %%
+explore_generation()
+
+# %% [markdown] tags=["notes"] minutes=1.5
+# Press **Next** in the explorer until `<end>`: *hum dost hain*, "we friends are". The model is very sure, since its phrasebook has one right answer.
+# Press **Reset**, and click the second word to force it. Then go on: a choice is never taken back.
+
+# %% [markdown]
+# ## Or draw a word, at some temperature
+
+# %% [markdown] tags=["question"]
+# We divide the logits by a temperature. Can that change which word is likeliest?
+
+# %% [markdown] tags=["answer"]
+# ![One distribution at temperatures 0.5, 1 and 2. It grows flatter, and its order stays.](figure:generation.temperatures)
+#
+# **No.** It changes only the gaps: cold is nearly greedy, and hot is nearly chance.
+
+# %% [markdown] tags=["notes"] minutes=1.5
+# Translation wants the best sentence, but a story or a chat wants variety, and so draws by the probabilities. Dividing by a positive number keeps the order.
+
+# %% [markdown]
+# ## Cut off the tail before you draw
+#
+# ![Top-k of 3 keeps three words. Top-p of 0.6 keeps two. What is left is scaled to sum to 1.](figure:generation.cutting_the_tail)
+#
+# **Top-k** keeps k words. **Top-p** keeps the fewest whose probabilities reach p.
+
+# %% [markdown] tags=["notes"] minutes=1
+# Each unlikely word is rare, but together they are not. Top-p adapts: it keeps one word when the model is sure, and many when it is not.
+
+# %% [markdown]
+# ## Heat it up, then rein it in
+
+# %%
+explore_generation(sentence="I live in Chennai")
+
+# %% [markdown] tags=["notes"] minutes=2
+# 1. Raise *Temperature* to 10, and press **Sample** several times: nonsense. A model this sure needs far more heat than a large one does.
+# 2. Press **Reset**, go to 10 again, and set *Top-k* to 3. Read how many words can be drawn.
+# 3. Set *Top-k* to 1, and sample: that is greedy again, at any temperature.
+#
+# The draws are seeded, so they go as they did when you rehearsed.
+
+# %% [markdown] tags=["beside"]
+# ## Is greedy the best?
+#
+# ![A has 0.5 and B 0.4, but B then end has 0.36, and A then end only 0.20.](figure:generation.greedy_misses_the_best)
+
+# %% [markdown] tags=["question"]
+# Greedy takes the likeliest word at each step. Does it find the likeliest sentence here?
+
+# %% [markdown] tags=["answer"]
+# **No.** It takes A, and ends with 0.20. B leads to 0.36. A **beam** keeps several beginnings alive.
+
+# %% [markdown] tags=["notes"] minutes=1
+# Have the room trace greedy's path through the tree. A sentence's probability is the product of its words'. A beam is no guarantee either: it only looks wider.
+
+# %% [markdown]
+# ## Beam search: extend them all, and keep the best few
+
+# %%
+explore_generation(view="beam")
+
+# %% [markdown] tags=["notes"] minutes=1.5
+# Press **Next** to the end. The numbers are sums of log-probabilities, so nearer to 0 is better. Every word lowers the sum, so the
+# final score is divided by a power of the length. Set *Width* to 1: greedy again.
+
+# %% [markdown]
+# ## Earlier keys and values never change, so keep them
+
+# %%
+explore_generation(sentence="I live in Chennai", view="cache")
+
+# %% [markdown] tags=["notes"] minutes=1.5
+# Press **Next**, and have the room watch the first row: it stays. Ask why. The mask: no position depends on a later one.
+# So each step computes one new row, and n words take n rows in place of n(n + 1) / 2. The translation is the same.
+
+# %% [markdown]
+# ## To take away
+#
+# - Generation is a **loop**: read everything so far, and add one word.
+# - **Greedy** takes the likeliest word. A **beam** looks for a likelier sentence.
+# - **Temperature**, **top-k** and **top-p** trade safety for variety.
+# - A **cache** saves work, and changes no answer.
+
+# %% [markdown] tags=["notes"] minutes=0.5
+# Students write the loop, the filters and the beam in lesson 11, and the cache in lesson 12.
