@@ -2,7 +2,10 @@
 
 import torch
 
-from figures import Picture, alignment, column, flow, grid, row
+from figures import Picture, alignment, grid, row
+from figures.picture import titled
+from figures.style import GREEN, MUTED, PURPLE, hue
+from figures.svg import arrow, box, text
 from reference import attention, causal_mask, padding_mask
 
 SOURCE = ["We", "are", "friends"]
@@ -17,9 +20,9 @@ def words_do_not_line_up() -> Picture:
     return row(
         alignment(
             SOURCE,
-            ["hum", "dost", "hain", "<end>"],
+            ["hum", "dost", "hain"],
             [(0, 0), (1, 2), (2, 1)],
-            glosses=["we", "friends", "are", ""],
+            glosses=["we", "friends", "are"],
             title="Hindi",
         ),
         alignment(
@@ -37,10 +40,8 @@ def who_asks_and_who_answers() -> Picture:
     """Queries come from the decoder, and keys and values from the memory."""
     return row(
         grid(QUERIES, INPUTS, title="Q: from the decoder", outlined=[(1, j) for j in range(4)]),
-        row(
-            grid(KEYS, SOURCE, title="K: from the memory", colour="purple"),
-            grid(VALUES, SOURCE, title="V: from the memory", colour="purple"),
-        ),
+        grid(KEYS, SOURCE, title="K: from the memory", colour="purple"),
+        grid(VALUES, SOURCE, title="V: from the memory", colour="purple"),
         gap=48,
     )
 
@@ -92,24 +93,35 @@ def two_masks() -> Picture:
 
 
 def three_sublayers() -> Picture:
-    """The decoder layer, under the names of its attributes."""
+    """The decoder layer, under the names of its attributes. Each skip leaves below a norm."""
     steps = {
-        "x": "the target so far",
-        "self_attention": "What have I written? Reads x, under self_mask.",
-        "self_norm": "",
-        "cross_attention": "What does the source say? Reads memory, under memory_mask.",
-        "cross_norm": "",
-        "feed_forward": "What follows from that? Each position on its own.",
-        "feed_forward_norm": "the result, in the shape of x",
+        "x": ("grey", "the target so far"),
+        "self_attention": ("orange", "What have I written? Uses self_mask."),
+        "self_norm": ("yellow", ""),
+        "cross_attention": ("orange", ""),
+        "cross_norm": ("yellow", ""),
+        "feed_forward": ("blue", "What follows from that?"),
+        "feed_forward_norm": ("yellow", "the result, in the shape of x"),
     }
-    return column(
-        flow(
-            list(steps),
-            list(steps.values()),
-            skips=[(0, 2), (2, 4), (4, 6)],
-            lit=[3, 4],
-            colours=["grey", "orange", "yellow", "orange", "yellow", "blue", "yellow"],
-            vertical=True,
-        ),
-        caption="The heavy boxes are new. The purple arrows are the skips.",
-    )
+    left, width, height, step = 44, 190, 32, 62
+    middle, right, body = left + width / 2, left + width, ""
+    for index, (name, (colour, note)) in enumerate(steps.items()):
+        top, is_new = index * step, name.startswith("cross")
+        y = top + height / 2
+        body += box(left, top, width, height, hue(colour), strong=is_new)
+        body += text(middle, y, name, bold=is_new)
+        body += text(right + 14, y, note, 15, anchor="start", fill=MUTED) if note else ""
+        if index:
+            body += arrow([(middle, top - step + height + 1), (middle, top - 2)])
+        if name.endswith("norm"):
+            fork = top - step - 19
+            body += arrow([(middle, fork), (16, fork), (16, y), (left - 2, y)], PURPLE, 2.2)
+            body += text(4, (fork + y) / 2, "skip", 14, fill=MUTED, turn=-90)
+        if name == "cross_attention":
+            body += arrow([(right + 62, y), (right + 3, y)], GREEN, 2.4)
+            body += box(right + 64, top, 100, height, GREEN) + text(right + 114, y, "memory")
+            note = "What does the source say?\nUses memory_mask."
+            body += text(right + 178, y, note, 15, anchor="start", fill=MUTED)
+    alt = ", then ".join(steps) + "."
+    picture = Picture(body, right + 364, (len(steps) - 1) * step + height, alt)
+    return titled(picture, caption="The two heavy boxes are new.")

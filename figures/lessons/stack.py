@@ -3,7 +3,6 @@
 import torch
 
 from figures import Picture, column, flow, grid, row
-from figures.picture import titled
 from figures.style import GREEN, MUTED, hue
 from figures.svg import arrow, box, line, text
 from reference import softmax
@@ -16,7 +15,7 @@ HEAD = [[1.0, 0, 0, 1, -1], [0, 1, 0, 0, 0], [0, 1, 1, -1, 0]]  # (d_model, voca
 
 def one_memory_for_all() -> Picture:
     """The encoder's last layer feeds every one of the decoder's."""
-    layers, width, height, step, left = 6, 72, 38, 104, 170
+    layers, width, height, step, left = 6, 72, 38, 104, 178
     encoder, lane, decoder = 19, 88, 157  # the heights of the two rows, and of the memory between
     centres = [left + step * index + width / 2 for index in range(layers)]
     end = centres[-1] + width / 2
@@ -37,7 +36,7 @@ def one_memory_for_all() -> Picture:
     body += arrow([(end + 2, decoder), (end + 30, decoder)])
     body += text(end + 36, decoder, "4 x 512", 14, anchor="start")
     alt = "Six encoder layers make one memory, which each of six decoder layers reads."
-    return titled(Picture(body, end + 86, decoder + height / 2, alt))
+    return Picture(body, end + 86, decoder + height / 2, alt)
 
 
 def one_row_through_the_head() -> Picture:

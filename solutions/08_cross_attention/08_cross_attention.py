@@ -5,8 +5,8 @@
 #
 # ![The Transformer, with the decoder's cross-attention and its Add & Norm lit.](diagram:cross_attention,cross_norm)
 #
-# So far, every attention has stayed inside one sentence. The encoder reads English, the decoder reads the Hindi that it has
-# written, and the two have never met. This lesson builds the green arrow between them, and with it the whole decoder layer.
+# The encoder reads English, and the decoder reads the Hindi that it has written. In your code, the two have
+# not yet met. This lesson builds the green arrow between them, and with it the whole decoder layer.
 
 # %% role="setup"
 import torch
@@ -34,7 +34,7 @@ AddNorm, FeedForward = pieces.AddNorm, pieces.FeedForward
 #
 # <details><summary>Answer</summary>
 #
-# The same words every time. It starts from `<start>`, and all that it can read after that is its own output.
+# The same words every time. They may well be Hindi, but the decoder has only its own output to read.
 #
 # </details>
 
@@ -47,11 +47,10 @@ for line, before, after in zip(english, hindi.translate(english), cut.translate(
     print(f"{line:18} whole: {before:18} cut: {after}")
 
 # %% [markdown]
-# The English is waiting at the top of the encoder, which is a few of lesson 07's `EncoderLayer`s, one after another. Its
-# result is the *memory*: one vector for each source word, which has by now taken in the words around it. For our sentence, at the
-# paper's width, the memory is 3 x 512. The decoder holds `<start> hum dost hain`, which is 4 x 512.
+# The English is waiting in the *memory* that you made in lesson 07: the encoder's result, with one vector for each source word.
+# For our sentence, at the paper's width, that is 3 x 512. The decoder holds `<start> hum dost hain`, which is 4 x 512.
 #
-# Could we just add the two? Three rows don't fit four. And even where the lengths agree, the order doesn't:
+# Could we just add the two? Three rows don't fit four. Besides, the two languages put their words in different orders:
 #
 # ![We are friends above hum dost hain, and I live in Chennai above its Telugu. In both, the arrows between matching words cross.](figure:cross_attention.words_do_not_line_up)
 #
@@ -83,7 +82,7 @@ for line, before, after in zip(english, hindi.translate(english), cut.translate(
 # | weight | 0.24 | 0.09 | **0.67** | 1 |
 # | weight × value | (0.24, 0) | (0, 0.09) | (1.34, 0.67) | **(1.58, 0.76)** |
 #
-# The result is mostly the value of "friends". A position in the Hindi sentence now holds news from the English one.
+# The result is mostly the value of "friends". A Hindi position now holds news from the English.
 #
 # ## The whole matrix
 #
@@ -221,7 +220,7 @@ row(grid(weights[0].mean(dim=0), ["<start>", "hum", "dost", "hain"], ["We", "are
 #
 # - Use the six attribute names in the picture: weights are loaded by name. There are two `MultiHeadAttention`s, one `FeedForward`
 #   with its usual ReLU, and three `AddNorm`s. They share no parameters, and the layer has no others.
-# - Each `AddNorm` gets its sublayer's own input, then that sublayer's output. Each is made with `dropout`, and the layer has no other dropout.
+# - Each `AddNorm` gets its sublayer's own input, then that sublayer's output. Each is made with `dropout`, and there is no other dropout.
 # - `x` is `(batch, target, d_model)`, and `memory` is `(batch, source, d_model)`. Return one tensor in the shape of `x`, without the attention weights.
 # - Both masks arrive ready-made: `self_mask` is `(batch, 1, target, target)`, and `memory_mask` is `(batch, 1, 1, source)`. So call
 #   `self.cross_attention` directly. You don't need `cross_attend` here.
@@ -266,8 +265,8 @@ check("DecoderLayer", DecoderLayer, part="dropout")
 # %% [markdown]
 # ### What can reach what?
 #
-# Gradients can test the wiring of a whole layer. If an output has a gradient of exactly 0 with respect to some input, no information
-# flowed from the one to the other. `jacobian` computes the gradients for every such pair.
+# Gradients can test the wiring of a whole layer. Where an input cannot reach an output, the gradient between them is
+# exactly 0. `jacobian` computes it for every such pair.
 #
 # **Predict, then run.** Which target words, and which source words, can affect the output at `hum`?
 #

@@ -202,7 +202,7 @@ head.load_state_dict(hindi.model.head.state_dict())
 #
 # ![encode takes the source through source_embedding, positions and encoder to the memory. decode takes decoder_input through target_embedding, positions, decoder and head to the logits.](figure:stack.encode_then_decode)
 #
-# Two things are given. `Encoder` is made like your `Decoder`, from `EncoderLayer`s, and is called as `encoder(x, mask)`. `Config` holds
+# Two things are given. `Encoder` is made like your `Decoder`, but from `EncoderLayer`s, and is called as `encoder(x, mask)`. `Config` holds
 # the sizes: `source_vocab_size`, `target_vocab_size`, `pad_id`, `layers`, `d_model`, `heads`, `d_ff`, `dropout` and `max_length`. Its defaults are the paper's.
 #
 # **In `__init__`,** make these, with every size and dropout rate taken from `config`:
@@ -215,7 +215,7 @@ head.load_state_dict(hindi.model.head.state_dict())
 # | `head` | `OutputHead(d_model, vocab_size)` |
 #
 # Keep the given lines. They store `config`, and start the tables small, as lesson 02 promised. If `config.tie_embeddings` is set, they also *tie* the head
-# to the target's table. Both hold one vector for each word, so one matrix can do both jobs.
+# to the target's table. Both hold one vector for each word, so one matrix can do both jobs. If the two vocabularies have one size, the source shares it too.
 #
 # **The three methods** take ids, of shape `(batch, source)` and `(batch, target)`:
 #
@@ -287,10 +287,10 @@ check("Transformer", Transformer, part="training")
 # %% [markdown]
 # ## `<start> hum dost hain`, through every stage
 #
-# Let's build your model at the paper's sizes: 6 layers, 512 columns, 8 heads, and 2,048 hidden values in each feed-forward network. We give it 800
+# Build your model at the paper's sizes: 6 layers, 512 columns, 8 heads, and 2,048 hidden values in each feed-forward network. We give it 800
 # English tokens and 1,000 Hindi ones. `trace` runs it once, and keeps what enters and leaves each box.
 #
-# **Predict, then run.** What shape is the memory? What shape are the weights of the decoder's two attentions? And which box is the first, after the embedding, to give the target's rows a new width?
+# **Predict, then run.** What shape is the memory? What shape are the weights of the decoder's two attentions? Where do the rows stop being 512 wide?
 #
 # <details><summary>Answer</summary>
 #

@@ -35,6 +35,7 @@ PAD = 9
 SMALL = reference.Config(13, 11, PAD, layers=1, d_model=8, heads=2, d_ff=6, dropout=0.25)
 DEEP = replace(SMALL, layers=2, max_length=7)
 TIED = replace(SMALL, pad_id=0, heads=1, tie_embeddings=True)
+JOINT = replace(TIED, source_vocab_size=11)
 LONG = replace(SMALL, pad_id=0, heads=1, max_length=520)
 
 
@@ -125,12 +126,19 @@ transformer = Exercise(
             calling(decode, "on `<start>` alone", SMALL, SOURCE, START),
             calling(forward, "with two layers", DEEP, SOURCE, START),
             Afterwards(calling(forward, "with tied tables and one head", TIED, SOURCE, START)),
+            Afterwards(calling(encode, "with one vocabulary for both sides", JOINT, SOURCE)),
             Afterwards(calling(encode, "on `max_length` tokens", LONG, LONG_SOURCE)),
             Rule(
                 "The tables do not start at a standard deviation of d_model ** -0.5. Keep the "
                 "given code at the end of `__init__`.",
                 encoded,
                 tables_start_small,
+            ),
+            Rule(
+                "Your model does not keep its config as `self.config`, where later lessons look "
+                "for it. Keep that given line of `__init__`.",
+                encoded,
+                lambda trial: getattr(trial.subject, "config", None) == SMALL,
             ),
         ],
         "masks": [
