@@ -15,9 +15,11 @@ from autograder import warm_up
 from autograder.catalogue import exercises
 from autograder.notebooks import AnswerError, load
 from autograder.notebooks.pieces import assemble, earlier_pieces
+from autograder.private import load_private
 from course import material
 from course.pieces import Pieces
 from course.vetting import NOT_ATTEMPTED, PASSED, vet
+from course.withheld import Withheld
 from course.workspace import find_notebook, saved_answers
 
 UNWRITTEN = "This cell needs an exercise that is not attempted yet. Answer it, then come back."
@@ -25,17 +27,27 @@ UNWRITTEN = "This cell needs an exercise that is not attempted yet. Answer it, t
 
 def set_up(lesson: str) -> Pieces:
     """Gather the earlier pieces, and say whose they are."""
+    folder = Path.cwd()
+    root = folder.parent.parent
+    is_the_instructors = folder.parent.name == "source" and (root / "nbgrader_config.py").exists()
+    if is_the_instructors:
+        load_private(root)
+    # Whatever awards marks keeps the real `check`, which fails an exercise that it lacks.
+    is_a_students = not is_the_instructors and os.environ.get("NBGRADER_EXECUTION") != "autograde"
+    withheld = Withheld(find_notebook(lesson, folder) if is_a_students else None)
     lessons = {exercise.lesson for exercise in exercises().values()} | set(material.lesson_names())
-    if lesson not in lessons:
+    if lesson not in lessons and not withheld.names:
         raise ValueError(f"There is no lesson {lesson!r}. There are: {', '.join(sorted(lessons))}")
     earlier = [name for name, exercise in exercises().items() if exercise.lesson < lesson]
     grading = "NBGRADER_EXECUTION" in os.environ
-    own, reasons = ({}, {}) if grading else _own_pieces(lesson, Path.cwd())
+    own, reasons = ({}, {}) if grading else _own_pieces(lesson, folder)
     warm_up()
     why_not = {n: "" if n in own else reasons.get(n, "no notebook found") for n in earlier}
     pieces = Pieces(assemble(earlier, own), why_not, grading)
     if shell := get_ipython():
         shell.set_custom_exc((NotImplementedError,), _show_unwritten)
+        if withheld.names:
+            shell.push({"check": withheld.check, "hint": withheld.hint})
         display(pieces)
     return pieces
 

@@ -38,6 +38,7 @@ def start(
         typer.echo(f"Lessons in {folder}: {len(places) - len(kept)} new, {len(kept)} kept.")
         if instructor:
             (folder / "submitted").mkdir(exist_ok=True)
+            (folder / "private").mkdir(exist_ok=True)
         if outdated := _outdated(kept):
             _offer_update(outdated, folder, instructor, asked=update)
     except OSError as error:

@@ -1,0 +1,26 @@
+"""Grade the submission in Gradescope's folders: `python -m autograder.lms.gradescope ROOT`."""
+
+import json
+import sys
+from pathlib import Path
+
+from autograder.grading import grade_notebook
+from autograder.grading.results import write_whole
+from autograder.lms.gradescope.report import results_json
+
+
+def main(root: Path) -> None:
+    """An error here leaves no results, which Gradescope shows as a failure and not as a mark."""
+    results = root / "results" / "results.json"
+    results.unlink(missing_ok=True)
+    settings = json.loads((root / "source" / "settings.json").read_bytes())
+    lesson, course = settings["lesson"], root / "source" / "course"
+    source = course / "source" / lesson / f"{lesson}.ipynb"
+    result = grade_notebook(root / "submission", source, course=course)
+    for flag in result.flags:  # only staff see what is printed
+        print(f"Flagged: {flag}")
+    write_whole(results, json.dumps(results_json(result, settings["visibility"]), indent=1))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
