@@ -87,6 +87,7 @@ def decoding(
     heads: int = 2,
     rate: float = 0.25,
     layers: int | None = None,
+    call: Callable[..., Any] = at_real_positions,
     **more: Any,
 ) -> Case:
     """For a decoder layer, or a stack of `layers`: targets and sources of these lengths."""
@@ -99,7 +100,8 @@ def decoding(
         memory=floats(batch=batch, source=source, d_model=8),
         self_mask=blocks(targets, causal, batch=batch, heads=1, query=target, target=target),
         memory_mask=blocks(sources, batch=batch, heads=1, query=1, source=source),
-        **{"call": at_real_positions} | more,
+        call=call,
+        **more,
     )
 
 

@@ -1,5 +1,6 @@
 """The exercise `EncoderLayer`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import reference
@@ -29,6 +30,7 @@ def encoding(
     heads: int = 2,
     rate: float = 0.25,
     scale: float = 1,
+    call: Callable[..., Any] = at_real_positions,
     **more: Any,
 ) -> Case:
     """A batch of sentences of these lengths, padded to the longest."""
@@ -38,7 +40,8 @@ def encoding(
         build={"d_model": 8, "heads": heads, "d_ff": 6, "dropout": rate},
         x=floats(scale, batch=batch, time=time, d_model=8),
         mask=blocks(lengths, batch=batch, heads=1, query=1, key=time),
-        **{"call": at_real_positions} | more,
+        call=call,
+        **more,
     )
 
 
