@@ -9,7 +9,7 @@ from pathlib import Path
 from playwright.sync_api import Locator, sync_playwright
 
 from benchmarks.common import print_header, print_row
-from tests.support.voila import voila, watched_page, write_notebook
+from tests.support.voila import demo, show_screen, watched_page, write_lecture
 
 # The usual way to make a notebook interactive: the mask explorer's four grids, by matplotlib.
 PEER = """
@@ -67,7 +67,6 @@ TIME_A_CLICK = """(root, selector) => new Promise((done) => {
 
 
 def milliseconds(root: Locator, selectors: list[str], clicks: int) -> list[float]:
-    root.scroll_into_view_if_needed()
     times = [root.evaluate(TIME_A_CLICK, selectors[n % len(selectors)]) for n in range(clicks + 2)]
     return sorted(times[2:])
 
@@ -78,11 +77,12 @@ def main() -> None:
     arguments.add_argument("--chromium", default=shutil.which("chromium"))
     options = arguments.parse_args()
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        path = write_notebook(Path(folder) / "all.ipynb", "from explorers import *", *CASES, PEER)
+        path = write_lecture(Path(folder) / "all.ipynb", "from explorers import *", *CASES, PEER)
         browser = playwright.chromium.launch(executable_path=options.chromium)
-        with voila(path) as address, watched_page(browser) as (page, _):
-            page.goto(address)
-            page.locator("[data-explorer]").nth(len(CASES) - 1).wait_for()
+        with demo(folder, path) as address, watched_page(browser) as (page, _):
+            page.goto(address, timeout=180_000)
+            page.locator("[data-explorer]").nth(len(CASES) - 1).wait_for(state="attached")
+            show_screen(page, len(CASES) + 1)
             peer = milliseconds(page.locator(".peer"), ["button"], options.clicks)
             print_header("click on", "median ms", "slowest ms", "matplotlib's median / this")
 
@@ -92,8 +92,8 @@ def main() -> None:
                 print_row([name, f"{median:.0f}", f"{times[-1]:.0f}", f"{ratio:.1f}"])
 
             report("matplotlib, four 4 x 4 grids", peer)
-            for index, (call, selectors) in enumerate(CASES.items()):
-                root = page.locator("[data-explorer]").nth(index)
+            for number, (call, selectors) in enumerate(CASES.items(), 1):
+                root = show_screen(page, number).locator("[data-explorer]")
                 report(call, milliseconds(root, selectors, options.clicks))
 
 

@@ -86,7 +86,7 @@ class PaddedBatchExplorer(TranslatingExplorer):
             "-> softmax",
             grid(
                 weights[chosen, head],
-                *axes,
+                columns=key_words[chosen],
                 title=f"weights {_shape(weights)}",
                 caption=place,
                 name="weights",

@@ -101,7 +101,7 @@ class DecoderExplorer(TranslatingExplorer):
             stages = column(stages, whole, gap=8)
         title = BOXES[box].words + (f", layer {layer}" if box in MODULES else "")
         shapes = f"{tuple(before.shape)} → {tuple(after.shape)}"
-        values = fitted(column(stages, title=f"{title}: {shapes}"), 960, 496)
+        values = fitted(column(stages, title=f"{title}: {shapes}"), 760, 496, most=1.7)
         picture = row(diagram(box, layers=self.config.layers, clickable=True), values)
         note = next(words for ending, words in NOTES.items() if box.endswith(ending))
         return View(picture, f"{self.translation()}. {note}")

@@ -47,7 +47,7 @@ explore_decoder(box="self_attention")
 
 # %% [markdown] tags=["notes"] minutes=1.5
 # Each row says how much one position takes from each of the others, and sums to 1. Point at the zeros above the diagonal:
-# nobody reads a later word. Press **Next**, for Add & Norm: the result is added to what came in, so nothing is lost.
+# nobody reads a later word. Try the other heads. Then press **Next**, for Add & Norm: the result is added to what came in, so nothing is lost.
 
 # %% [markdown]
 # ## Cross-attention: what does the English say?

@@ -6,7 +6,7 @@ import socket
 from pathlib import Path
 from typing import Any
 
-from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from nbconvert.filters import markdown2html
 from tornado import httpserver, ioloop, web
 from traitlets import default
@@ -43,7 +43,11 @@ def serve(notebooks: list[Path], listener: socket.socket) -> None:
         config_file_paths=[],  # the user's own Voilà settings are for other notebooks
         log_level=logging.ERROR,
         root_dir=str(notebooks[0].parent),
-        tornado_settings={"allow_remote_access": False, "log_function": lambda request: None},
+        tornado_settings={
+            "allow_remote_access": False,
+            "log_function": lambda request: None,
+            "ws_ping_interval": 0,  # or a laptop that slept would lose its explorers
+        },
     )
     server.notebooks, server.listener = {path.stem: path for path in notebooks}, listener
     server.initialize([])
@@ -56,6 +60,11 @@ class ThisPython(KernelSpecManager):
     @default("kernel_dirs")
     def _nowhere(self) -> list[str]:
         return []
+
+    def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
+        spec = super().get_kernel_spec(kernel_name)
+        spec.argv.append("--log-level=ERROR")  # it warns that loopback is not encrypted
+        return spec
 
 
 class LectureServer(Voila):
@@ -134,6 +143,7 @@ class Lecture(Page, TornadoVoilaHandler):
         """The screens go out at once. Voilà then starts a kernel, and sends the explorers after."""
         path = self.notebook(name)
         self.set_header("Cache-Control", "no-store")
+        _ = self.xsrf_token  # sets the cookie that lets a page end its kernel as it closes
         self.show("screens.html", deck=read_deck(path))
         await self.flush()
         await super().get(path.name)

@@ -11,8 +11,15 @@ import translator
 from explorers.embeddings import untrained
 from explorers.masks import example_scores
 from reference.beam import beam_steps
-from tests.support.explorers import Hands, as_tensor, assert_shows, parse_number
-from tests.support.voila import voila, watched_page, write_notebook
+from tests.support.explorers import (
+    PROJECTORS,
+    Hands,
+    as_tensor,
+    assert_fits,
+    assert_shows,
+    parse_number,
+)
+from tests.support.voila import demo, show_screen, watched_page, write_lecture
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
@@ -30,10 +37,10 @@ explore_masks(causal_mask)
 def served(browser, tmp_path_factory):
     calls = [f"explore_{name.replace('-', '_')}()" for name in NAMES]
     path = tmp_path_factory.mktemp("explorers") / "all.ipynb"
-    write_notebook(path, "import reference\nfrom explorers import *", *calls, BRITTLE)
-    with voila(path) as address, watched_page(browser) as (page, complaints):
+    write_lecture(path, "import reference\nfrom explorers import *", *calls, BRITTLE)
+    with demo(path.parent, path) as address, watched_page(browser) as (page, complaints):
         page.goto(address, timeout=180_000)
-        page.locator("[data-explorer]").nth(len(NAMES)).wait_for()
+        page.locator("[data-explorer]").nth(len(NAMES)).wait_for(state="attached")
         yield page, complaints
 
 
@@ -42,15 +49,16 @@ def explorer(served):
     """An explorer as it first appeared. Afterwards, no error was logged and nothing printed."""
     page, complaints = served
 
-    def take(name, nth=0):
-        hands = Hands(page.locator(f'[data-explorer="{name}"]').nth(nth))
+    def take(name):
+        screen = show_screen(page, [*NAMES, "brittle"].index(name) + 1)
+        hands = Hands(screen.locator("[data-explorer]"))
         hands.press("Reset")
         return hands
 
     with torch.no_grad():
         yield take
     assert complaints == []
-    assert page.locator(".jp-RenderedText").count() == 0
+    assert page.locator(".output pre").count() == 0
 
 
 @pytest.fixture(scope="module")
@@ -119,16 +127,15 @@ def test_a_click_opens_a_cell_and_a_wholly_blocked_row_is_explained(explorer):
 def test_the_keyboard_alone_flips_a_cell_and_a_clicker_reaches_the_page(explorer):
     masks = explorer("masks")
     page = masks.root.page
-    page.evaluate("seen = []; document.addEventListener('keydown', e => seen.push(e.key))")
     masks.control("softmax").locator("button").last.focus()
     for key in ["Tab", "Tab", "ArrowRight", "ArrowRight", "ArrowDown", "Enter"]:
         masks.key(key)
     assert masks.flagged("weights") == [(1, 2)]
     masks.key("Space")
     assert masks.flagged("weights") == []
-    masks.key("PageDown")
-    masks.slide("length", "PageUp")
-    assert page.evaluate("seen") == ["Tab", "Tab", "PageDown", "PageUp"]
+    masks.control("length").locator("input").press("PageDown")
+    assert page.url.endswith("#2")
+    masks.key("PageUp")
     assert len(masks.words("mask")) == 4
 
 
@@ -145,7 +152,7 @@ def test_a_mask_of_512_tokens_takes_clicks(explorer):
 
 
 def test_a_students_mistake_is_drawn_and_their_error_is_shown_as_text(explorer):
-    masks = explorer("masks", nth=1)
+    masks = explorer("brittle")
     assert "your causal_mask" in masks.said("showing")
     assert_shows(masks.numbers("mask"), reference.causal_mask(4).T)
     masks.slide("length", "ArrowRight")
@@ -320,27 +327,11 @@ def test_a_view_is_saved_as_svg_and_png(explorer):
         assert image.convert("L").entropy() > 1
 
 
-MEASURE = """root => {
-  const picture = root.querySelector("svg"), frame = picture.getBoundingClientRect();
-  const outside = [...picture.querySelectorAll("text")].filter((text) => {
-    const { left, right, top, bottom } = text.getBoundingClientRect();
-    const inside = left >= frame.left && right <= frame.right;
-    return text.textContent && !(inside && top >= frame.top && bottom <= frame.bottom);
-  });
-  return {
-    height: root.offsetHeight,
-    overflow: root.scrollHeight - root.clientHeight + root.scrollWidth - root.clientWidth,
-    clipped: outside.map((text) => text.textContent),
-    type: 16 * picture.getScreenCTM().a,
-  };
-}"""
-
-
-@pytest.mark.parametrize(("width", "height"), [(1920, 1080), (1280, 720)])
-def test_each_fits_a_projector_under_a_heading(explorer, served, width, height):
-    served[0].set_viewport_size({"width": width, "height": height})
-    for name in NAMES:
-        measured = explorer(name).root.evaluate(MEASURE)
-        assert measured["height"] <= 0.83 * height, name
-        assert (measured["overflow"], measured["clipped"]) == (0, []), name
-        assert measured["type"] >= height / 56, name
+@pytest.mark.parametrize(("width", "height"), PROJECTORS)
+def test_each_fits_a_projector_under_a_heading(served, width, height):
+    page, _ = served
+    page.set_viewport_size({"width": width, "height": height})
+    for number in range(1, len(NAMES) + 1):
+        screen = show_screen(page, number)
+        Hands(screen.locator("[data-explorer]")).press("Reset")
+        assert_fits(screen)

@@ -5,6 +5,34 @@ from xml.etree import ElementTree
 
 import torch
 
+PROJECTORS = [(1920, 1080), (1280, 720)]
+MEASURE = """screen => {
+  const box = (element) => element.getBoundingClientRect();
+  const within = (inner, outer) =>
+    inner.left >= outer.left - 1 && inner.right <= outer.right + 1 &&
+    inner.top >= outer.top - 1 && inner.bottom <= outer.bottom + 1;
+  const all = (selector) => [...screen.querySelectorAll(selector)].filter((e) => box(e).width);
+  const frame = (e) => e.ownerSVGElement ?? screen;
+  const spills = (e) => e.scrollHeight > e.clientHeight + 4 || e.scrollWidth > e.clientWidth + 1;
+  const scale = (e) => e.getScreenCTM?.().a ??
+    Math.min(box(e).width / e.naturalWidth, box(e).height / e.naturalHeight);
+  return {
+    clipped: all("h1, h2, p, li, img, button, text, .explorer-note")
+      .filter((e) => !within(box(e), box(frame(e)))).map((e) => e.textContent || e.alt),
+    scrolling: [document.documentElement, document.body, screen, ...all(".words, .explorer")]
+      .filter(spills).map((e) => e.className || e.tagName),
+    lines: Math.max(0, ...all("img, svg").map((e) => innerHeight / (16 * scale(e)))),
+  };
+}"""
+
+
+def assert_fits(screen, lines=52):
+    """Nothing is clipped or scrolls, and the height holds at most `lines` of a picture's type."""
+    measured = screen.evaluate(MEASURE)
+    heading = screen.locator("h1, h2").text_content()
+    assert (measured["clipped"], measured["scrolling"]) == ([], []), heading
+    assert measured["lines"] <= lines, heading
+
 
 def parse_number(words):
     return float(words.replace("−", "-").replace("∞", "inf"))

@@ -1,4 +1,4 @@
-"""Serve notebooks on loopback, with Voilà or JupyterLab, for a browser to open."""
+"""Serve notebooks on loopback, as lectures or in JupyterLab, for a browser to open."""
 
 import os
 import re
@@ -12,24 +12,25 @@ from pathlib import Path
 import nbformat
 import psutil
 
+from course.jupyter import OFFLINE
+
 ROOT = Path(__file__).parents[2]
 ADDRESS = re.compile(r"http://127\.0\.0\.1:[1-9]\d*/\S*")
 
-# Voilà's own template takes two stylesheets from a CDN, and these extensions log errors in it.
-NEED_JUPYTERLAB = ["@jupyter/nbgrader", "@jupyter-notebook/lab-extension", "jupyterlab-jupytext"]
-OFFLINE_TEMPLATE = """{% extends "voila/templates/lab/index.html.j2" %}
-{% block notebook_css %}
-{{ resources.include_js("static/voila-style.js") }}{{ super.super() }}
-{% endblock %}
-"""
-
 
 def write_notebook(path, *sources):
-    """A notebook with a code cell for each source."""
-    cells = [nbformat.v4.new_code_cell(source) for source in sources]
+    """A notebook with a cell for each source: text if it starts with a heading, or else code."""
+    text, code = nbformat.v4.new_markdown_cell, nbformat.v4.new_code_cell
+    cells = [(text if source.startswith("## ") else code)(source) for source in sources]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), path)
     return path
+
+
+def write_lecture(path, setup, *sources):
+    """A notebook with a screen for each source. The first screen also runs `setup`."""
+    cells = [cell for n, source in enumerate(sources, 1) for cell in (f"## Screen {n}", source)]
+    return write_notebook(path, cells[0], setup, *cells[1:])
 
 
 @contextmanager
@@ -58,27 +59,23 @@ def serving(arguments, folder, patience=120):
         _end(server)
 
 
-def voila(notebook, *options):
-    """Voilà on one notebook. Each visit to the address starts a kernel."""
-    template = notebook.parent / ".jupyter/jupyter_data_dir/voila/templates/offline"
-    template.mkdir(parents=True, exist_ok=True)
-    (template / "conf.json").write_text('{"base_template": "lab"}', encoding="utf-8")
-    (template / "index.html.j2").write_text(OFFLINE_TEMPLATE, encoding="utf-8")
-    loopback = ["--no-browser", "--Voila.ip=127.0.0.1", f"--port={_free_port()}"]
-    offline = ["--template=offline"]
-    offline += [f"--VoilaConfiguration.extension_denylist={name}" for name in NEED_JUPYTERLAB]
-    return serving(["voila", notebook.name, *loopback, *offline, *options], notebook.parent)
+def demo(folder, *arguments):
+    """`decoder-course demo`. Each visit to a lecture's address starts a kernel."""
+    return serving(["course", "demo", *arguments, "--port=0", "--no-launch"], folder)
+
+
+def show_screen(page, number):
+    """Go to a lecture's screen, counted from 1, and give it."""
+    page.evaluate("number => location.hash = number", number)
+    screen = page.locator(".screen").nth(number - 1)
+    screen.wait_for()
+    return screen
 
 
 def jupyterlab(folder, *options):
     """JupyterLab on a folder. The address ends in /lab?token=..."""
     loopback = ["--no-browser", "--ip=127.0.0.1", f"--port={_free_port()}", "--allow-root"]
-    offline = [
-        "--LabApp.news_url=None",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-        "--LabApp.extension_manager=readonly",
-    ]
-    return serving(["jupyterlab", *loopback, *offline, *options], folder)
+    return serving(["jupyterlab", *loopback, *OFFLINE, *options], folder)
 
 
 @contextmanager
