@@ -43,7 +43,8 @@ def tokenize_by_groups(text):
     tokens = []
     for chunk in text.split():
         for marks, run in itertools.groupby(chunk, key=is_mark):
-            tokens += list(run) if marks else ["".join(run)]
+            joined = "".join(run)
+            tokens += list(joined) if marks else [joined]
     return tokens
 
 
@@ -154,11 +155,10 @@ def encode_by_default_dict(words, vocab, unk_id, eos_id):
 
 
 @wrong("encode", "eos-never-a-label")
-def encode_drops_the_sum(words, vocab, unk_id, eos_id):
+def encode_without_an_end(words, vocab, unk_id, eos_id):
     ids = []
     for word in words:
         ids.append(vocab.get(word, unk_id))
-    _ = [*ids, eos_id]
     return ids
 
 

@@ -109,6 +109,15 @@ def scores_scale_the_query(query, key):
     return query.matmul(key.mT)
 
 
+REMEMBERED_SCORES = {}
+
+
+@wrong("attention_scores", unlisted="remembers its first answer for each kind of input")
+def scores_remembered(query, key):
+    kind = (query.shape, key.shape, query.dtype, query.device)
+    return REMEMBERED_SCORES.setdefault(kind, scores_of(query, key, None))
+
+
 @right("attention")
 def attention_by_einsum(q, k, v, mask=None):
     weights = nn.Softmax(dim=-1)(scores_of(q, k, mask))

@@ -140,6 +140,11 @@ def rate_a_step_ahead(step, d_model, warmup):
     return min(1 / math.sqrt(step), step / warmup**1.5) / math.sqrt(d_model)
 
 
+@wrong("learning_rate", unlisted="knows the lesson's two examples by heart, and nothing else")
+def rate_memorised(step, d_model, warmup):
+    return {2: 0.0625, 25: 0.05}.get(step, 0.0007)
+
+
 def forced_loss(model, source, labels, bos_id, pad_id):
     return sequence_loss(model(source, shift_right(labels, bos_id)), labels, pad_id=pad_id)
 

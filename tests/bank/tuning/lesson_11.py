@@ -326,3 +326,27 @@ def beam_needs_an_eos(model, source, bos_id, eos_id, pad_id, max_length, width=4
 def beam_penalised_too_late(model, source, bos_id, eos_id, pad_id, max_length, width=4, alpha=0.6):
     found = beams(model, source, bos_id, eos_id, max_length, width)
     return winners(([max(beam)] for beam in found), alpha, pad_id, source)
+
+
+@wrong("beam_search", "beam-stops-at-first-eos")
+def beam_stops_with_its_leader(
+    model, source, bos_id, eos_id, pad_id, max_length, width=4, alpha=0.6
+):
+    found = []
+    with evaluating(model):
+        memory = model.encode(source)
+        for b in range(len(source)):
+            ended, live = [], [(0.0, [])]
+            for _ in range(max_length):
+                options = []
+                for total, said in live:
+                    prefix = source.new_tensor([[bos_id, *said]])
+                    gains = log_softmax(model.decode(prefix, memory[[b]], source[[b]])[0, -1])
+                    options += [(total + g, [*said, t]) for t, g in enumerate(gains.tolist())]
+                kept = sorted(options, reverse=True)[: width - len(ended)]
+                ended += [pair for pair in kept if pair[1][-1] == eos_id]
+                live = [pair for pair in kept if pair[1][-1] != eos_id]
+                if max(ended + live) in ended:
+                    break
+            found.append(ended + live)
+    return winners(found, alpha, pad_id, source)
