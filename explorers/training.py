@@ -15,7 +15,7 @@ from reference import Transformer, evaluating, greedy_decode, shift_right
 from translator import PhrasebookData, Translator
 
 REDRAWS = 40  # in a whole run
-FIRST_KEPT_STEP = 25  # the table keeps this step's row, and then each at twice the last
+KEPT_STEPS = (0, 20, 40, 60, 80, 100, 200, 400, 800, 1600)  # the table's rows, beside the newest
 MOST_WORDS = 8  # an untrained model can babble for long
 CELL = 'style="text-align:left;padding:0.15em 0.7em"'
 
@@ -42,8 +42,8 @@ class LiveRun:
         """Take one step's loss."""
         self.losses.append(loss)
         step = len(self.losses)
-        if _is_kept(step) or step == self.steps or step % max(1, self.steps // REDRAWS) == 0:
-            self.samples = {at: row for at, row in self.samples.items() if _is_kept(at)}
+        if step in (*KEPT_STEPS, self.steps) or step % max(1, self.steps // REDRAWS) == 0:
+            self.samples = {at: row for at, row in self.samples.items() if at in KEPT_STEPS}
             self.samples[step] = self._translate()
             self._seconds = time.monotonic() - self._started
             self._output.update(HTML(self.html()))
@@ -87,11 +87,6 @@ class LiveRun:
             rows.append(row(f"{step:,}", [_marked(guess, true) for guess, (_, true) in pairs]))
         rows.append(row("wanted", [escape(true) for _, true in self.examples], "th"))
         return f"<table>{''.join(rows)}</table>"
-
-
-def _is_kept(step: int) -> bool:
-    times, rest = divmod(step, FIRST_KEPT_STEP)
-    return rest == 0 and times.bit_count() <= 1
 
 
 def _marked(guess: str, true: str) -> str:

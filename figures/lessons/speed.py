@@ -34,7 +34,7 @@ def one_new_row() -> Picture:
     query = torch.tensor([[1.0, 1]])
     keys, values = (
         torch.tensor([[1.0, 0], [0, 1], [1, 1]]),
-        torch.tensor([[4.0, 0], [0, 4], [2, 2]]),
+        torch.tensor([[8.0, 0], [0, 4], [2, 6]]),
     )
     weights = (query @ keys.T / 2**0.5).softmax(dim=-1)
     return column(
@@ -48,7 +48,7 @@ def one_new_row() -> Picture:
         row(
             grid(weights, columns=words, title="weights", colour="green", limit=1),
             "-> mix the values",
-            grid(weights @ values, title="output", digits=2, colour="purple"),
+            grid(weights @ values, title="output", digits=1, colour="purple"),
         ),
         gap=20,
     )
@@ -95,4 +95,9 @@ def where_the_bits_go() -> Picture:
         alt = f"{name} has a sign, {exponent} bits of exponent and {fraction} of fraction."
         return Picture(body, 90 + 32 * BIT, 34, alt)
 
-    return column(bits("float32", 8, 23), bits("float16", 5, 10), bits("bfloat16", 8, 7))
+    return column(
+        bits("float32", 8, 23),
+        bits("float16", 5, 10),
+        bits("bfloat16", 8, 7),
+        title="How many bits go to what",
+    )

@@ -5,7 +5,7 @@ import math
 from figures import Picture, bars, column, flow, grid, lines, row
 from reference import learning_rate
 
-STEPS = ["step 1", "step 2", "step 3", "step 4"]
+STEPS = ["step 0", "step 1", "step 2", "step 3"]  # as the teacher forcing explorer counts them
 
 
 def two_ways_to_feed() -> Picture:

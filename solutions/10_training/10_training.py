@@ -6,7 +6,7 @@
 # ![The whole Transformer, with every box lit.](diagram:all)
 #
 # You have built every box. But the weights are random numbers, so the model knows no Hindi at all. This lesson teaches
-# it some, in under a minute of computing.
+# it some, in under a minute of computing. First, ask it how "We are friends" begins. The answer is `hum` (*we*).
 
 # %% role="setup"
 import copy
@@ -21,6 +21,7 @@ from autograder import check, hint
 from course import begin
 from explorers import explore_teacher_forcing
 from explorers.training import LiveRun, errors_by_position, unused_folder
+from figures import bars
 from translator import PhrasebookData, phrasebook
 from translator.hardware import choose_device
 
@@ -29,9 +30,15 @@ Transformer, shift_right, softmax = pieces.Transformer, pieces.shift_right, piec
 
 # %% tags=["training"]
 data = PhrasebookData("hindi")
+source, labels = data.batch([("We are friends", "hum dost hain")])  # (1, 3) and (1, 4)
+
+# %%
 torch.manual_seed(0)
 untrained = Transformer(data.config())
-data.translator(untrained).translate(["We are friends"])
+chances = softmax(untrained(source, torch.tensor([[data.bos_id]]))[0, -1], dim=-1)  # (vocab,)
+shown = [*chances.topk(4).indices, labels[0, 0]]
+bars({data.target.tokens[token]: chances[token].item() for token in shown}, digits=3, marked=[4],
+     title="Its four favourites, and the right word")
 
 # %% [markdown]
 # ## What it will learn from
@@ -56,7 +63,7 @@ data.translator(untrained).translate(["We are friends"])
 #
 # ## Teacher forcing
 #
-# To translate, the decoder reads its own earlier guesses. Why not train it that way? Suppose that it slips at the first
+# To translate, the decoder reads its own earlier guesses, which is called *free running*. Why not train it that way? Suppose that it slips at the first
 # word, and says `main` (*I*) for `hum` (*we*). Two steps later it says `hoon` (*am*), which is good grammar after `main`. We would
 # punish it for that too. Early in training nearly every guess is a slip, so it would hardly ever see a sensible beginning.
 #
@@ -65,11 +72,11 @@ data.translator(untrained).translate(["We are friends"])
 # So we feed it the true tokens, as lesson 01 said: this is *teacher forcing*. Each position gets a fair question. And since all the
 # inputs are known beforehand, one pass trains every position at once.
 #
-# **Predict, then try.** Plant a wrong first word below, and step on. In which run can it change the later words?
+# **Predict, then try.** Plant a wrong word at step 0 below, and press Next. In which run can it change the later words?
 #
 # <details><summary>Answer</summary>
 #
-# Only in the one that is fed its own guesses. Under teacher forcing, a guess is scored and then thrown away.
+# Only in free running. Under teacher forcing, a guess is scored and then thrown away.
 #
 # </details>
 
@@ -103,7 +110,7 @@ explore_teacher_forcing(shift_right)
 # ### The whole batch
 #
 # A batch's loss is the mean over its **real** tokens. Padding is left out of the sum, and out of the count. `<end>` is
-# a real token: it is how the model learns to stop.
+# a real token: it is how the model learns to stop. The second sentence here is `haan` (*yes*).
 #
 # ![Two sentences with four and two real tokens. Their six losses sum to 6.0, so the mean is 1.0. The two pad positions have no loss.](figure:training.real_tokens_only)
 #
@@ -165,7 +172,6 @@ check("sequence_loss", sequence_loss, part="smoothing")
 # Stuck? Run `hint("sequence_loss")` in a new cell. Here is your loss on "We are friends", for the untrained model.
 
 # %%
-source, labels = data.batch([("We are friends", "hum dost hain")])
 logits = untrained(source, shift_right(labels, data.bos_id))  # (1, 4, vocab)
 print(f"untrained:       {sequence_loss(logits, labels, data.pad_id).item():.2f}")
 print(f"an even spread:  {math.log(logits.size(-1)):.2f}")
@@ -212,7 +218,7 @@ check("learning_rate", learning_rate, part="decay")
 #
 # ![Forward: the labels are shifted, go through the model with the source, and give a loss. Backward: the loss gives gradients, which are clipped, and the optimiser moves each weight.](figure:training.one_step)
 #
-# One box is new. Now and then a batch gives a huge gradient, and one such step can undo many good ones. *Clipping* treats all the
+# You have met every box but "clip". Now and then a batch gives a huge gradient, and one such step can undo many good ones. *Clipping* treats all the
 # gradients as one long vector. If its length, the *total norm*, is above a limit, it is scaled down to that limit. So (3, 4), clipped
 # at 1, becomes (0.6, 0.8): the same direction, but shorter.
 #
@@ -295,7 +301,7 @@ data.translator(parrot).translate(["We are friends", "I live in Chennai"])
 # | Time | 12 hours on 8 GPUs | Under a minute on a laptop |
 #
 # We make one change to the recipe. In so short a run, the rate is still high at the end, and the model keeps being shaken. So we also
-# *fade* it to nothing. `choose_device` picks a GPU if you have one, and `.to(device)` moves a model or a batch there.
+# multiply it by `fade`, which falls in a line from 1 to 0. `choose_device` picks a GPU if you have one, and `.to(device)` moves a model or a batch there.
 
 # %% tags=["settings"]
 STEPS, WARMUP, BATCH_SIZE, SEED = 400, 150, 64, 0
@@ -312,32 +318,38 @@ examples = [("We are friends", "hum dost hain"), *data.held_out[660:1000:300]]
 # This loop is all there is to training. `LiveRun` only draws it. The second and third of its sentences are held out.
 # To train again, with other settings perhaps, run the two cells above first: they make a new model.
 #
-# **Predict, then run.** Which comes first: sentences that look like Hindi, or sentences that mean the right thing?
+# **Predict, then run.** What can a model learn first, before it can read any English?
+#
+# <details><summary>Answer</summary>
+#
+# Which tokens are common. At step 20 it says much the same for every sentence, such as `kya`, which opens a question. Next come words that fit the English, often repeated, and last the whole sentence.
+#
+# </details>
 
 # %% tags=["training"]
 if not pieces.grading:
     live = LiveRun(STEPS, mine, examples)
-    for step, (source, labels) in enumerate(islice(data.batches(BATCH_SIZE, SEED), STEPS), start=1):
+    for step, (english, hindi) in enumerate(islice(data.batches(BATCH_SIZE, SEED), STEPS), start=1):
         fade = 1 - (step - 1) / STEPS
         optimizer.param_groups[0]["lr"] = fade * learning_rate(step, model.config.d_model, WARMUP)
-        loss = train_step(model, optimizer, source.to(device), labels.to(device), data.bos_id, data.pad_id)
+        loss = train_step(model, optimizer, english.to(device), hindi.to(device), data.bos_id, data.pad_id)
         live.record(loss)
         if step == STEPS // 5:
             beginner = copy.deepcopy(model)  # kept for later
 
 # %% [markdown]
-# The look comes first. Which Hindi word follows which can be learnt without reading the English at all. The meaning has to wait until
-# cross-attention has learnt where to look. Now for the real test: every held-out sentence, translated with no help from its label.
+# Now for the real test: every held-out sentence, translated with no help from its label.
 
 # %%
 if not pieces.grading:
     print(f"{data.accuracy(model):.1%} of {len(data.held_out):,} held-out sentences are exactly right.")
-    for english in ["We are friends", "I live in Chennai", "Will she drink tea tomorrow?"]:
-        [roman] = mine.translate([english])
-        print(f"{english:30}{roman:32}{phrasebook.to_native(roman, 'hindi')}")
+    for sentence in ["We are friends", "I live in Chennai", "Will she drink tea tomorrow?"]:
+        [roman] = mine.translate([sentence])
+        print(f"{sentence:30}{roman:32}{phrasebook.to_native(roman, 'hindi')}")
 
 # %% [markdown]
 # That is your translator. Try sentences of your own: it knows family, food and drink, reading, languages and a few Indian cities.
+# Any other word becomes `<unk>`, and then it can only guess.
 #
 # ### The price of teacher forcing
 #

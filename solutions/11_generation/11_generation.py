@@ -128,7 +128,7 @@ check("greedy_decode", greedy_decode, part="eval_mode")
 #
 # ## Where does it look?
 #
-# In lesson 08, cross-attention's weights had yet to be trained. Now we can watch them at work. This cell translates with your
+# Cross-attention (lesson 08) decides which English words each step reads. This cell translates with your
 # `greedy_decode`, runs the result through the model once more, and catches the last layer's weights with a *hook*: a function that
 # PyTorch calls whenever a module has run.
 
@@ -167,6 +167,7 @@ row(cross_attention(hindi, "We are friends"), cross_attention(telugu, "I live in
 # There we *sample*: we draw each token at random, by its probability. Three settings control how bold the draw is.
 #
 # The **temperature** $T$ divides the logits before softmax. Below 1, it widens their gaps, and the draw comes closer to greedy. Above 1, it narrows them.
+# Take four made-up chances, for `hum` (*we*), `main` (*I*), `ve` (*they*) and `aap` (*you*).
 #
 # ![The probabilities 0.5, 0.3, 0.15 and 0.05. At temperature 0.5 the first grows to 0.68, and at temperature 2 it shrinks to 0.38.](figure:generation.temperatures)
 #
@@ -233,8 +234,24 @@ check("filter_logits", filter_logits, part="top_k")
 check("filter_logits", filter_logits, part="top_p")
 
 # %% [markdown]
-# **Predict, then try.** The phrasebook has one right answer for each sentence, so this model is very sure. Raise the temperature to 5, and press
-# Sample until the sentence ends. Then go back, and set top-k to 1. What does the temperature do now?
+# To sample, replace greedy decoding's `argmax` with a draw: `torch.multinomial`. The phrasebook has one right answer for each sentence, so
+# this model is very sure, and it takes a high temperature to shake it.
+
+# %%
+def sample(**settings):
+    ids = [BOS]
+    while ids[-1] != EOS and len(ids) <= 8:
+        logits = hindi.model.decode(torch.tensor([ids]), memory, source)[:, -1]  # (1, vocab)
+        ids.append(torch.multinomial(softmax(filter_logits(logits, **settings), dim=-1), 1).item())
+    return hindi.target.decode(ids[1:])
+
+# %%
+torch.manual_seed(0)
+for settings in [{"temperature": 1}, {"temperature": 4}, {"temperature": 4, "top_k": 3}]:
+    print(settings, *(sample(**settings) for _ in range(3)), sep="\n    ")
+
+# %% [markdown]
+# **Predict, then try.** Raise the temperature to 5 below, and watch the tail grow. Then set top-k to 1. What does the temperature do now?
 #
 # <details><summary>Answer</summary>
 #
@@ -377,7 +394,7 @@ for name, language in [("hindi", hindi), ("telugu", telugu)]:
 # - Greedy decoding takes the likeliest token. Sampling draws one, after temperature, top-k and top-p.
 # - Beam search follows several hypotheses, and needs a length penalty to compare them fairly.
 #
-# **In PyTorch,** `nn.Transformer` has no way to generate: you write this loop yourself, and `torch.multinomial` does the drawing. The `transformers` library has
+# **In PyTorch,** `nn.Transformer` has no way to generate: you write this loop yourself. The `transformers` library has
 # `model.generate`, with the options `temperature`, `top_k`, `top_p`, `num_beams` and `length_penalty`. Its result keeps the start token, and its beam stays at full width when a hypothesis ends.
 #
 # **To hand in:** save this notebook, and submit `11_generation.ipynb`.

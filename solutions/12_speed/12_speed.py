@@ -61,9 +61,9 @@ print(f"The largest change is {(whole[:, :2] - short).abs().max():.3f}.")
 #
 # Take one head of width 2, at step 3. The cache holds keys and values for `<start>` and `hum`. We project only `dost`, and add its key and value to the cache.
 #
-# ![The query 1, 1 meets two cached keys and one new key. The weights are 0.25, 0.25 and 0.50, and the output is 2, 2.](figure:speed.one_new_row)
+# ![The query 1, 1 meets two cached keys and one new key. The weights are 0.25, 0.25 and 0.50, and the output is 3, 4.](figure:speed.one_new_row)
 #
-# The dot products are 1, 1 and 2. Divided by $\sqrt{2}$, they give the weights 0.25, 0.25 and 0.50. That is the last row of the full attention matrix, and we never computed the rows above it.
+# The dot products are 1, 1 and 2. Divided by $\sqrt{2}$ and put through softmax, they give the weights 0.25, 0.25 and 0.50. That is the last row of the full attention matrix, and we never computed the rows above it.
 #
 # **Spot the error.** "To save even more, we should cache the queries too."
 #
@@ -117,6 +117,8 @@ check("KeyValueCache", KeyValueCache, part="append")
 check("KeyValueCache", KeyValueCache, part="select")
 
 # %% [markdown]
+# Stuck? Run `hint("KeyValueCache")` in a new cell.
+#
 # ## Two kinds of cache
 #
 # A decoder layer has two attentions, and each gets a cache. Self-attention's grows at every step. Cross-attention's keys and values come from the memory,
@@ -239,6 +241,9 @@ for _ in range(4):
     token = cached_decode(model, token, memory, source, cache).argmax(dim=-1)  # (1, 1)
     print(f"{hindi.target.tokens[token.item()]:6} keys in layer 0: {tuple(cache.self_attention[0].keys.shape)}")
 
+# %% [markdown]
+# The explorer looks inside the reference's cache. Press Next, and watch the old rows: their numbers never change.
+
 # %%
 explore_generation(model=Transformer, view="cache")
 
@@ -317,7 +322,15 @@ for dtype in (torch.float32, torch.float16, torch.bfloat16):
 
 # %% [markdown]
 # In bfloat16, the update is lost altogether. So training uses *mixed precision*: the weights stay in float32, and `torch.autocast` runs the matrix products in 16 bits.
-# Here is your model on the best device that you have. `choose_precision` stays with float32 where the hardware has no fast bfloat16.
+
+# %%
+linear = nn.Linear(4, 4)
+with torch.autocast("cpu", torch.bfloat16):
+    result = linear(torch.ones(4))
+print(f"The weights are {linear.weight.dtype}, and the result is {result.dtype}.")
+
+# %% [markdown]
+# That works on any CPU, but most only imitate bfloat16, and slowly. Here is your model on the best device that you have. `choose_precision` stays with float32 where the hardware has no fast bfloat16.
 
 # %%
 device = choose_device()
@@ -329,7 +342,7 @@ print(f"On {device}, the weights are {moved.head.proj.weight.dtype} and the logi
 print(hindi.target.decode(logits[0].argmax(dim=-1).tolist()))
 
 # %% [markdown]
-# Your model moves so easily because every check in this course has tried it on another device, and in other dtypes. Much code is not so lucky. This module is causal self-attention
+# Your model moves so easily because the checks have tried each piece on a stand-in for a GPU, and in other dtypes. Much code is not so lucky. This module is causal self-attention
 # in which a key loses one point for each step back. It works on the CPU in float32, and nowhere else.
 
 # %%
@@ -400,7 +413,7 @@ check("RecencyAttention", RecencyAttention, part="dtype")
 # ## The fused call
 #
 # Your `attention` writes the whole `(query, key)` matrix to memory, and reads it back, several times over. PyTorch's `scaled_dot_product_attention` is *fused*: where it can, it does all those
-# steps on one small block at a time, and never stores the matrix. The price is that there are no weights to look at.
+# steps on one small block at a time, and never stores the matrix. The price is that there are no attention weights to look at.
 #
 # A GPU works in the background, so a timer must wait for the result. `.item()` does that here.
 
@@ -463,7 +476,7 @@ print(f"The largest change in a logit is {(logits - whole).abs().max():.3f}.")
 # - Test a cache against the uncached logits. Then measure it.
 # - Store fixed tensors as buffers, and make new ones on the input's device and in its dtype.
 # - Mixed precision keeps the weights in float32, and multiplies in 16 bits.
-# - The fused call gives the same output as your attention, but no weights.
+# - The fused call gives the same output as your attention, but no attention weights.
 #
 # **In PyTorch,** `nn.TransformerDecoder` has no cache. The `transformers` library calls its own `past_key_values`. This course's `decoder-course translate` uses a cache too, and sets
 # aside all its room at the start, where yours copies itself at each `append`.

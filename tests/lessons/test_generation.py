@@ -96,4 +96,4 @@ def test_the_telugu_model_reads_the_running_sentence_backwards():
     prefix = torch.tensor([[telugu.bos_id, *telugu.target.encode("nenu chennai lo nivasistaanu")]])
     weights = trace(telugu.model, source, prefix)["decoder.layers.1.cross_attention"].outputs[1]
     looks_at = weights[0].mean(dim=0).argmax(dim=-1).tolist()
-    assert (looks_at[1], looks_at[3]) == (3, 1)  # "Chennai" second, and "live" last
+    assert looks_at[1:4] == [3, 2, 1]  # Chennai, in, live

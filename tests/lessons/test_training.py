@@ -45,7 +45,7 @@ def test_a_live_run_keeps_a_few_rows_and_shows_text_as_text(data):
     live = LiveRun(120, data.translator(model), [("<b>We</b>", "hum")])
     for loss in [*[1.0] * 118, 0.0, float("nan")]:  # neither fits on a log scale
         live.record(loss)
-    assert list(live.samples) == [0, 25, 50, 100, 120]
+    assert list(live.samples) == [0, 20, 40, 60, 80, 100, 120]
     assert "step 120 of 120" in live.html() and "&lt;b&gt;We" in live.html()
 
 
