@@ -65,12 +65,16 @@ class Marian(nn.Module):
         sizes = (config.layers, config.d_model, config.heads, config.d_ff, config.dropout)
         # One table serves both languages, and the head too.
         self.embedding = TokenEmbedding(config.target_vocab_size, config.d_model)
-        self.register_buffer("positions", positions, persistent=False)  # (max_length, d_model)
+        self.register_buffer("positions", positions)  # (max_length, d_model)
         self.encoder = Encoder(*sizes)
         self.decoder = Decoder(*sizes)
         for layer in [*self.encoder.layers, *self.decoder.layers]:
             layer.feed_forward = FeedForward(config.d_model, config.d_ff, activation)
         self.output_bias = nn.Parameter(torch.zeros(1, config.target_vocab_size))
+        # A piece may keep a constant in a buffer. No published file has it, so don't ask for it.
+        for module in self.modules():
+            for name, buffer in list(module.named_buffers(recurse=False)):
+                module.register_buffer(name, buffer, persistent=False)
 
     def encode(self, source: Tensor) -> Tensor:
         x = self.embedding(source) + self.positions[: source.size(1)]  # (batch, source, d_model)

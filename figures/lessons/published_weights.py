@@ -10,12 +10,13 @@ from reference.marian import marian_table
 
 def two_layouts() -> Picture:
     """The same columns, in the paper's order and in Marian's."""
-    ours = ["sin 0", "cos 0", "sin 1", "cos 1"]
-    theirs = ["sin 0", "sin 1", "cos 0", "cos 1"]
+    ours = ["sin a", "cos a", "sin b", "cos b"]
+    theirs = ["sin a", "sin b", "cos a", "cos b"]
     return row(
         grid(sinusoidal_table(3, 4), range(3), ours, title="lesson 03", row_axis="position"),
         "-> reorder",
         grid(marian_table(3, 4), range(3), theirs, title="Marian", row_axis="position"),
+        caption="The angles are a = position, and b = position / 100.",
     )
 
 

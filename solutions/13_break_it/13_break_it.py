@@ -47,7 +47,7 @@ Transformer, shift_right = pieces.Transformer, pieces.shift_right
 # **Predict.** Write down your answers before you run anything.
 #
 # 1. Which model ends with the lowest loss?
-# 2. Which ones translate no sentence correctly?
+# 2. Which ones get next to no sentence right?
 # 3. Which can't tell "We are friends" from "Are we friends?" The phrasebook's tokeniser drops capitals and question marks.
 
 # %%
@@ -88,6 +88,7 @@ scoreboard({removed: (run.held_out_loss(), run.accuracy()) for removed, run in r
 # **The two lowest losses belong to models that cannot translate at all.**
 #
 # - **No shift** has the lowest. Each position is handed its own label, and learns to repeat it. Given `<start>`, it repeats that.
+#   Its curve even starts low: the head is tied to the embedding (lesson 09), so an untrained model already favours its own input.
 # - **No causal mask** comes next, ahead of the sound model. It reads each label from the next position. When it translates, there is no next position.
 # - **No cross-attention** gets next to nothing right either, but its loss does warn you. It learns what Hindi looks like, and gives every source the same sentence.
 # - **No positions** sees the source as a bag of words, so "We are friends" and "Are we friends?" get one translation. It still gets
@@ -157,9 +158,11 @@ print("one sum, in two orders:", ((torch.tensor(0.1) + 3) - 3).item(), "and", (t
 # This time your *test* is what gets graded. The check hands it sound models and broken ones, and compares its verdicts with the truth.
 #
 # - Use the model from the outside: `model(source, decoder_input)` gives logits of shape `(batch, target, vocab)`.
-#   `model.config` has `pad_id`, `source_vocab_size` and `target_vocab_size`. You can't rely on what is inside it.
+#   `model.config` has `pad_id`, `source_vocab_size` and `target_vocab_size`. Don't rely on the model's layers or their names.
 # - `source` and `decoder_input` hold two or more sentences of at least three tokens, with no padding. The sentences have different
-#   words at each position, `<start>` aside. So `roll` can give each row a word that it did not have. Leave both tensors unchanged.
+#   words at each position, `<start>` aside. Leave both tensors unchanged.
+# - So each row can borrow its new words from another. `x.roll(1, dims=0)` moves every row down by one, and the last to the top:
+#   `[[5, 8], [6, 2]]` becomes `[[6, 2], [5, 8]]`.
 # - The model may arrive in train mode. You may leave it in eval mode.
 # - A logit has **moved** if it changed by more than `1e-4`. Less than that is rounding. Some faults are faint, and change no likeliest token.
 # - A test answers its own question, and no other. It says False of a model that has only some other fault.
@@ -171,7 +174,7 @@ print("one sum, in two orders:", ((torch.tensor(0.1) + 3) - 3).item(), "and", (t
 # ![Two tables of which logits move when a token is changed. In the sound model, only those at that token and after it. In the leaky one, changing dost also moves the logits at hum.](figure:break_it.what_may_move)
 #
 # - Return True if changing a token of `decoder_input` moves the logits at any *earlier* position. Otherwise return False.
-# - A leak may be between any two positions, and only those two.
+# - A leak may be as small as one cell of the mask, anywhere above the diagonal.
 #
 # For example, in the model on the right only a change to `dost` shows the leak. A test that changes just the last token misses it.
 

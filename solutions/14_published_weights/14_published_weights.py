@@ -3,7 +3,7 @@
 #
 # *Going further. About an hour. You write `marian_table`, `rename_weight` and `load_weights`. The exercises need no network.*
 #
-# ![The Transformer with six layers in each stack, and both stacks lit: these are the boxes that take published weights.](diagram:encoder,decoder)
+# ![The Transformer, with both stacks lit: these boxes of yours take the published weights.](diagram:encoder,decoder)
 #
 # Your translator knows a phrasebook. Is that a limit of your code, or only of its training? There is a hard test of that: take
 # weights that somebody else trained, with other software, and run them on the layers that you wrote.
@@ -66,7 +66,7 @@ print(f"No error, and {len(weights) - len(result.unexpected_keys)} of {len(weigh
 # ## What the file doesn't say
 #
 # A weight means something only inside the computation that it was trained in. Marian's differs from yours in a few places. Your
-# attention, Add & Norm, layers and stacks stay exactly as they are.
+# attention, Add & Norm, layers and stacks keep their code exactly as it is.
 #
 # | | Your model | OPUS-MT |
 # |---|---|---|
@@ -108,7 +108,7 @@ for name, weight in model.named_parameters():
 # Position 1 by hand, with `d_model` 4. The two angles are $1$ and $1 / 100$, as in lesson 03. Their sines are 0.84 and 0.01, and their
 # cosines are 0.54 and 1.00. Your table has the row 0.84, 0.54, 0.01, 1.00. Marian's has the same numbers, with the sines first.
 #
-# ![Lesson 03's table has the columns sin 0, cos 0, sin 1, cos 1. Marian's has the same columns in the order sin 0, sin 1, cos 0, cos 1.](figure:published_weights.two_layouts)
+# ![Lesson 03's table has the columns sin a, cos a, sin b, cos b. Marian's has the same columns in the order sin a, sin b, cos a, cos b.](figure:published_weights.two_layouts)
 #
 # Neither order is better. But the weights have learnt what to expect in each column.
 #
@@ -195,7 +195,7 @@ check("rename_weight", rename_weight, part="decoder")
 #
 # - `model` is a `Marian`, and `published` is a state dict with the published names. Leave that dict unchanged.
 # - Skip each entry whose name has a part `embed_tokens`, `lm_head` or `embed_positions`. There may be none.
-# - Copy all the others into the model, under your names, and return the model.
+# - Copy all the others into the model, under the names that `rename_weight` gives, and return that same model.
 # - Raise an error, of any kind, if a weight is missing, has another shape, or has no place in the model.
 #
 # For example, a file that also holds `model.decoder.layer_norm.bias` must raise. That model has a norm which yours lacks.
@@ -231,7 +231,8 @@ check("load_weights", load_weights, part="strict")
 #
 # </details>
 #
-# Here are three such slips, on the tiny stand-in. **Predict, then run:** does any of them raise an error?
+# Let's make three slips on the tiny stand-in: the wrong activation, the wrong table, and the wrong number of heads.
+# **Predict, then run:** does any of them raise an error?
 
 # %%
 def logits_of(config=tiny, table=marian_table, activation=nn.functional.silu):
@@ -267,7 +268,7 @@ try:
     files = None if pieces.grading else published.fetch(NAME, download=DOWNLOAD)
 except published.PublishedError as error:
     files = None
-    print(error, "\nIt takes a network and DOWNLOAD = True, or a folder. Without it, the next cell does nothing.")
+    print(error, "\nIt takes a network and DOWNLOAD = True, or a folder. The exercises work without it.")
 
 # %%
 if files:
@@ -304,9 +305,9 @@ if files:
 # ![In post-norm, x goes through the sublayer, the sum and then the norm. In pre-norm, the norm comes before the sublayer, and the skip goes round both.](figure:published_weights.where_the_norm_stands)
 #
 # **Rotary positions.** Nothing is added to the embeddings. Instead, each attention turns pairs of numbers in its queries and keys
-# through an angle that grows with the position. A score then depends on how far apart two tokens are, and not on where they stand.
+# through an angle that grows with the position. A score then depends on the two tokens and how far apart they are, but not on where they stand.
 #
-# **Grouped keys.** Several query heads share one head of keys and values. With 32 query heads and 8 of those, lesson 12's cache is a quarter of the size.
+# **Grouped keys.** Several query heads share one head of keys and values. With 32 query heads and 8 key heads, lesson 12's cache is a quarter of the size.
 #
 # The shift, the causal mask, scaled dot products, the skips, the loss and the generation loop are all still there.
 #

@@ -279,7 +279,9 @@ def test_the_command_downloads_a_name_once(hub):
 
 def test_the_lesson_translates_on_the_students_layers(made, monkeypatch, tmp_path, capsys):
     class OwnNorm(nn.LayerNorm):
-        pass
+        def __init__(self, d_model):
+            super().__init__(d_model)
+            self.register_buffer("width", torch.tensor(d_model))  # no published file has this
 
     monkeypatch.setattr("course.setup_cell._own_pieces", lambda *_: ({"LayerNorm": OwnNorm}, {}))
     folder, peer, tokenizer = made

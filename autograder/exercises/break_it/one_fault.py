@@ -60,6 +60,7 @@ def changes_inputs(edits: Mapping[str, str]) -> Mistake:
 
 
 weak_causal = specimen("a causal mask that adds only -4", Trait.WEAK_CAUSAL_MASK)
+first_cell_open = specimen("only position 0 leaks, and it sees position 1", Trait.FIRST_SEES_SECOND)
 one_cell_open = specimen("only position 1 leaks, and it sees position 2", Trait.SECOND_SEES_THIRD)
 corner_open = specimen(
     "only position 0 leaks, and it sees the last", Trait.ONLY_LAST_LEAKS, target=5
@@ -86,6 +87,7 @@ leaks_future = Exercise(
             ),
             specimen("a norm that takes its mean over time", Trait.MEAN_OVER_TIME),
             corner_open,
+            first_cell_open,
             one_cell_open,
             weak_causal,
         ],
@@ -126,11 +128,12 @@ leaks_future = Exercise(
             code=[
                 {POSITIONS: f"{POSITIONS}[-1:]"},
                 {POSITIONS: f"{POSITIONS}[:-1]"},
+                {POSITIONS: f"{POSITIONS}[1:]"},
                 {POSITIONS: "[1]"},
                 {EARLIER: "[:, 0]"},
                 {EARLIER: "[:, position - 1]"},
             ],
-            sign=wrong_only_on(one_cell_open, corner_open),
+            sign=wrong_only_on(first_cell_open, one_cell_open, corner_open),
         ),
         changes_inputs(
             {

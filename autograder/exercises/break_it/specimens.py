@@ -27,6 +27,7 @@ class Trait(Enum):
     NO_CAUSAL_MASK = auto()
     SEES_NEXT_TOKEN = auto()
     WEAK_CAUSAL_MASK = auto()
+    FIRST_SEES_SECOND = auto()
     SECOND_SEES_THIRD = auto()
     ONLY_LAST_LEAKS = auto()
     MEAN_OVER_TIME = auto()
@@ -107,6 +108,8 @@ class Specimen(nn.Module):
             mask = mask.triu(2)
         if Trait.WEAK_CAUSAL_MASK in self._traits:
             mask = mask.clamp(min=FAINT)
+        if Trait.FIRST_SEES_SECOND in self._traits:
+            mask[0, 1:2] = 0
         if Trait.SECOND_SEES_THIRD in self._traits:
             mask[1:2, 2:3] = 0
         if Trait.ONLY_LAST_LEAKS in self._traits:
