@@ -59,6 +59,8 @@ def mutants(source: str) -> Iterator[tuple[str, str]]:
     seen = {ast.unparse(tree)}
     for parent in list(ast.walk(tree)):
         for field, value in ast.iter_fields(parent):
+            if field in ("annotation", "returns"):
+                continue
             for child in value if isinstance(value, list) else [value]:
                 for new in replacements(child):
                     in_list = isinstance(value, list)

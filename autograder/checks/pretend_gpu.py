@@ -35,6 +35,8 @@ class PretendGPU(TorchFunctionMode):
         if name == "__set__" and attribute == "data":  # how a module moves its parameters
             setattr(args[0], _FLAG, on_gpu(args[1]))
             return func(*args)
+        if name == "_parse_to":  # how a module reads the arguments of its `to`
+            return func(*args, **kwargs)
         if name in ("to", "cpu", "cuda", "type_as"):
             return _moved(name, args, kwargs)
         if name in ("numpy", "__array__") and on_gpu(args[0]):
@@ -70,7 +72,8 @@ def _result_is_on_gpu(name: str, args: Any, kwargs: dict[str, Any]) -> bool:
     if name in _MAY_MIX or name.startswith("_has_compatible"):
         return on_gpu(args[0])
     if name in ("__getitem__", "__setitem__"):  # indices may be on the CPU, but not the reverse
-        if not on_gpu(args[0]) and any(on_gpu(t) and t.dim() for t in tensors_in(args[1])):
+        from_gpu = [t for t in tensors_in(args[1]) if on_gpu(t) and t.dim()]
+        if from_gpu and not on_gpu(args[0]) and not _fills_by_mask(*args):
             raise WrongDevice("a tensor on the CPU was indexed with one on the GPU")
         return on_gpu(args[0])
     inputs = list(tensors_in([args, list(kwargs.values())]))
@@ -79,6 +82,12 @@ def _result_is_on_gpu(name: str, args: Any, kwargs: dict[str, Any]) -> bool:
     if any(t.dim() and not on_gpu(t) for t in inputs):  # a single number may come from the CPU
         raise WrongDevice(f"`{name.strip('_')}` got one tensor on the GPU and one on the CPU")
     return True
+
+
+def _fills_by_mask(target: Tensor, index: Any, value: Any = None) -> bool:
+    """For `target[mask] = number`, torch brings the mask over by itself."""
+    is_number = value is not None and torch.as_tensor(value).numel() == 1
+    return is_number and [t.dtype for t in tensors_in(index)] == [torch.bool]
 
 
 def _moved(name: str, args: Any, kwargs: dict[str, Any]) -> Tensor:

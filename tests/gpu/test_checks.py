@@ -29,12 +29,15 @@ def on_cpu(result):
     return result.cpu() if torch.is_tensor(result) else result
 
 
-def test_cuda_allows_and_refuses_what_the_stand_in_does():
-    for habit in ALLOWED.values():
-        assert habit(torch.ones(2, 3).to(GPU)).device == GPU
-    for habit in REFUSED.values():
-        with pytest.raises((RuntimeError, TypeError)):
-            habit(torch.ones(2, 3).to(GPU))
+@pytest.mark.parametrize("habit", ALLOWED)
+def test_cuda_allows_what_the_stand_in_does(habit):
+    assert ALLOWED[habit](torch.ones(2, 3).to(GPU)).device == GPU
+
+
+@pytest.mark.parametrize("habit", REFUSED)
+def test_cuda_refuses_what_the_stand_in_does(habit):
+    with pytest.raises((RuntimeError, TypeError)):
+        REFUSED[habit](torch.ones(2, 3).to(GPU))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)

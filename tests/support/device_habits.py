@@ -24,6 +24,8 @@ ALLOWED = {
     "there and back": lambda x: torch.tensor(x.cpu().numpy()).to(x.device),
     "a slice from the CPU": lambda x: assigned(x.clone(), 0, torch.ones(3)),
     "a moved module": lambda x: nn.Linear(3, 3).to(x.device)(x),
+    "a module moved by keyword": lambda x: nn.Linear(3, 3).to(device=x.device)(x),
+    "a fill by mask": lambda x: assigned(torch.zeros(2, 3), x > 0, 1.0).to(x.device),
     "a loop": lambda x: torch.stack([row * 2 for row in x]),
     "where with numbers": lambda x: torch.where(x > 0, torch.tensor(0.0), torch.tensor(1.0)),
 }
@@ -33,7 +35,8 @@ REFUSED = {
     "a join": lambda x: torch.cat([torch.ones(1, 3), x]),
     "a module left behind": lambda x: nn.Linear(3, 3)(x),
     "CPU ids": lambda x: nn.Embedding(4, 3).to(x.device)(torch.tensor([1])),
-    "GPU indices": lambda x: assigned(torch.zeros(2, 3), x > 0, 1.0),
+    "GPU indices": lambda x: torch.zeros(2, 3)[x.long()],
+    "GPU indices to assign": lambda x: assigned(torch.zeros(2, 3), x[0].long(), 1.0),
     "numpy": lambda x: x.numpy(),
     "from numpy": lambda x: x * torch.from_numpy(np.ones(3)),
 }
