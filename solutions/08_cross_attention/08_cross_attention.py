@@ -143,9 +143,9 @@ explore_padded_batch(kind="cross")
 #
 # *About 10 minutes.*
 #
-# There is no new arithmetic. `attend` is a ready-made `MultiHeadAttention`, which takes `(x, context, mask)` as in lesson 06. Your job is to give it the right things.
+# There is no new arithmetic. `attend` is a ready-made `MultiHeadAttention`, which takes `(x, context, mask)` as in lesson 06.
 #
-# | | Shape | |
+# | | Shape | What it is |
 # |---|---|---|
 # | `x` | `(batch, target, d_model)` | The decoder's vectors |
 # | `memory` | `(batch, source, d_model)` | The encoder's result |
@@ -218,8 +218,8 @@ row(grid(weights[0].mean(dim=0), ["<start>", "hum", "dost", "hain"], ["We", "are
 #
 # *About 20 minutes.*
 #
-# - Use the six attribute names in the picture: weights are loaded by name. There are two `MultiHeadAttention`s, one `FeedForward`
-#   with its usual ReLU, and three `AddNorm`s. They share no parameters, and the layer has no others.
+# - Weights are loaded by name. `self_attention` and `cross_attention` are each a `MultiHeadAttention`, and `feed_forward` is a `FeedForward`
+#   with its usual ReLU. `self_norm`, `cross_norm` and `feed_forward_norm` are each an `AddNorm`. They share no parameters, and the layer has no others.
 # - Each `AddNorm` gets its sublayer's own input, then that sublayer's output. Each is made with `dropout`, and there is no other dropout.
 # - `x` is `(batch, target, d_model)`, and `memory` is `(batch, source, d_model)`. Return one tensor in the shape of `x`, without the attention weights.
 # - Both masks arrive ready-made: `self_mask` is `(batch, 1, target, target)`, and `memory_mask` is `(batch, 1, 1, source)`. So call
@@ -289,7 +289,7 @@ row(grid(by_target, words, words, row_axis="output", column_axis="from the targe
 # %% [markdown]
 # ### Your layer in a real translator
 #
-# This explorer puts your `DecoderLayer` into the trained model, and loads the weights into it. "I live in Chennai" is
+# This explorer runs the trained model with your `DecoderLayer`. "I live in Chennai" is
 # `nenu chennai lo nivasistaanu` in Telugu, word for word *I Chennai in live*.
 #
 # Find a head that follows the English backwards, from "Chennai" through "in" to "live". Not every head has a pattern that we can name. Then
@@ -302,7 +302,7 @@ explore_attention(model=DecoderLayer, language="telugu", kind="cross", layer=1, 
 # ## In your own words
 #
 # A source of 7 tokens, of which the last 2 are padding, meets a decoder input of 5 tokens. In three or four sentences, say where
-# cross-attention's queries, keys and values come from, what shapes one head's weights and the whole output have, and which weights are 0. Why does no answer leak, although there is no causal mask?
+# cross-attention's queries, keys and values come from, what shapes one head's weights and the whole output have, and which weights are 0. Why can it show no position its label, although it has no causal mask?
 
 # %% [markdown] role="written" id="who-asks-and-what-is-masked"
 # The queries come from the decoder's 5 positions, and the keys and values from the memory's 7. So one head's weights are 5 x 7, and

@@ -57,7 +57,7 @@ grid(vectors, words, column_axis="column", size=(640, 110), title=f"Read as ids,
 # Only `x` changes on the way. The encoder finishes first, and **every decoder layer reads the same memory**, under the same masks.
 # The layers are alike in shape, but each has weights of its own, so that each can learn a different job.
 #
-# **Spot the error.** Here are two ways to keep six layers. A layer of this size has 904 parameters. How many will PyTorch find each time?
+# **Spot the error.** The next cell tries two ways to keep six layers. A layer of this size has 904 parameters. How many will PyTorch find each time?
 #
 # <details><summary>Answer</summary>
 #
@@ -77,7 +77,7 @@ second.layers = [DecoderLayer(8, 2, 16, 0.1) for _ in range(6)]
 #
 # *About 10 minutes.*
 #
-# - `self.layers` is an `nn.ModuleList`, which is a list that PyTorch does look inside. It holds `layers` separate `DecoderLayer`s, each with the given sizes and `dropout`.
+# - `self.layers` is an `nn.ModuleList`, which is a list that PyTorch does look inside. It holds a separate `DecoderLayer` for each of the `layers`, with the given sizes and `dropout`.
 # - `forward` takes what a layer takes. It runs the layers in order, each on the result of the one before, and returns the last result.
 # - Add nothing else: no skip, no dropout, and no norm at the end. Each layer ends in a norm already.
 #
@@ -215,7 +215,7 @@ head.load_state_dict(hindi.model.head.state_dict())
 # | `head` | `OutputHead(d_model, vocab_size)` |
 #
 # Keep the given lines. They store `config`, and start the tables small, as lesson 02 promised. If `config.tie_embeddings` is set, they also *tie* the head
-# to the target's table. Both hold one vector for each word, so one matrix can do both jobs. If the two vocabularies have one size, the source shares it too.
+# to the target's table. Both hold one vector for each word, so one matrix can do both jobs. Two vocabularies of equal size are then taken to be one, and the source shares the matrix too.
 #
 # **The three methods** take ids, of shape `(batch, source)` and `(batch, target)`:
 #
@@ -228,6 +228,8 @@ head.load_state_dict(hindi.model.head.state_dict())
 # | The encoder | padding | `source` |
 # | The decoder's self-attention | the future, and padding | `decoder_input` |
 # | Cross-attention | padding | `source`, which is why `decode` gets it |
+#
+# For example, with 1,000 target tokens, a `source` of `(1, 3)` and a `decoder_input` of `(1, 4)` give logits of `(1, 4, 1000)`.
 
 # %% role="answer" id="Transformer"
 class Transformer(nn.Module):
@@ -360,7 +362,9 @@ for length in range(1, 5):
 row(*panels, gap=20)
 
 # %% [markdown]
-# Walk through it with **Next**, or click any box. Every number comes from your model. Stop at an Add & Norm, and find the skip in it.
+# It is this sure because its training data had just one translation for each sentence. Real language leaves more room for doubt.
+#
+# Now follow the sentence through your model with **Next**, or click any box. Stop at an Add & Norm, and find the skip in it.
 
 # %%
 explore_decoder(Transformer)
@@ -379,7 +383,7 @@ for language in ("hindi", "telugu"):
         print(f"{line:21}{language:8}{translation:31}{phrasebook.to_native(translation, language)}{unknown}")
 
 # %% [markdown]
-# That was your Transformer. The set-up cell lists the earlier pieces inside it that are your own.
+# That was your Transformer, translating. Scroll up to the set-up cell to see how many of the pieces inside it you wrote.
 #
 # ## In your own words
 #
