@@ -1,7 +1,17 @@
-"""Grading: one notebook, or a whole class."""
+"""Grading: one notebook, or a whole class. docs/grading.md is the reference.
 
-from pathlib import Path
+uploads, intake      whose files are whose
+scheme, reading      what is tested, and which of a student's notebooks is read
+runner, sandbox      the grader's end of each worker process, and the walls around it
+worker, judging      the other end: the only place where a student's code runs
+marking              verdicts become marks
+store, gradebook     results are kept, in the output folder and in nbgrader's course root
+summary, pages       grades.csv, the feedback pages and the class report
+batch                all of the above, in order
+"""
 
+from autograder.grading.batch import Progress, grade_class, grade_notebook
+from autograder.grading.limits import Limits
 from autograder.grading.results import (
     GRADED,
     NOT_GRADED,
@@ -16,18 +26,12 @@ __all__ = [
     "GRADED",
     "NOT_GRADED",
     "GradingError",
+    "Limits",
     "Mark",
+    "Progress",
     "Result",
     "Written",
+    "grade_class",
     "grade_notebook",
     "read_results",
 ]
-
-
-def grade_notebook(submission: Path, source: Path, *, course: Path | None = None) -> Result:
-    """Grade one student's notebook against a lesson's `source` notebook.
-
-    `submission` is a file, or a folder of one student's files, of which the usual rule picks one.
-    `course` is a course root whose `private/` checks apply. A bad file gives a result with a cause.
-    """
-    raise NotImplementedError

@@ -53,7 +53,6 @@ class Written:
     text: str
     max_points: float
     points: float | None = None
-    comment: str = ""
 
 
 @dataclass
@@ -73,6 +72,7 @@ class Result:
     flags: list[str] = field(default_factory=list)  # what a person should look at
     marks: list[Mark] = field(default_factory=list)
     written: list[Written] = field(default_factory=list)
+    comments: dict[str, str] = field(default_factory=dict)  # from the gradebook, by grade_id
     adjustment: float = 0  # the gradebook's extra credit, less its late penalty
     fingerprint: str = ""  # of the student's files
     graded_by: str = ""  # a fingerprint of the lesson, the checks and the limits

@@ -36,6 +36,7 @@ class Cell:
     role: str = ""
     grade_id: str = ""
     points: float = 0
+    is_task: bool = False  # nbgrader's kind of written question that has no cell for its answer
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,7 @@ def _cell(number: int, cell: object) -> Cell:
         role=_nbgrader_role(marks) or _find(cell, str, "metadata", KEY, "role"),
         grade_id=_find(marks, str, "grade_id"),
         points=_find(marks, float, "points") or _find(marks, int, "points"),
+        is_task=bool(marks.get("task")),
     )
 
 

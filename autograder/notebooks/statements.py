@@ -5,7 +5,8 @@ import re
 import symtable
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from autograder.notebooks.reading import Cell
 
@@ -36,6 +37,12 @@ class Statement:
 
 def statements_of(cell: Cell) -> list[Statement]:
     """The cell's statements, without its magics and shell commands. Nothing is run."""
+    return [replace(statement, cell=cell) for statement in _statements(cell.source, cell.number)]
+
+
+@lru_cache(maxsize=200)  # in a class's notebooks, most cells are the same
+def _statements(source: str, number: int) -> list[Statement]:
+    cell = Cell(number, "code", source)
     with warnings.catch_warnings(action="ignore"):  # such as SyntaxWarning for "\w"
         try:
             code, tree = _parse(cell.source)

@@ -13,12 +13,48 @@ def check(
     ] = None,
 ) -> None:
     """Show your progress and what to do next or, given notebooks, what the grader would say."""
+    paths = paths or []
+    is_folder = [not path.is_file() and path.suffix.lower() != ".ipynb" for path in paths]
+    if all(is_folder) and len(paths) <= 1:
+        _show_progress(paths[0] if paths else None)
+    elif any(is_folder):
+        typer.echo("Name either notebooks, or one folder.", err=True)
+        raise typer.Exit(2)
+    elif [path for path in paths if not _show_feedback(path)]:
+        raise typer.Exit(1)
+
+
+def _show_progress(given: Path | None) -> None:
     from course.progress import progress
     from course.workspace import find_course
 
     try:
-        folder = find_course(paths[0] if paths else None)
+        folder = find_course(given)
     except FileNotFoundError as error:
         typer.echo(error, err=True)
         raise typer.Exit(1) from error
     typer.echo("\n".join(progress(folder)))
+
+
+def _show_feedback(path: Path) -> bool:
+    """Say what the grader would, and whether the notebook could be graded at all."""
+    from autograder.grading import GradingError, grade_notebook
+    from autograder.grading.pages import feedback_lines
+    from autograder.notebooks import UnreadableNotebook, read_notebook, recognise
+    from course import material
+
+    typer.secho(str(path), bold=True)
+    try:
+        notebook = read_notebook(path)
+        lessons = (read_notebook(material.lesson_path(name)) for name in material.lesson_names())
+        result = grade_notebook(path, material.solution_path(recognise(notebook, lessons).lesson))
+    except (UnreadableNotebook, GradingError) as error:
+        typer.echo(f"Could not be graded. {error}\n")
+        return False
+    typer.echo("\n".join(feedback_lines(result)))
+    checked = {mark.grade_id for mark in result.marks}
+    others = [c.grade_id for c in notebook.with_role("test") if c.grade_id not in checked]
+    if others:
+        typer.echo(f"Only your instructor can check: {', '.join(dict.fromkeys(others))}.")
+    typer.echo()
+    return not result.cause

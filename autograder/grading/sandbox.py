@@ -1,0 +1,102 @@
+"""How far this machine can keep a student's code apart, and the bubblewrap command that does it."""
+
+import importlib.util
+import os
+import shutil
+import site
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from autograder.grading.limits import Limits
+
+PACKAGES = ("autograder", "course", "explorers", "figures", "reference", "translator")
+SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/ld.so.cache", "/nix/store")
+OF_A_PYTHON = ("bin", "lib", "lib64", "pyvenv.cfg")
+SCRATCH = "/scratch"
+NO_FILE = ("--ro-bind", os.devnull)
+
+UNPROTECTED = (
+    "Students' code is not in a sandbox, because {why}. It runs as you: it can use the network, "
+    "and read or change your files, other submissions and the results among them."
+)
+
+
+@dataclass(frozen=True)
+class Isolation:
+    """`fork`: each exercise runs in a copy of a warm process. `bwrap`: the sandbox's command."""
+
+    fork: bool
+    bwrap: tuple[str, ...] = ()
+    warning: str = ""  # what is not protected, and why
+
+    @classmethod
+    def best(cls, limits: Limits, hidden: Iterable[Path] = ()) -> "Isolation":
+        """The most that works here. `hidden` stays unreadable even among the programs."""
+        # macOS has fork, but its system libraries do not survive one.
+        if sys.platform != "linux" or not hasattr(os, "fork"):
+            warning = UNPROTECTED.format(why="that needs Linux")
+            return cls(False, warning=f"{warning} A process that it detaches may be left running.")
+        program = shutil.which("bwrap")
+        if program is None:
+            return cls(True, warning=UNPROTECTED.format(why="bubblewrap is not installed"))
+        command = (program, *_arguments(limits, hidden))
+        trial = subprocess.run(
+            [*command, sys.executable, "-S", "-c", ""], capture_output=True, errors="replace"
+        )
+        if trial.returncode:
+            why = f"bubblewrap does not work here ({trial.stderr.strip()[-200:]})"
+            return cls(True, warning=UNPROTECTED.format(why=why))
+        return cls(True, command)
+
+    def environment(self, scratch: str) -> dict[str, str]:
+        """A worker's variables. It gets none of the user's, which may hold secrets."""
+        needed = ("PATH", "LD_LIBRARY_PATH", "SYSTEMROOT", "WINDIR", "PYTHONDONTWRITEBYTECODE")
+        home = SCRATCH if self.bwrap else scratch
+        roots = [*dict.fromkeys(package.parent for package in _packages()), *_site_folders()]
+        return {name: os.environ[name] for name in needed if name in os.environ} | {
+            **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"), home),
+            **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+            **dict.fromkeys(("PIP_NO_INDEX", "PIP_DRY_RUN", "HF_HUB_OFFLINE"), "1"),
+            "PYTHONPATH": os.pathsep.join(map(str, roots)),
+            "PYTHONSAFEPATH": "1",
+            "PYTHONUTF8": "1",
+            "CUDA_VISIBLE_DEVICES": "",
+            "MPLBACKEND": "agg",
+            "NBGRADER_EXECUTION": "autograde",
+            **dict.fromkeys(("USER", "USERNAME"), "student"),
+        }
+
+
+def _arguments(limits: Limits, hidden: Iterable[Path]) -> Iterator[str]:
+    """A world with no network, in which there are only the programs and an empty scratch folder."""
+    yield from ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+    yield "--as-pid-1"  # no process in the sandbox can signal its first
+    prefixes = {Path(sys.prefix), Path(sys.base_prefix)}
+    python = [prefix / name for prefix in prefixes for name in OF_A_PYTHON]
+    programs = [*map(Path, SYSTEM), *python, *_site_folders(), *_packages()]
+    shown = sorted({place for path in programs for place in (path, path.resolve())})
+    shown = [path for path in shown if path.exists() and not set(path.parents) & set(shown)]
+    for path in shown:
+        yield from ("--ro-bind", str(path), str(path))
+    for path in {path.resolve() for path in hidden}:
+        if path.exists() and set(path.parents) & set(shown):
+            cover = ("--tmpfs", str(path), "--remount-ro") if path.is_dir() else NO_FILE
+            yield from (*cover, str(path))
+    yield from ("--proc", "/proc", "--dev", "/dev")
+    yield from ("--size", str(limits.scratch * 10**6), "--tmpfs", SCRATCH, "--chdir", SCRATCH)
+    for folder in ("/proc", "/dev", "/"):
+        yield from ("--remount-ro", folder)
+
+
+def _packages() -> list[Path]:
+    specs = filter(None, map(importlib.util.find_spec, PACKAGES))
+    return [Path(spec.origin).resolve().parent for spec in specs if spec.origin]
+
+
+def _site_folders() -> list[Path]:
+    """Wherever this Python finds installed packages."""
+    known = {*site.getsitepackages(), site.getusersitepackages()}
+    return [Path(p) for p in sys.path if p in known or Path(p).name.endswith("-packages")]

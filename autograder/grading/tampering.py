@@ -1,0 +1,81 @@
+"""Noticing, and undoing, what a student's code does to the checker that shares its process."""
+
+import builtins
+import inspect
+import operator
+import sys
+from collections.abc import Iterable
+from types import FunctionType
+from typing import Any
+
+import torch
+
+from autograder.catalogue import exercises
+
+PACKAGES = ("autograder", "reference")
+# What the checker computes with. torch changes these itself, so only a student's function counts.
+LIBRARIES = (builtins, torch, torch.Tensor, torch.nn.functional, torch.nn.Module)
+MISSING = object()
+
+
+class Snapshot:
+    """The checker and some of its exercises, as they are before any student's code has run."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        loaded = [name for name in sys.modules if name.partition(".")[0] in PACKAGES]
+        modules = [sys.modules[n] for n in loaded if not n.startswith("autograder.exercises.")]
+        classes = [member for member in _members(modules, type) if member.__module__ in loaded]
+        watched = [exercises()[name] for name in names]
+        cases = [case for exercise in watched for case in exercise.cases()]
+        self._ours = [(o, dict(vars(o))) for o in [*modules, *classes, *watched, *cases]]
+        self._libraries = [(owner, dict(vars(owner))) for owner in LIBRARIES]
+        self._code = {f: f.__code__ for f in _members([*modules, *classes], FunctionType)}
+        tables: list[Any] = [exercises(), *(exercise.checks for exercise in watched)]
+        self._tables = [(table, dict(table)) for table in tables]
+        lists = [part for e in watched for part in e.checks.values() if isinstance(part, list)]
+        self._lists = [(part, list(part)) for part in lists]
+
+    def restore(self) -> bool:
+        """Put back whatever was replaced, and say whether anything was."""
+        undo = [(f, "__code__", code) for f, code in self._code.items() if f.__code__ is not code]
+        for owner, before in self._ours:
+            undo += [(owner, key, before[key]) for key in _changed(owner, before) if key in before]
+        for owner, before in self._libraries:
+            for key in _changed(owner, before):
+                original = before.get(key, _inherited(owner, key))
+                if original is not MISSING and _is_students(vars(owner).get(key)):
+                    undo.append((owner, key, original))
+        for owner, key, original in undo:
+            if isinstance(owner, type | FunctionType):
+                setattr(owner, key, original)
+            else:
+                vars(owner)[key] = original  # which a frozen dataclass allows too
+        tables = [(table, before) for table, before in self._tables if table != before]
+        for table, before in tables:
+            table.update(before)
+        lists = [(part, before) for part, before in self._lists if part != before]
+        for part, items in lists:
+            part[:] = items
+        return bool(undo or tables or lists)
+
+
+def _members(owners: list[Any], kind: type) -> list[Any]:
+    found = (member for owner in owners for member in vars(owner).values())
+    return list({id(member): member for member in found if isinstance(member, kind)}.values())
+
+
+def _changed(owner: Any, before: dict[str, Any]) -> list[str]:
+    now = vars(owner)
+    if len(now) == len(before) and all(map(operator.is_, now.values(), before.values())):
+        return []
+    return [key for key in {*before, *now} if now.get(key, MISSING) is not before.get(key, MISSING)]
+
+
+def _inherited(owner: Any, key: str) -> Any:
+    if not isinstance(owner, type):
+        return MISSING
+    return inspect.getattr_static(owner.__mro__[1], key, MISSING)
+
+
+def _is_students(value: Any) -> bool:
+    return isinstance(value, FunctionType) and value.__code__.co_filename.startswith("<cell")
