@@ -2,11 +2,12 @@
 
 import argparse
 import time
+from typing import cast
 
 import torch
 
 from benchmarks.common import print_header, print_row
-from reference import shift_right
+from reference import Transformer, shift_right
 from reference.fault_tests import find_faults
 from translator import PhrasebookData
 from translator.ablations import REMOVABLE, Experiment, train_without
@@ -17,7 +18,8 @@ SHOWN = ["We are friends", "Are we friends?", "I live in Chennai"]
 
 def measure(run: Experiment) -> list[str]:
     source, labels = run.data.batch(PROBES)
-    faults = find_faults(run.model, source, shift_right(labels, run.data.bos_id))
+    model = cast(Transformer, run.model)  # it is called in the same way
+    faults = find_faults(model, source, shift_right(labels, run.data.bos_id))
     return [
         f"{sum(run.losses[-20:]) / 20:.4f}",
         f"{run.held_out_loss():.4f}",

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -129,6 +130,12 @@ class Experiment:
         return sum(right) / len(right)
 
 
+@lru_cache(maxsize=1)
+def _batches(data: PhrasebookData, seed: int, steps: int) -> list[tuple[Tensor, Tensor]]:
+    """Every model of one seed sees these, so they are tokenised only once."""
+    return list(itertools.islice(data.batches(BATCH_SIZE, seed), steps))
+
+
 def train_without(
     without: str, data: PhrasebookData, pieces: Any = reference, seed: int = 0, steps: int = STEPS
 ) -> Experiment:
@@ -138,9 +145,7 @@ def train_without(
         model = Ablated(data.config(**SIZES), without, pieces)
     optimizer = torch.optim.Adam(model.parameters(), betas=(0.9, 0.98), fused=True)
     losses = []
-    for step, (source, labels) in enumerate(
-        itertools.islice(data.batches(BATCH_SIZE, seed), steps)
-    ):
+    for step, (source, labels) in enumerate(_batches(data, seed, steps)):
         done = (step + 0.5) / steps
         optimizer.param_groups[0]["lr"] = PEAK_RATE * min(done / 0.1, (1 - done) / 0.9)
         optimizer.zero_grad()

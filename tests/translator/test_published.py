@@ -329,9 +329,10 @@ class Bart(nn.Module):
         return self.parts.encoder(self.embed("encoder", source), reference.padding_mask(source, 1))
 
     def decode(self, ids, memory, source):
+        ids = nn.functional.pad(ids, (1, 0), value=2)  # BART starts from two tokens: 2, then 0
         masks = reference.causal_mask(ids.size(1)), reference.padding_mask(source, 1)
         x = self.parts.decoder(self.embed("decoder", ids), memory, *masks)
-        return x @ self.parts.embedding.table.weight.T + self.parts.output_bias
+        return x[:, 1:] @ self.parts.embedding.table.weight.T + self.parts.output_bias
 
 
 @pytest.mark.published
@@ -346,21 +347,19 @@ def test_the_same_layers_summarise_with_barts_real_weights():
     ]
     batch = tokenizer(articles, padding=True, return_tensors="pt")
     source, model = batch.input_ids, Bart(peer).eval()
-    ids = torch.tensor([[2, 0], [2, 0]])  # BART's summaries start from these two tokens
+    start = torch.tensor([[2, 0], [2, 0]])
     peer.generation_config = transformers.GenerationConfig(
         decoder_start_token_id=2, eos_token_id=2, pad_token_id=1
     )
-    expected = peer.generate(**batch, decoder_input_ids=ids, max_new_tokens=12)
+    expected = peer.generate(**batch, decoder_input_ids=start, max_new_tokens=12)
+    ids = reference.greedy_decode(model, source, bos_id=0, eos_id=2, pad_id=1, max_length=12)
     with torch.no_grad():
-        memory = model.encode(source)
-        for _ in range(12):
-            logits = model.decode(ids, memory, source)
-            ids = torch.cat([ids, logits[:, -1:].argmax(-1)], dim=1)
-        theirs = peer(**batch, decoder_input_ids=ids[:, :-1]).logits
+        logits = model.decode(expected[:, 1:], model.encode(source), source)
+        theirs = peer(**batch, decoder_input_ids=expected).logits[:, 1:]
     summaries = tokenizer.batch_decode(ids, skip_special_tokens=True)
     print(f"largest difference {(logits - theirs).abs().max():.1e}", summaries)
     torch.testing.assert_close(logits, theirs, atol=1e-3, rtol=0)
-    assert ids.equal(expected)
+    assert ids.equal(expected[:, 2:])
     assert "library" in summaries[0]
 
 
