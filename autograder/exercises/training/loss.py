@@ -55,7 +55,7 @@ def drawn_batch(title: str, pad_id: int, lengths: list[int], **arguments: Any) -
     )
 
 
-two_tokens = {
+two_tokens: dict[str, Any] = {
     "logits": given([[[0.0, 2, 1], [1, 0, 3]]], "batch", "time", "vocab"),
     "labels": given([[1, 2]], "batch", "time"),
     "pad_id": 0,
