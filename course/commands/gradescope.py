@@ -43,11 +43,10 @@ def gradescope(
 
     from autograder.grading import GradingError, grade_notebook
     from autograder.lms.gradescope.bundle import write_bundle
-    from autograder.private import PrivateError
 
     try:
         model = grade_notebook(known[lesson], known[lesson], course=course)
-        failed = [mark.message for mark in model.marks if not mark.passed]
+        failed = [f"{mark.grade_id}: {mark.message}" for mark in model.marks if not mark.passed]
         if model.cause or failed:
             problem = f"The answers in {known[lesson]} do not earn full marks."
             raise _stop("\n".join([problem, *(failed or [model.cause])]))
@@ -56,7 +55,7 @@ def gradescope(
         out.write_bytes(bundle.getvalue())
     except OSError as error:
         raise _stop(f"Cannot use {error.filename}: {error.strerror}.") from error
-    except (GradingError, PrivateError) as error:
+    except GradingError as error:
         raise _stop(str(error)) from error
 
     points = sum(mark.max_points for mark in model.marks)

@@ -7,12 +7,22 @@ import nbclient
 import nbformat
 import pytest
 import torch
+from nbgrader.api import Gradebook
+from typer.testing import CliRunner
 
 import reference
 from autograder import catalogue, evaluate
 from autograder.private import PrivateError, load_private
-from tests.support.notebooks import cell, marks, nbgrader, points
-from tests.support.private import LESSON, SECRETS, course_root, hand_in, student_notebook
+from course.cli import app
+from tests.support.notebooks import cell, marks, nbgrader
+from tests.support.private import (
+    LESSON,
+    SECRETS,
+    course_root,
+    expected_marks,
+    hand_in,
+    student_notebook,
+)
 
 IMPORTS = "from autograder.checks import *\nfrom autograder.private import add_cases, shown\n"
 OWN = """
@@ -111,10 +121,6 @@ def root(tmp_path_factory):
     return root
 
 
-def expected_marks():
-    return points(LESSON) | {"causal_mask-future": 0, "window_mask-values": 2}
-
-
 def assert_no_secret(folder):
     texts = [path.read_text(encoding="utf-8") for path in folder.rglob("*") if path.is_file()]
     assert texts and [word for word in SECRETS if any(word in text for text in texts)] == []
@@ -158,3 +164,30 @@ def test_what_a_student_sees_of_an_instructors_exercise(root, tmp_path):
     assert "passed" in json.dumps(cell(notebook, "causal_mask-future").outputs)
     assert "no hints here" in json.dumps(notebook.cells[-2].outputs)
     assert "no exercise named 'window_msk'" in notebook.cells[-1].outputs[0].evalue
+
+
+@pytest.mark.slow
+def test_grade_then_marks_by_hand_then_fill(root, tmp_path):
+    root = shutil.copytree(root, tmp_path / "root", ignore=shutil.ignore_patterns("student-*"))
+    hand_in(student_notebook(root / "release"), root, "student-03")
+    out, sheet = tmp_path / "marks", tmp_path / "canvas.csv"
+    decoder_course("grade", LESSON, root / "submitted", "--course", root, "--out", out)
+    assert marks(root, LESSON, "student-03") == expected_marks()
+    assert_no_secret(out / "feedback")
+    assert_no_secret(root / "autograded")
+
+    with Gradebook(f"sqlite:///{root / 'gradebook.db'}", "decoder-course") as gradebook:
+        grade = gradebook.find_grade("causal_mask-future", LESSON, LESSON, "student-03")
+        grade.manual_score, grade.extra_credit = 1, 0.5
+        gradebook.db.commit()
+        possible = gradebook.find_assignment(LESSON).max_score
+    start = f"Student,ID,SIS Login ID,Masks (7)\nPoints Possible,,,{possible}\nA,1,student-03,"
+    sheet.write_text(start, encoding="utf-8")
+    decoder_course("fill", sheet, out, "--course", root)
+    filled = (tmp_path / "canvas-filled.csv").read_text(encoding="utf-8")
+    assert filled == f"{start}{sum(expected_marks().values()) + 1.5:.2f}"
+
+
+def decoder_course(*arguments):
+    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == 0, done.output

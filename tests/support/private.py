@@ -6,7 +6,7 @@ import shutil
 import nbformat
 
 from course import material
-from tests.support.notebooks import ROOT, cell, solved
+from tests.support.notebooks import ROOT, cell, points, solved
 
 LESSON = "05_masks"
 SECRETS = ("longer than any", "length is 731", "length=731", "a narrow window", "too_old")
@@ -59,6 +59,10 @@ def student_notebook(folder):
             cell(notebook, answer.id).source = answer.source
     cell(notebook, "window_mask").source = WINDOW
     return notebook
+
+
+def expected_marks():
+    return points(LESSON) | {"causal_mask-future": 0, "window_mask-values": 2}
 
 
 def hand_in(notebook, root, student):

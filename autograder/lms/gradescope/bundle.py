@@ -18,11 +18,11 @@ from pathlib import Path
 from typing import IO
 
 import autograder
+from autograder.grading.sandbox import PACKAGES
 from autograder.private import FOLDER
 
 FORMAT = 1
 SCRIPTS = ("setup.sh", "run_autograder")
-PACKAGES = ("autograder", "course", "explorers", "figures", "reference", "translator")
 
 
 def write_bundle(file: IO[bytes], source: Path, course: Path | None, visibility: str) -> None:
