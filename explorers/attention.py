@@ -14,8 +14,10 @@ from explorers.student import Student
 from explorers.tracing import ATTENTIONS, mask_of
 from explorers.translating import TranslatingExplorer
 from figures import Picture, column, grid, row
-from figures.picture import slot
+from figures.picture import fitted
 from figures.svg import number
+
+IN_A_ROW = 4  # heads, when all are shown
 
 
 def explore_attention(
@@ -75,11 +77,13 @@ class AttentionExplorer(TranslatingExplorer):
 
         def panel(h: int, **about: Any) -> Picture:
             look: dict[str, Any] = {"colour": "green", "digits": 2, "limit": 1, "clickable": True}
-            return grid(weights[h], axes[0], axes[1], outlined=[(i, j)], **look, **about)
+            rows = None if head == "all" and h % IN_A_ROW else axes[0]
+            return grid(weights[h], rows, axes[1], outlined=[(i, j)], **look, **about)
 
         if head == "all":
             panels = [panel(h, title=f"Head {h}", name=f"head{h}") for h in range(len(weights))]
-            rows = [row(*panels[at : at + 4], gap=10) for at in range(0, len(panels), 4)]
+            starts = range(0, len(panels), IN_A_ROW)
+            rows = [row(*panels[at : at + IN_A_ROW], gap=10) for at in starts]
             each = ", ".join(number(w) for w in weights[:, i, j].tolist())
             note = f"{pair}: the heads give {each}. Click a cell for its arithmetic."
             return View(column(*rows, caption=self.translation()), note)
@@ -96,10 +100,12 @@ class AttentionExplorer(TranslatingExplorer):
             digits=2,
             name="row",
         )
+        table = panel(head, title="Weights", row_axis="query", column_axis="key", name="weights")
+        height = max(table.height, 370)
         picture = row(
-            panel(head, title="Weights", row_axis="query", column_axis="key", name="weights"),
-            slot(_products(q, k), 560),
-            slot(whole_row, 320),
+            fitted(table, max(table.width, 450), height),  # the largest of the three
+            fitted(_products(q, k), 490, height, most=1),
+            fitted(whole_row, 270, height, most=1),
             caption=self.translation(),
         )
         return View(picture, f"{pair}: {_arithmetic(q, k, steps, j)}")

@@ -53,7 +53,7 @@ explore_decoder(box="self_attention")
 # ## Cross-attention: what does the English say?
 
 # %% [markdown] tags=["question"]
-# Four decoder positions read three English words. How many vectors come out?
+# Four decoder positions read three English words.<br>How many vectors come out?
 
 # %% [markdown] tags=["answer"]
 # ![Four by three weights, times three values, give four outputs.](figure:cross_attention.four_by_three)

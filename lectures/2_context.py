@@ -62,7 +62,7 @@ explore_embeddings(word="hum")
 # ## Why divide by √d?
 
 # %% [markdown] tags=["question"]
-# With vectors of 64 numbers, dot products like 12, 4, 0 and −8 are usual. What does softmax make of them?
+# At a width of 64, dot products like 12, 4, 0 and −8 are usual.<br>What does softmax make of them?
 
 # %% [markdown] tags=["answer"]
 # ![Unscaled, the largest score takes nearly all the weight. After dividing by 8, every score has some.](figure:attention.saturation)
@@ -101,7 +101,7 @@ explore_attention(sentence="She is not a doctor", kind="encoder")
 # A head is no slice of the embedding: each projects the **whole** vector to a shorter one.
 
 # %% [markdown] tags=["notes"] minutes=1
-# Read the row *bites* on the right: first *dog*, then *man*. The paper has 8 heads of 64, which cost about as much as one head of 512.
+# Read the row *bites* in each head: one has found *dog*, and the other *man*. The paper has 8 heads of 64, which cost about as much as one head of 512.
 
 # %% [markdown]
 # ## Four trained heads read one sentence in four ways

@@ -3,10 +3,13 @@
 #
 # A decoder reads its own words. So what does it read before it has learnt to write any?
 #
+# We are friends → **hum dost hain**,<br>
+# word for word "we friends are".
+#
 # ![The Transformer, with the decoder's shifted input lit.](diagram:shift)
 
 # %% [markdown] tags=["notes"] minutes=0.5
-# Goes with lessons 01 and 10. The running sentence is "We are friends": *hum dost hain*, word for word "we friends are".
+# Goes with lessons 01 and 10. The room needs to know only that a decoder predicts the next word (lecture 1).
 
 # %%
 from explorers import explore_decoder, explore_leaks, explore_teacher_forcing

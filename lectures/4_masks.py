@@ -3,11 +3,13 @@
 #
 # A decoder must not read the word that it is about to predict. How do you hide a word from a softmax?
 #
+# We are friends → **hum dost hain**,<br>
+# word for word "we friends are".
+#
 # ![The Transformer, with the decoder's masked self-attention lit.](diagram:self_attention)
 
 # %% [markdown] tags=["notes"] minutes=0.5
 # Goes with lesson 05. The room needs attention weights (lecture 2) and the shift (lecture 3).
-# The running sentence is "We are friends": *hum dost hain*, word for word "we friends are".
 
 # %%
 from explorers import explore_leaks, explore_masks, explore_padded_batch
@@ -27,7 +29,7 @@ from explorers import explore_leaks, explore_masks, explore_padded_batch
 # ## The obvious cure: set those scores to 0
 
 # %% [markdown] tags=["question"]
-# The first row's scores are now 2, 0, 0, 0. How much of its weight falls on the future?
+# The first row's scores are now 2, 0, 0, 0.<br>How much of its weight falls on the future?
 
 # %% [markdown] tags=["answer"]
 # ![Scores with zeros above the diagonal, and their softmax, which still has weight above the diagonal.](figure:masks.why_zeros_fail)

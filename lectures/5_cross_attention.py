@@ -43,16 +43,6 @@ from explorers import explore_attention, explore_padded_batch
 # A hint: each key must have a value, so those two come from the same place. And who has something to find out?
 
 # %% [markdown]
-# ## So the weights are not square
-#
-# ![Four by three weights, times three values, give four outputs.](figure:cross_attention.four_by_three)
-#
-# One output for each **target** position, however long the source is.
-
-# %% [markdown] tags=["notes"] minutes=1
-# The numbers are made up. Follow the framed row. It is often said that cross-attention gives a vector for each source word, but that axis is summed away.
-
-# %% [markdown]
 # ## Where will a trained model look?
 #
 # ![We, are and friends are joined to hum, hain and dost. I, live, in and Chennai are joined to nenu, nivasistaanu, lo and chennai.](figure:cross_attention.words_do_not_line_up)
@@ -95,6 +85,16 @@ explore_attention(language="telugu", layer=1, head="all")
 # %% [markdown] tags=["notes"] minutes=1.5
 # We chose the tidiest head. Compare the row *lo* (in), which must predict the verb: some heads read *live*, and others *i*, which decides the verb's ending.
 # Weights show where a head looks. They do not prove why the model chose a word.
+
+# %% [markdown]
+# ## These weights are not square
+#
+# ![Four by three weights, times three values, give four outputs.](figure:cross_attention.four_by_three)
+#
+# One output for each **target** position, however long the source is.
+
+# %% [markdown] tags=["notes"] minutes=1
+# The numbers are made up. Follow the framed row. It is often said that cross-attention gives a vector for each source word, but that axis is summed away.
 
 # %% [markdown]
 # ## Does cross-attention need a mask?

@@ -3,6 +3,9 @@
 #
 # The model gives a score for every word. It never chooses one: that is up to us.
 #
+# We are friends → **hum dost hain**,<br>
+# word for word "we friends are".
+#
 # ![The Transformer, with the last linear layer and the softmax lit.](diagram:head)
 
 # %% [markdown] tags=["notes"] minutes=0.5
@@ -84,17 +87,17 @@ explore_generation(sentence="I live in Chennai")
 
 # %% [markdown] tags=["beside"]
 # ## Is greedy the best?
-#
-# ![A has 0.5 and B 0.4, but B then end has 0.36, and A then end only 0.20.](figure:generation.greedy_misses_the_best)
 
 # %% [markdown] tags=["question"]
-# Greedy takes the likeliest word at each step. Does it find the likeliest sentence here?
+# Greedy takes the likeliest word at each step. Does that always give the likeliest sentence?
 
 # %% [markdown] tags=["answer"]
-# **No.** It takes A, and ends with 0.20. B leads to 0.36. A **beam** keeps several beginnings alive.
+# ![A has 0.5 and B 0.4, but B then end has 0.36, and A then end only 0.20.](figure:generation.greedy_misses_the_best)
+#
+# **No.** Here it takes A, and ends with 0.20. B leads to 0.36. A **beam** keeps several beginnings alive.
 
 # %% [markdown] tags=["notes"] minutes=1
-# Have the room trace greedy's path through the tree. A sentence's probability is the product of its words'. A beam is no guarantee either: it only looks wider.
+# After the reveal, have the room trace greedy's path through the tree. A sentence's probability is the product of its words'. A beam is no guarantee either: it only looks wider.
 
 # %% [markdown]
 # ## Beam search: extend them all, and keep the best few

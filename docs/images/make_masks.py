@@ -10,7 +10,7 @@ from tests.support.explorers import Hands
 from tests.support.voila import demo, write_notebook
 
 CELL = "from explorers import explore_masks\nexplore_masks()"
-CARD = "main .output .explorer { height: 27em; padding: 0.8em 1em; border: 1px solid var(--rule) }"
+CARD = "main .output .explorer { height: 30em; padding: 0.8em 1em; border: 1px solid var(--rule) }"
 
 
 def main() -> None:

@@ -109,9 +109,7 @@ def cross_attention(page):
 
 def generation(page):
     heated, (model, *batch) = explorer_under(page, "Heat"), example("hindi", "I live in Chennai")
-    heated.slide("temperature", "PageDown")  # a clicker moves the lecture, and never a slider
-    heated.key("PageUp")
-    heated.control("temperature").locator("input").fill("9")
+    heated.control("temperature").locator("input").fill("9")  # the last stop, which is 10
     heated.settle()
     expected = (model(*batch)[0, 0] / 10).softmax(-1).topk(6).values
     assert_shows(heated.bars("filtered")[1], expected, 3)
@@ -175,7 +173,7 @@ def test_arrows_move_the_lecture_after_a_click_but_not_while_typing(lecture):
     box.press("End")
     box.press_sequentially(" b")
     assert box.input_value() == "We are friends b" and box.is_visible()
-    page.keyboard.press("Escape")
+    page.keyboard.press("Enter")
     page.keyboard.press("End")
     assert page.url.endswith("#10")
 

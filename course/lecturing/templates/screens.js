@@ -59,9 +59,9 @@ addEventListener("pointerdown", () => (tabbed = false), true);
 addEventListener("keydown", (event) => {
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
   if (key === "Tab") tabbed = true;
-  if (key === "Escape") document.activeElement.blur();
-  if (!Object.hasOwn(KEYS, key) || event.ctrlKey || event.metaKey || event.altKey) return;
   const typing = event.target.matches('input[type="text"], textarea');
+  if (key === "Escape" || (key === "Enter" && typing && !tabbed)) event.target.blur();
+  if (!Object.hasOwn(KEYS, key) || event.ctrlKey || event.metaKey || event.altKey) return;
   const choosing = event.target.matches("select") && key.length === 1;
   const operating = tabbed && (event.target.closest(".output") || (key === " " && event.target.closest("nav")));
   if ((typing || choosing || operating) && !["PageUp", "PageDown", "F5"].includes(key)) return;
