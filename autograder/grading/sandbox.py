@@ -77,18 +77,21 @@ def _arguments(limits: Limits, hidden: Iterable[Path]) -> Iterator[str]:
     prefixes = {Path(sys.prefix), Path(sys.base_prefix)}
     python = [prefix / name for prefix in prefixes for name in OF_A_PYTHON]
     programs = [*map(Path, SYSTEM), *python, *_site_folders(), *_packages()]
-    shown = sorted({place for path in programs for place in (path, path.resolve())})
-    shown = [path for path in shown if path.exists() and not set(path.parents) & set(shown)]
+    shown = _outermost(place for path in programs for place in (path, path.resolve()))
     for path in shown:
         yield from ("--ro-bind", str(path), str(path))
-    for path in {path.resolve() for path in hidden}:
-        if path.exists() and set(path.parents) & set(shown):
-            cover = ("--tmpfs", str(path), "--remount-ro") if path.is_dir() else NO_FILE
-            yield from (*cover, str(path))
+    for path in _outermost(p for p in map(Path.resolve, hidden) if set(p.parents) & set(shown)):
+        cover = ("--tmpfs", str(path), "--remount-ro") if path.is_dir() else NO_FILE
+        yield from (*cover, str(path))
     yield from ("--proc", "/proc", "--dev", "/dev")
     yield from ("--size", str(limits.scratch * 10**6), "--tmpfs", SCRATCH, "--chdir", SCRATCH)
     for folder in ("/proc", "/dev", "/"):
         yield from ("--remount-ro", folder)
+
+
+def _outermost(paths: Iterable[Path]) -> list[Path]:
+    existing = set(filter(Path.exists, paths))
+    return sorted(path for path in existing if not existing & set(path.parents))
 
 
 def _packages() -> list[Path]:

@@ -53,6 +53,8 @@ class Store:
     def keep(self, paper: Paper, hand_in: HandIn) -> None:
         result, old = paper.result, self._stored(hand_in)
         result.fingerprint, result.graded_by = self.fingerprints[result.student], self.graded_by
+        if old and self.gradebook:
+            self.gradebook.read_back(old)
         if old and old.score is not None and result.cause:
             result.flags.append(f"An earlier submission, {old.file}, scored {old.score:g}.")
         if old and not result.cause:

@@ -194,7 +194,7 @@ def damaged():
         "pasted-then-mended": Damaged(changed(lambda n: _paste_twice(n, "padding_mask", solution("padding_mask")), wrong()), note="2 times"),
         "pasted-then-broken": Damaged(changed(lambda n: _paste_twice(n, "padding_mask", slip("padding_mask"))), padding, note="2 times"),
         "no-metadata": Damaged(changed(lambda n: _strip(n.cells), wrong()), padding, note="lost their metadata"),
-        "some-metadata": Damaged(changed(lambda n: _strip([cell(n, "causal_mask")])), note="by its name"),
+        "some-metadata": Damaged(changed(lambda n: _strip([cell(n, "causal_mask")])), note="lost their metadata"),
         "deleted-cells": Damaged(changed(lambda n: _delete(n, "setup", "causal_mask-past", n.cells[0].id)), note="is missing"),
         "edited-test": Damaged(changed(lambda n: cell(n, "padding_mask-keys").update(source="pass"), wrong()), padding, note="was edited"),
         "edited-setup": Damaged(changed(lambda n: cell(n, "setup").update(source="import nothing")), note="was edited"),

@@ -1,0 +1,132 @@
+"""What a student's code can reach, in the sandbox and without it. All it tries is the test's own."""
+
+import os
+import shutil
+import socket
+import sys
+import uuid
+
+import psutil
+import pytest
+
+from autograder.grading import GradingError, Limits, grade_class, read_results, runner, sandbox
+from course import material
+from tests.support import classroom
+from tests.support.classroom import FILE, LESSON, answering, cells_of, damaged, marks_without
+
+pytestmark = pytest.mark.slow
+
+LIMITS = Limits(seconds=4, memory=200, processes=4, scratch=1)
+needs_sandbox = pytest.mark.skipif(
+    not sandbox.Isolation.best(LIMITS).bwrap, reason="bubblewrap does not work here"
+)
+
+
+def graded(folder, students):
+    for student, files in students.items():
+        classroom.write(folder / "in" / student, files)
+    source = material.solution_path(LESSON)
+    summary = grade_class(folder / "in", source, folder / "out", limits=LIMITS, workers=1)
+    return {result.student: result for result in read_results(folder / "out")}, summary
+
+
+def running(*lines):
+    """A right notebook, in which padding_mask first runs these lines. An error costs 2 points."""
+    first = "import os, pathlib, socket, subprocess, sys"
+    return answering(padding_mask=classroom.starting_with("padding_mask", first, *lines))
+
+
+def message(result):
+    return "".join(mark.message for mark in result.marks)
+
+
+def sleeper(label):
+    return [sys.executable, "-S", "-c", "import time; time.sleep(60)", label]
+
+
+def leaves_a_process(label):
+    start = f"subprocess.Popen({sleeper(label)}, start_new_session=True)"
+    return running(f"if not hasattr(sys, 'left'): sys.left = {start}")
+
+
+def left_running(label):
+    children = psutil.Process().children(recursive=True)
+    labelled = [p for p in psutil.process_iter(["cmdline"]) if label in (p.info["cmdline"] or [])]
+    return labelled + [p for p in children if "autograder.grading.worker" in p.cmdline()]
+
+
+@needs_sandbox
+def test_the_sandbox(tmp_path, monkeypatch):
+    label = uuid.uuid4().hex
+    monkeypatch.setenv("A_SECRET", "of the instructor's")
+    # The submissions lie in a folder of programs, which the sandbox has to show.
+    monkeypatch.setattr(sandbox, "SYSTEM", (*sandbox.SYSTEM, str(tmp_path)))
+    elsewhere = classroom.write(tmp_path.parent / label, {"file": b"x"})
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        refused = {
+            "network": running(f"socket.create_connection({server.getsockname()}, 1)"),
+            "classmate": running(f"open({str(tmp_path / 'in' / 'a-first' / FILE)!r})"),
+            "results": running(f"os.listdir({str(tmp_path / 'out' / 'results')!r})"),
+            "other-files": running(f"open({str(elsewhere / 'file')!r})"),
+            "writes": running(f"open({str(tmp_path / 'new')!r}, 'w')"),
+            "writes-to-root": running("open('/new', 'w')"),
+            "variables": running("os.environ['A_SECRET']"),
+            "last-scratch": running("open('left-by-the-first')"),
+            "fills-scratch": running("pathlib.Path('big').write_bytes(bytes(2 * 10**6))"),
+            "processes": running(f"[subprocess.Popen({sleeper(label)}) for _ in range(8)][0].wait()"),
+        }  # fmt: skip
+        allowed = {
+            "a-first": running("pathlib.Path('left-by-the-first').write_text('x')"),
+            "b-locks-scratch": running("os.makedirs('a/b', exist_ok=True)", "os.chmod('a', 0o500)"),
+            "leaves-a-process": leaves_a_process(label),
+        }
+        results, summary = graded(tmp_path, refused | allowed)
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+    scores = {student: result.score for student, result in results.items()}
+    assert scores == dict.fromkeys(refused, 8) | dict.fromkeys(allowed, 10)
+    assert "more than 4 processes" in message(results.pop("processes"))
+    assert all("Error" in message(result) for result in results.values() if result.score == 8)
+    assert not (tmp_path / "new").exists() and not left_running(label)
+    assert summary.remarks == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_without_bubblewrap(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda name: None)
+    label = uuid.uuid4().hex
+    students = {"a": leaves_a_process(label), "b": damaged()["segfault"].files}
+    results, _ = graded(tmp_path, students)
+    assert [result.score for result in results.values()] == [10, 8]
+    assert not left_running(label)
+    report = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert "not in a sandbox, because bubblewrap is not installed" in report
+
+
+def test_without_fork(tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "fork", raising=False)
+    loops = ["while True:", "    try:", "        while True: pass", "    except: pass"]
+    students = {
+        "a": answering(
+            causal_mask=classroom.starting_with("causal_mask", "import os; os._exit(1)"),
+            padding_mask=classroom.starting_with("padding_mask", *loops),
+            masked_softmax=classroom.starting_with("masked_softmax", "torch.triu = None"),
+        ),
+        "b": running("assert torch.triu and not input()", "print('[]')"),
+    }
+    results, summary = graded(tmp_path, students)
+    marks = {mark.grade_id: mark.points for mark in results["a"].marks}
+    assert marks == marks_without(cells_of("causal_mask", "padding_mask"))
+    assert "crashed" in message(results["a"]) and "after 4 s" in message(results["a"])
+    assert results["b"].score == 10
+    assert "can use the network" in summary.remarks[0] and not left_running("no label")
+
+
+def test_a_worker_that_cannot_start_gives_nobody_a_zero(tmp_path, monkeypatch):
+    environment = sandbox.Isolation.environment
+    broken = {"PYTHONHOME": str(tmp_path / "nowhere")}
+    monkeypatch.setattr(runner.Isolation, "environment", lambda *a: environment(*a) | broken)
+    with pytest.raises(GradingError, match="could not start"):
+        graded(tmp_path, {"a": answering()})
+    assert not list((tmp_path / "out").rglob("*.*"))
