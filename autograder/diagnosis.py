@@ -15,24 +15,28 @@ from autograder.wrong_answers import (
     with_two_mistakes,
 )
 
+Explanation = tuple[Mistake, ...]  # one mistake, or two at once
 
-def diagnose_values(answer: Answer, part: str) -> list[Mistake]:
-    """Mistakes that explain a part's failed cases: those of the strongest evidence there is."""
+
+def diagnose_values(answer: Answer, part: str) -> list[Explanation]:
+    """What explains a part's failed cases, on the strongest evidence there is."""
     return next(filter(None, _explanations(answer, part)), [])
 
 
-def diagnose_rule(answer: Answer, rule: Check, failure: Failure) -> list[Mistake]:
-    """Mistakes that give right values, and break this rule in the same way."""
+def diagnose_rule(answer: Answer, part: str, rule: Check, failure: Failure) -> list[Explanation]:
+    """Mistakes that give right values, keep the part's earlier rules, and break this one alike."""
+    exercise = answer.exercise
+    kept = exercise.rules(part)[: exercise.rules(part).index(rule)]
 
     def explains(wrong: WrongAnswer) -> bool:
         theirs = _rule_failure(wrong, rule)
-        return theirs is not None and _manner(theirs) == _manner(failure)
+        alike = theirs is not None and _manner(theirs) == _manner(failure)
+        return alike and not any(_rule_failure(wrong, earlier) for earlier in kept)
 
-    exercise = answer.exercise
     return _mistakes(with_own_mistakes(exercise), explains) or _by_sign(exercise, [failure])
 
 
-def _explanations(answer: Answer, part: str) -> Iterator[list[Mistake]]:
+def _explanations(answer: Answer, part: str) -> Iterator[list[Explanation]]:
     exercise = answer.exercise
     own = with_own_mistakes(exercise)
     failures = list(filter(None, map(answer.failure, exercise.cases(part))))
@@ -54,7 +58,7 @@ def _explanations(answer: Answer, part: str) -> Iterator[list[Mistake]]:
     everywhere, in_this_part = alike_on(exercise.cases()), alike_on(exercise.cases(part))
     yield _mistakes(own, everywhere)
     yield _mistakes(with_inherited_mistakes(exercise), everywhere)[:2]
-    yield _mistakes(with_two_mistakes(exercise), everywhere)[:2]
+    yield _mistakes(with_two_mistakes(exercise), everywhere)[:1]
     yield _mistakes(own, in_this_part)
     yield _by_sign(exercise, failures)
 
@@ -84,19 +88,15 @@ def _manner(failure: Failure) -> tuple[str, str]:
 
 def _mistakes(
     wrong_answers: Iterable[WrongAnswer], fits: Callable[[WrongAnswer], bool]
-) -> list[Mistake]:
-    found: dict[str, Mistake] = {}
-    for wrong in filter(fits, wrong_answers):
-        for mistake in wrong.mistakes:
-            found.setdefault(mistake.id, mistake)
-    return list(found.values())
+) -> list[Explanation]:
+    return list(dict.fromkeys(wrong.mistakes for wrong in filter(fits, wrong_answers)))
 
 
-def _by_sign(exercise: Exercise, failures: list[Failure]) -> list[Mistake]:
+def _by_sign(exercise: Exercise, failures: list[Failure]) -> list[Explanation]:
     def shows(mistake: Mistake) -> bool:
         try:
             return mistake.sign is not None and all(map(mistake.sign, failures))
         except Exception:  # the result is not even of the kind that the sign looks at
             return False
 
-    return list(filter(shows, exercise.mistakes))[:1]
+    return [(mistake,) for mistake in exercise.mistakes if shows(mistake)][:1]

@@ -8,13 +8,13 @@ import torch
 from torch import nn
 
 from autograder import catalogue
-from autograder.checks import Exercise, Failure, Mistake, Rule
+from autograder.checks import Exercise, Failure, Rule
 from autograder.checks.answer import Answer
 from autograder.checks.crash import Crash
 from autograder.checks.exercise import Check
 from autograder.checks.isolation import TIME_LIMIT, TooSlow, clean_state, time_limit
 from autograder.checks.watch import NotAllowed
-from autograder.diagnosis import diagnose_rule, diagnose_values
+from autograder.diagnosis import Explanation, diagnose_rule, diagnose_values
 from autograder.explanation import describe_crash, explain
 from autograder.report import Block, Report, Text
 
@@ -73,9 +73,7 @@ def _judge(answer: Answer, report: Report) -> None:
             return
         if not report.attempted:
             return
-    found_mistakes = [mistake for item in failed for mistake in _diagnose(answer, *item)]
-    report.diagnoses = list({mistake.id: mistake for mistake in found_mistakes}.values())
-    report.blocks = [Text(mistake.says, strong=True) for mistake in report.diagnoses[:2]]
+    _name_mistakes(report, [_diagnose(answer, *item) for item in failed])
     report.blocks += _failing_helpers(answer)
     if rule is None and not report.diagnoses and not failure.outcome.stopped:
         report.blocks += _broken_rules(answer)
@@ -99,10 +97,21 @@ def _first_failure(answer: Answer, part: str) -> tuple[Failure, Check | None] | 
     return None
 
 
-def _diagnose(answer: Answer, part: str, failure: Failure, rule: Check | None) -> list[Mistake]:
+def _diagnose(answer: Answer, part: str, failure: Failure, rule: Check | None) -> list[Explanation]:
     if rule is not None:
-        return diagnose_rule(answer, rule, failure)
+        return diagnose_rule(answer, part, rule, failure)
     return [] if failure.seed else diagnose_values(answer, part)
+
+
+def _name_mistakes(report: Report, by_part: list[list[Explanation]]) -> None:
+    """Each part's first explanation is told as a fact, and one that behaves the same as a doubt."""
+    likeliest = {m.id: m for explanations in by_part if explanations for m in explanations[0]}
+    every = {m.id: m for explanations in by_part for found in explanations for m in found}
+    report.diagnoses = list((likeliest | every).values())
+    report.blocks = [
+        Text(m.says, strong=True) if m.id in likeliest else Text(f"Or it may be this. {m.says}")
+        for m in report.diagnoses[:2]
+    ]
 
 
 def _broken_rules(answer: Answer) -> list[Block]:

@@ -66,9 +66,21 @@ def with_two_mistakes(exercise: Exercise) -> list[WrongAnswer]:
 def edited(piece: Any, edits: Mapping[str, str]) -> Any:
     """A function or class, compiled again with each `old` in its source replaced by `new`."""
     scope = {**vars(reference), "math": math, "torch": torch, "nn": torch.nn}
-    scope |= vars(inspect.getmodule(piece))
+    scope |= vars(inspect.getmodule(piece)) | _retyped_helpers(piece)
     exec(compile(_apply(_source(piece), edits), "<edited>", "exec"), scope)
     return scope[piece.__name__]
+
+
+@cache
+def _retyped_helpers(piece: Any) -> dict[str, Any]:
+    """Copies of the functions beside it that it calls, so that none counts as the reference."""
+    beside = inspect.getmembers(inspect.getmodule(piece), inspect.isfunction)
+    called = piece.__code__.co_names if inspect.isfunction(piece) else ()
+    return {
+        name: edited(helper, {})
+        for name, helper in beside
+        if name in called and helper.__module__ == piece.__module__ and helper is not piece
+    }
 
 
 def _apply(source: str, edits: Mapping[str, str]) -> str:

@@ -38,8 +38,8 @@ class Answer:
         `steady` replaces dropout with a stand-in that is not random.
         """
         exercise, outcome, printed = self.exercise, Outcome(), _Printed()
-        banned, bans = (None, ()) if self.trusted else (exercise.reference, exercise.bans)
-        watch = watching(banned, bans, steady)
+        pieces = () if self.trusted else (exercise.reference, *exercise.helpers)
+        watch = watching(pieces, () if self.trusted else exercise.bans, steady)
         isolation.reset()
         try:
             with redirect_stdout(printed), redirect_stderr(printed), watch:

@@ -94,6 +94,11 @@ class Trial:
             taken = self._call_signature.parameters
             self.arguments |= {name: value for name, value in where.items() if name in taken}
 
+    def left_out(self) -> dict[str, None]:
+        """None for each tensor that a caller need not give, such as a mask."""
+        taken = {} if self.case.call else self._call_signature.parameters
+        return {n: None for n in self.case.drawn if n in taken and taken[n].default is None}
+
     @property
     def _call_signature(self) -> inspect.Signature:
         if self.case.build is None:

@@ -40,7 +40,7 @@ def difference(
     """
     if not _same_kind(expected, actual):
         advice = " Is a `return` missing?" if actual is None else ""
-        says = f"{_opening(name)} should be {_kind(expected)}, but is {_kind(actual)}.{advice}"
+        says = f"{_opening(name)} should be {_kind(expected)}, not {_kind(actual)}.{advice}"
         return Difference(says, expected, actual)
     if isinstance(expected, tuple):
         names = parts or [f"item {index} of {name}" for index in range(len(expected))]
@@ -72,9 +72,9 @@ def _tensor_difference(
         cells = actual != expected
     if not cells.any():
         return None
-    says = f"{_opening(name)} differs in {int(cells.sum())} of its {cells.numel()} values."
+    says = f"Values that differ in {name}: {int(cells.sum())} of {cells.numel()}."
     if actual.isnan().any():
-        says += " It holds NaN, which comes of 0/0, inf/inf, inf - inf or 0 * inf."
+        says += " There is NaN, which comes of 0/0, inf/inf, inf - inf or 0 * inf."
     return Difference(says, expected, actual, cells)
 
 

@@ -46,17 +46,17 @@ class KeepsNoState:
     case: Case
 
     def failure(self, answer: Answer) -> Failure | None:
-        def later_calls(trial: Trial) -> tuple[Any, Any]:
-            trial()
-            return trial(**self.case.draw(1)), trial(**self.case.draw(0))
-
-        right = answer.exercise.right
-        expected = right.outcome(self.case, seed=1).value, right.outcome(self.case).value
-        outcome = answer.observe(self.case, later_calls)
+        expected = answer.exercise.right.observe(self.case, self._later_calls).value
+        outcome = answer.observe(self.case, self._later_calls)
         if outcome.stopped or difference(expected, outcome.value, self.case.tolerance):
             says = "The first call is right, and a later one is not: something is kept in between."
             return Failure(says, self.case, outcome)
         return None
+
+    def _later_calls(self, trial: Trial) -> tuple[Any, Any]:
+        """Other values and no optional tensors, then the first ones again."""
+        trial()
+        return trial(**self.case.draw(1) | trial.left_out()), trial(**self.case.draw(0))
 
 
 @dataclass(frozen=True, eq=False)

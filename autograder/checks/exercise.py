@@ -40,6 +40,7 @@ class Exercise:
     hints:     a nudge, the approach, and nearly the answer.
     returns:   names for the items of a tuple result, such as `("the output", "the weights")`.
     builds_on: exercises that the reference calls, whose mistakes are recognised here too.
+    helpers:   functions of the reference that are part of this answer, and so banned like it.
     """
 
     lesson: str
@@ -50,6 +51,7 @@ class Exercise:
     bans: Sequence[Ban] = ()
     returns: tuple[str, ...] = ()
     builds_on: Sequence[str] = ()
+    helpers: Sequence[Any] = ()
 
     @property
     def name(self) -> str:

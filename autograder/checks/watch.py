@@ -1,5 +1,6 @@
 """Watching what an answer calls. It is judged by what runs, so an alias changes nothing."""
 
+import cProfile
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -73,9 +74,9 @@ def _steady_dropout(
 
 
 @contextmanager
-def watching(reference: Any, bans: Sequence[Ban], steady_dropout: bool) -> Iterator[None]:
-    """Raise NotAllowed afterwards if a banned function ran, or `reference` (if there is one)."""
-    members = vars(reference).values() if isinstance(reference, type) else [reference]
+def watching(pieces: Sequence[Any], bans: Sequence[Ban], steady_dropout: bool) -> Iterator[None]:
+    """Raise NotAllowed afterwards if a banned function ran, or one of the reference's `pieces`."""
+    members = [m for p in pieces for m in (vars(p).values() if isinstance(p, type) else [p])]
     codes = {id(member.__code__) for member in members if isinstance(member, FunctionType)}
     transformer_file = torch.nn.modules.transformer.__file__
     reasons: list[str] = []
@@ -89,12 +90,15 @@ def watching(reference: Any, bans: Sequence[Ban], steady_dropout: bool) -> Itera
                 reasons.append(CALLS_NN_TRANSFORMER)
 
     calls, earlier = _Calls(steady_dropout), sys.getprofile()
-    sys.setprofile(on_event if codes else earlier)
+    sys.setprofile(on_event if codes else None)
     try:
         with calls:
             yield
     finally:
-        sys.setprofile(earlier)
+        if isinstance(earlier, cProfile.Profile):  # as under `%prun`: it is no Python function
+            earlier.enable()
+        else:
+            sys.setprofile(earlier)
         for ban in bans:
             used = sorted(name for name in calls.names if re.search(ban.pattern, name))
             reasons += [f"Your answer calls `{name}`. {ban.says}" for name in used]

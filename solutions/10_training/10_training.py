@@ -142,6 +142,7 @@ explore_teacher_forcing(shift_right)
 # - Return one mean, over every position of the batch whose label is not `pad_id`. That id need not be 0.
 # - Smoothing is spread over the whole vocabulary, the label included, as in the formula.
 # - The result is a tensor with no axes, which passes gradients. It is on the logits' device, in their dtype or in float32. Leave the inputs unchanged.
+# - Logits may be hundreds apart, where a softmax rounds to 0 and its logarithm is `-inf`. `log_softmax` is safe.
 # - You may use `nn.functional.cross_entropy`. Look up which shapes it wants.
 #
 # For example, logits `[[[0, 2, 1], [1, 0, 3]]]` with labels `[[1, 2]]` and `pad_id=0` give (0.41 + 0.17) / 2 = 0.29.

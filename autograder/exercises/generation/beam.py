@@ -141,12 +141,14 @@ any_sentence = searching("any sentence", 1, width=3, alpha=0.0)
 any_batch = searching("a batch, with other special ids", 3, 2, 0.6, max_length=4, ids=UNUSUAL)
 STILL_LIVE, ALL_ENDED = "live = [h for h in kept if h.tokens[-1] != eos_id]", "if not live:"
 PLACES, LOG_PROBS = "width - len(ended)", ".log_softmax(dim=-1)"
+LEADER = "max(ended + live, key=lambda h: h.log_prob)"
 HAS_ENDED = "[h for h in beam if h.tokens[-1] == eos_id]"
 
 beam_search = Exercise(
     LESSON,
     reference.beam_search,
     returns=("the tokens", "the scores"),
+    helpers=[reference.beam_steps],
     checks={
         "search": [
             searching(EXAMPLE, [[3]], width=2, alpha=0.0, model=LessonModel),
@@ -253,6 +255,7 @@ beam_search = Exercise(
             "Go on until all have ended, or until `max_length`.",
             code=[
                 wrong_steps({ALL_ENDED: "if kept[0].tokens[-1] == eos_id:"}),
+                wrong_steps({ALL_ENDED: f"if {LEADER}.tokens[-1] == eos_id:"}),
                 wrong_steps({ALL_ENDED: "if ended:"}),
                 wrong_steps({ALL_ENDED: "if ended:"}, {"max(beam,": f"max({HAS_ENDED} or beam,"}),
             ],

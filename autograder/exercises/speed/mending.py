@@ -83,7 +83,7 @@ RecencyAttention = Exercise(
             "cpu-tensor-in-forward",
             "The mask is made on the CPU, while `x` may be on a GPU.",
             "Pass `device=x.device` where you make it.",
-            sign=error_like("`(masked_fill|where)` got one tensor on the GPU"),
+            sign=error_like("`(masked_fill|where|add)` got one tensor on the GPU"),
         ),
         Mistake(
             "fp16-mask-constant-overflow",

@@ -197,6 +197,7 @@ transformer = Exercise(
                 {"input, self.config.pad_id": "input, 0"},
             ],
         ),
+        causal_mask_not_passed(*UNMASKED),
         Mistake(
             "no-causal-mask-at-inference",
             "In eval mode, your decoder sees the future. It needs the causal mask even when only "
@@ -211,7 +212,6 @@ transformer = Exercise(
                 *UNMASKED,
             ],
         ),
-        causal_mask_not_passed(*UNMASKED),
         Mistake(
             "head-returns-probabilities",
             "You return probabilities, or their logarithms. The model returns logits: the loss "

@@ -60,6 +60,7 @@ two_tokens: dict[str, Any] = {
     "labels": given([[1, 2]], "batch", "time"),
     "pad_id": 0,
 }
+SURE = given([[[0.0, -200, 1], [1, 0, 3]]], "batch", "time", "vocab")
 unpadded = drawn_batch("a batch without padding", 6, [4, 4, 4])
 padded = drawn_batch("a padded batch", 3, [5, 1, 4, 2])
 smoothed = drawn_batch("a padded batch, smoothed", 3, [5, 1, 4, 2], smoothing=0.25)
@@ -87,6 +88,7 @@ sequence_loss = Exercise(
             drawn_batch("one token", 0, [1]),
             drawn_batch("as many tokens as the vocabulary has", 0, [7, 7]),
             unpadded,
+            Case("a sure guess that is wrong", **two_tokens | {"logits": SURE}),
             PassesGradients(unpadded),
         ],
         "padding": [
@@ -126,6 +128,13 @@ sequence_loss = Exercise(
             "Your loss scores the padding too, so the model would be paid for predicting `<pad>`.",
             "Leave out each position whose label is `pad_id`: from the sum, and from the count.",
             code=[{"ignore_index=pad_id,": ""}],
+        ),
+        Mistake(
+            "loss-log-of-softmax",
+            "You take the logarithm of a probability. A tiny one has been rounded to 0 by then, "
+            "so the loss comes out infinite, or too small if you added an epsilon.",
+            "`log_softmax` and `cross_entropy` never form the probability.",
+            sign=lambda failure: failure.case.drawn["logits"] is SURE,
         ),
         Mistake(
             "pad-id-from-wrong-vocab",
