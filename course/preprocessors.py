@@ -17,9 +17,10 @@ REPORT = re.compile(r"\w+( \(.+\))?: (passed|not right yet|not attempted yet)$",
 
 
 def kernel_arguments(root: Path) -> list[str]:
-    """Load the private files as a kernel starts, so that no edit to a notebook skips them."""
-    if not _has_private_files(root):
-        return []
+    """Load the private files as a kernel starts, so that no edit to a notebook skips them.
+
+    The kernel looks for them itself: formgrader may have read the settings before there were any.
+    """
     code = f"import autograder.private; autograder.private.load_private({str(root)!a})"
     return [f"--IPKernelApp.exec_lines={code}"]
 

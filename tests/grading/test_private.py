@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 import reference
 from autograder import catalogue, evaluate
 from autograder.private import PrivateError, load_private
+from course import begin
 from course.cli import app
 from tests.support.notebooks import cell, marks, nbgrader
 from tests.support.private import (
@@ -164,6 +165,14 @@ def test_what_a_student_sees_of_an_instructors_exercise(root, tmp_path):
     assert "passed" in json.dumps(cell(notebook, "causal_mask-future").outputs)
     assert "no hints here" in json.dumps(notebook.cells[-2].outputs)
     assert "no exercise named 'window_msk'" in notebook.cells[-1].outputs[0].evalue
+
+
+def test_the_set_up_cell_loads_private_files_in_source_alone(root, monkeypatch):
+    for step in ("release", "source"):
+        monkeypatch.chdir(root / step / LESSON)
+        monkeypatch.setenv("NBGRADER_EXECUTION", "validate")
+        begin(LESSON)
+        assert ("window_mask" in catalogue.exercises()) == (step == "source")
 
 
 @pytest.mark.slow
