@@ -58,6 +58,7 @@ def grade_class(
     course: Path | None = None,
     limits: Limits | None = None,
     workers: int | None = None,
+    sandbox: bool = True,
     progress: Progress | None = None,
 ) -> Summary:
     """Grade all that `out` has no up-to-date result for, and write its table and its report."""
@@ -74,7 +75,7 @@ def grade_class(
 
             store.gradebook = stack.enter_context(closing(Gradebook(course, scheme)))
             hidden += [p for p in course.iterdir() if not (p / "pyvenv.cfg").exists()]
-        isolation = Isolation.best(limits, hidden)
+        isolation = Isolation.best(limits, hidden, sandbox)
         remarks = [isolation.warning] if isolation.warning else []
         if ignored:
             remarks.append(f"Left out, as no student's work: {', '.join(ignored[:20])}.")

@@ -58,7 +58,8 @@ class Gradebook:
         path = self._notebook_path(result)
         when = self._keep_receipts(hand_in, path.parent, result)
         self.book.update_or_create_student(student)
-        submission = self.book.update_or_create_submission(self.lesson, student, **when)
+        with self.book.db.no_autoflush:  # or SQLAlchemy warns of the half-made submission
+            submission = self.book.update_or_create_submission(self.lesson, student, **when)
         notebook = self._find(result)
         scores: dict[str, float | None] = {mark.grade_id: mark.points for mark in result.marks}
         scores |= {question.grade_id: question.points for question in result.written}

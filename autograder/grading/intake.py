@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from autograder.catalogue import exercises
 from autograder.grading.results import GradingError
 from autograder.grading.uploads import Upload, from_file, in_folder, in_zip
 from autograder.notebooks import UnreadableNotebook
@@ -101,6 +102,10 @@ def _unwrapped(uploads: list[Upload], lesson: str, submissions: Path) -> list[Up
 def _by_student(uploads: list[Upload], lesson: str) -> tuple[list[HandIn], list[str]]:
     found: dict[tuple[str, str], HandIn] = {}
     ignored = []
+    other_lessons = {exercise.lesson for exercise in exercises().values()} - {lesson}
+    # A folder with a receipt in it is an assignment too, though the course may not know it.
+    receipts = (u.path for u in uploads if u.name in FROM_NBGRADER and len(u.path) == 3)
+    other_lessons |= {path[1] for path in receipts} - {lesson}
     for upload in sorted(uploads, key=lambda upload: upload.path):
         one = _identify(upload, lesson)
         if not one.lms and _is_stray(upload):
@@ -111,11 +116,8 @@ def _by_student(uploads: list[Upload], lesson: str) -> tuple[list[HandIn], list[
         hand_in.order |= one.order
         # In nbgrader's submitted/, each of a student's assignments has a folder.
         folder = upload.path[1] if len(upload.path) > 2 else ""
-        if not LESSON.fullmatch(folder) or folder == lesson or lesson in upload.name:
+        if folder not in other_lessons or lesson in upload.name:
             hand_in.add(upload)
-    for hand_in in found.values():
-        if own := [f for f in hand_in.files if f.path[1:-1] == (lesson,) and is_notebook(f)]:
-            hand_in.files = own
     names = [hand_in.student for hand_in in found.values()]
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)

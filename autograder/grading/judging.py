@@ -8,6 +8,7 @@ import shutil
 import traceback
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from itertools import product
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -22,7 +23,12 @@ from autograder.notebooks import AnswerError, load
 from autograder.notebooks.pieces import earlier_pieces, originals
 from autograder.private import FOLDER, load_private
 from autograder.report import Block, Code, Text
-from autograder.wrong_answers import with_inherited_mistakes, with_own_mistakes, with_two_mistakes
+from autograder.wrong_answers import (
+    WrongAnswer,
+    with_inherited_mistakes,
+    with_own_mistakes,
+    with_two_mistakes,
+)
 
 PATCHED = "It changed the checker while it was being checked, so its result cannot be trusted."
 
@@ -41,8 +47,8 @@ class Judge:
         self.whole = dict(exercises())
         self.public = {name: _without_private_cases(e) for name, e in self.whole.items()}
         if private:
-            for exercise in self._own():
-                _wrong_answers(exercise)  # made from its source, which goes next
+            for version, name in product((self.whole, self.public), names):
+                _wrong_answers(version[name])  # made from its source, which goes next
             linecache.clearcache()
         self.snapshots: dict[bool, Snapshot] = {}
         self._take_snapshots()
@@ -57,9 +63,12 @@ class Judge:
                     _judge(test, candidate)
         if thoroughly:
             with clean_state():
-                for name in self.names:
-                    for wrong in _wrong_answers(self.public[name]):
-                        wrong.answer.outcome(self.public[name].cases()[0])
+                for exercise in map(self.public.__getitem__, self.names):
+                    for wrong, case in product(with_own_mistakes(exercise), exercise.cases()):
+                        wrong.answer.outcome(case)
+                    # The rarer ones are mostly ruled out by the first case.
+                    for wrong, case in product(_wrong_answers(exercise), exercise.cases()[:1]):
+                        wrong.answer.outcome(case)
         linecache.clearcache()
         self._take_snapshots()
 
@@ -91,9 +100,6 @@ class Judge:
         with clean_state():
             return load(job.answer, pieces, job.as_written)
 
-    def _own(self) -> list[Exercise]:
-        return [version[name] for version in (self.whole, self.public) for name in self.names]
-
     def _choose(self, private: bool) -> None:
         exercises().update(self.whole if private else self.public)
 
@@ -116,7 +122,7 @@ def _without_private_cases(exercise: Exercise) -> Exercise:
     return exercise if is_same else replace(exercise, checks=checks)
 
 
-def _wrong_answers(exercise: Exercise) -> list[Any]:
+def _wrong_answers(exercise: Exercise) -> list[WrongAnswer]:
     makers = (with_own_mistakes, with_inherited_mistakes, with_two_mistakes)
     return [wrong for make in makers for wrong in make(exercise)]
 

@@ -77,7 +77,8 @@ class _Marker:
         once. What fails is tried as the notebook would run, as nbgrader would have it."""
         name = job.tests[0].exercise
         verdicts = {verdict.grade_id: verdict for verdict in self.runner.run(job)}
-        failed = [test for test in job.tests if verdicts[test.grade_id].share < 1]
+        wrong = [v.grade_id for v in verdicts.values() if v.attempted and v.share < 1]
+        failed = [test for test in job.tests if test.grade_id in wrong]
         if any(verdict.stopped for verdict in verdicts.values()):
             self.stopped.add(name)
         elif failed and job.answer.needs and not self.stopped & set(job.answer.needs):

@@ -13,7 +13,7 @@ from pathlib import Path
 from autograder.grading.limits import Limits
 
 PACKAGES = ("autograder", "course", "explorers", "figures", "reference", "translator")
-SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/ld.so.cache", "/nix/store")
+SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/nix/store")
 OF_A_PYTHON = ("bin", "lib", "lib64", "pyvenv.cfg")
 SCRATCH = "/scratch"
 NO_FILE = ("--ro-bind", os.devnull)
@@ -33,16 +33,18 @@ class Isolation:
     warning: str = ""  # what is not protected, and why
 
     @classmethod
-    def best(cls, limits: Limits, hidden: Iterable[Path] = ()) -> "Isolation":
+    def best(cls, limits: Limits, hidden: Iterable[Path] = (), sandbox: bool = True) -> "Isolation":
         """The most that works here. `hidden` stays unreadable even among the programs."""
         # macOS has fork, but its system libraries do not survive one.
         if sys.platform != "linux" or not hasattr(os, "fork"):
             warning = UNPROTECTED.format(why="that needs Linux")
             return cls(False, warning=f"{warning} A process that it detaches may be left running.")
+        if not sandbox:
+            return cls(True, warning=UNPROTECTED.format(why="it was turned off"))
         program = shutil.which("bwrap")
         if program is None:
             return cls(True, warning=UNPROTECTED.format(why="bubblewrap is not installed"))
-        command = (program, *_arguments(limits, hidden))
+        command = (program, *_arguments(program, limits, hidden))
         trial = subprocess.run(
             [*command, sys.executable, "-S", "-c", ""], capture_output=True, errors="replace"
         )
@@ -55,12 +57,13 @@ class Isolation:
         """A worker's variables. It gets none of the user's, which may hold secrets."""
         needed = ("PATH", "LD_LIBRARY_PATH", "SYSTEMROOT", "WINDIR", "PYTHONDONTWRITEBYTECODE")
         home = SCRATCH if self.bwrap else scratch
-        roots = [*dict.fromkeys(package.parent for package in _packages()), *_site_folders()]
+        folders = map(str, [*(package.parent for package in _packages()), *_site_folders()])
+        roots = [root for root in dict.fromkeys(folders) if root not in site.getsitepackages()]
         return {name: os.environ[name] for name in needed if name in os.environ} | {
             **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"), home),
             **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
             **dict.fromkeys(("PIP_NO_INDEX", "PIP_DRY_RUN", "HF_HUB_OFFLINE"), "1"),
-            "PYTHONPATH": os.pathsep.join(map(str, roots)),
+            "PYTHONPATH": os.pathsep.join(roots),
             "PYTHONSAFEPATH": "1",
             "PYTHONUTF8": "1",
             "CUDA_VISIBLE_DEVICES": "",
@@ -70,11 +73,12 @@ class Isolation:
         }
 
 
-def _arguments(limits: Limits, hidden: Iterable[Path]) -> Iterator[str]:
+def _arguments(program: str, limits: Limits, hidden: Iterable[Path]) -> Iterator[str]:
     """A world with no network, in which there are only the programs and an empty scratch folder."""
     yield from ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
     yield "--as-pid-1"  # no process in the sandbox can signal its first
-    prefixes = {Path(sys.prefix), Path(sys.base_prefix)}
+    base = Path(getattr(sys, "_base_executable", sys.executable))  # as the venv's link spells it
+    prefixes = {Path(sys.prefix), Path(sys.base_prefix), base.parent.parent}
     python = [prefix / name for prefix in prefixes for name in OF_A_PYTHON]
     programs = [*map(Path, SYSTEM), *python, *_site_folders(), *_packages()]
     shown = _outermost(place for path in programs for place in (path, path.resolve()))
@@ -84,7 +88,9 @@ def _arguments(limits: Limits, hidden: Iterable[Path]) -> Iterator[str]:
         cover = ("--tmpfs", str(path), "--remount-ro") if path.is_dir() else NO_FILE
         yield from (*cover, str(path))
     yield from ("--proc", "/proc", "--dev", "/dev")
-    yield from ("--size", str(limits.scratch * 10**6), "--tmpfs", SCRATCH, "--chdir", SCRATCH)
+    if b"--size" in subprocess.run([program, "--help"], capture_output=True).stdout:
+        yield from ("--size", str(limits.scratch * 10**6))  # older releases have no such option
+    yield from ("--tmpfs", SCRATCH, "--chdir", SCRATCH)
     for folder in ("/proc", "/dev", "/"):
         yield from ("--remount-ro", folder)
 

@@ -74,12 +74,12 @@ class Summary:
 
     def mistakes(self) -> list[tuple[int, str, list[str], str]]:
         """Commonest first: how many students made it, its id, its exercises, and what it is."""
-        says = {m.id: m.says for exercise in exercises().values() for m in exercise.mistakes}
-        found = [
-            (len(students), name, sorted(self._made_in[name]), says[name])
-            for name, students in self._made_by.items()
-            if name in says
-        ]
+        found = []
+        for name, students in self._made_by.items():
+            # Exercises may share a mistake, each in its own words, or inherit it from another.
+            places = sorted(exercises().values(), key=lambda e: e.name not in self._made_in[name])
+            if says := next((m.says for e in places for m in e.mistakes if m.id == name), ""):
+                found.append((len(students), name, sorted(self._made_in[name]), says))
         return sorted(found, key=lambda item: (-item[0], item[1]))
 
     def table(self) -> str:

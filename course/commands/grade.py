@@ -39,6 +39,7 @@ def grade(
     workers: Annotated[
         int | None, typer.Option(min=1, help="How many to grade at once.", show_default="each core")
     ] = None,
+    sandbox: Annotated[bool, typer.Option(help="Use bubblewrap, where it is installed.")] = True,
 ) -> None:
     """Grade a class. Run it again to finish after a stop, or to add late work."""
     source = _source(lesson, course)
@@ -74,6 +75,7 @@ def grade(
             course=course,
             limits=limits,
             workers=workers,
+            sandbox=sandbox,
             progress=progress,
         )
     except GradingError as error:

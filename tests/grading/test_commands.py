@@ -63,7 +63,10 @@ def test_a_second_run_finishes_after_a_kill_and_a_third_grades_only_what_is_new(
     said = run("grade", "5", tmp_path / "late.zip", "--out", out).output
     assert "2 to grade" in said and "An earlier submission, student-03/05_masks.ipynb, scored 8" in said  # fmt: skip
     assert scores(out) == expected | {"student-03": "", "student-99": "10"}
-    assert {name for name, _ in stamps(out).items() - before.items()} == {"student-03", "student-99"}
+    assert {name for name, _ in stamps(out).items() - before.items()} == {
+        "student-03",
+        "student-99",
+    }
 
     assert "holds results of 05_masks" in run("grade", "04", folder, "--out", out).output
     stored = out / "results" / "student-99.json"

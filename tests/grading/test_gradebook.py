@@ -77,7 +77,10 @@ def root(tmp_path_factory):
 
     for student in ("pasted-test", "no-metadata", "cut-off"):
         classroom.write(root / "submitted" / student / LESSON, classroom.damaged()[student].files)
-    classroom.write(root / "submitted/pasted-test" / LESSON, {"timestamp.txt": b"2020-01-02 UTC"})
+    classroom.write(
+        root / "submitted/pasted-test" / LESSON,
+        {"timestamp.txt": b"2020-01-02 09:00:00.000000 UTC"},
+    )
     with gradebook(root) as book:
         book.add_assignment(LESSON, duedate=datetime(2020, 1, 1))
     grade(root)
@@ -124,7 +127,9 @@ def test_formgrader_export_and_feedback_work_and_a_regrade_keeps_manual_marks(ro
     with (root / "grades.csv").open(encoding="utf-8") as file:
         exported = {r["student_id"]: (r["score"], r["max_score"]) for r in csv.DictReader(file)}
     assert {name: tuple(map(float, numbers)) for name, numbers in exported.items()} == {
-        name: (result.score, result.max_score) for name, result in results.items() if not result.cause
+        name: (result.score, result.max_score)
+        for name, result in results.items()
+        if not result.cause
     }
 
     nbgrader(root, "generate_feedback", LESSON, "--student", "slips")

@@ -95,6 +95,13 @@ def test_a_class_of_one_is_not_taken_for_a_folder_around_a_class(tmp_path):
     assert list(read(write(tmp_path, files))) == ["a"]
 
 
+def test_work_is_found_beside_or_outside_the_assignments_folder(tmp_path):
+    blank = classroom.damaged()["untouched"].files[FILE]
+    files = {f"a/{LESSON}/{FILE}": blank, "a/mine.ipynb": GOOD, "b/05_final/x.ipynb": GOOD}
+    results = read(write(tmp_path, files))
+    assert [result.file for result in results.values()] == ["a/mine.ipynb", "b/05_final/x.ipynb"]
+
+
 def test_who_handed_in_nothing_or_a_link_has_a_cause(tmp_path):
     write(tmp_path, {f"a/{FILE}": GOOD, "b/04_attention/04_attention.ipynb": GOOD})
     for name in "cd":
