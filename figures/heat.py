@@ -28,7 +28,7 @@ def heat_map(
         shades[rows // step, columns // step] = BROKEN
     image = base64.b64encode(_png(shades.astype(np.uint8), _palette(*colours))).decode()
     return (
-        (hatch(0, 0, width, height) if (shades == BLOCKED).any() else "")
+        (_blocked(0, width, height) if (shades == BLOCKED).any() else "")
         + element(
             "image",
             href=f"data:image/png;base64,{image}",
@@ -57,11 +57,16 @@ def legend(values: np.ndarray, limit: float, colours: tuple[str, str]) -> tuple[
     for fill, words, occurs in entries:
         if occurs:
             swatch = element("image", href=_swatch(fill), x=x, width=16, height=16)
-            body += hatch(x, 0, 16, 16) if fill == "none" else swatch
+            body += _blocked(x, 16, 16) if fill == "none" else swatch
             body += rect(x, 0, 16, 16, rx=0, fill="none", stroke=RULE)
             body += text(x + 20, 8, words, 14, anchor="start", fill=MUTED)
             x += 30 + text_width(words, 14)
     return body, x - 10
+
+
+def _blocked(x: float, width: float, height: float) -> str:
+    """Stripes on grey, since a projector loses stripes alone."""
+    return rect(x, 0, width, height, rx=0, fill=RULE) + hatch(x, 0, width, height)
 
 
 def _swatch(colour: str) -> str:

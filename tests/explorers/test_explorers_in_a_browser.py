@@ -146,8 +146,8 @@ def test_a_mask_of_512_tokens_takes_clicks(explorer):
     masks.part("mask").click(position={"x": 120, "y": 20})
     masks.settle()
     assert "the future in 1 cell" in masks.said()
-    masks.key("ArrowRight")
-    masks.key("Enter")
+    for key in ["Tab", "Shift+Tab", "ArrowRight", "Enter"]:
+        masks.key(key)
     assert "the future in 2 cells" in masks.said()
 
 

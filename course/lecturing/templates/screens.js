@@ -53,17 +53,19 @@ function press(key) {
   actions[document.body.matches(".blank") ? "blank" : KEYS[key]]();
 }
 
-// After a click on an explorer, the arrows still move the lecture. After Tab, they are the explorer's.
-let tabbed = false;
-addEventListener("pointerdown", () => (tabbed = false), true);
+// What was clicked leaves the arrows to the lecture. What was reached in another way keeps them.
+const PARTS = ".explorer-control, .explorer-stage, .output, nav";
+let clicked = null;
+addEventListener("pointerdown", (event) => (clicked = event.target.closest(PARTS)), true);
 addEventListener("keydown", (event) => {
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-  if (key === "Tab") tabbed = true;
+  if (key === "Tab") clicked = null;
+  const byKeyboard = event.target.closest(PARTS) !== clicked;
   const typing = event.target.matches('input[type="text"], textarea');
-  if (key === "Escape" || (key === "Enter" && typing && !tabbed)) event.target.blur();
+  if (key === "Escape" || (key === "Enter" && typing && !byKeyboard)) event.target.blur();
   if (!Object.hasOwn(KEYS, key) || event.ctrlKey || event.metaKey || event.altKey) return;
   const choosing = event.target.matches("select") && key.length === 1;
-  const operating = tabbed && (event.target.closest(".output") || (key === " " && event.target.closest("nav")));
+  const operating = byKeyboard && (event.target.closest(".output") || (key === " " && event.target.closest("nav")));
   if ((typing || choosing || operating) && !["PageUp", "PageDown", "F5"].includes(key)) return;
   event.preventDefault();
   event.stopPropagation();
