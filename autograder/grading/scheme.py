@@ -47,7 +47,7 @@ class Scheme:
         self.private = {path.name: path.read_bytes() for path in files}
         self.tests = [self._test(cell) for cell in self.lesson.with_role("test")]
         self.written = self.lesson.with_role("written")
-        self.max_score = sum(item.points for item in [*self.tests, *self.written])
+        self.max_score = sum(t.points for t in self.tests) + sum(c.points for c in self.written)
         names = [cell.grade_id for cell in self.lesson.cells if cell.grade_id]
         if twice := sorted({name for name in names if names.count(name) > 1}):
             raise GradingError(f"{source} has more than one cell with the id {twice[0]}.")

@@ -52,7 +52,7 @@ class Upload:
 
 def in_folder(folder: Path, skip: Path | None = None) -> Iterator[Upload]:
     """Every file under a folder, except under `skip`. Links are followed at its top only."""
-    waiting = [(path, (path.name,)) for path in folder.iterdir()]
+    waiting: list[tuple[Path, tuple[str, ...]]] = [(p, (p.name,)) for p in folder.iterdir()]
     for _ in range(MOST_FILES):
         if not waiting:
             return
@@ -77,7 +77,7 @@ def from_file(path: Path, names: tuple[str, ...] = ()) -> Upload:
     if not path.is_file():
         return Upload(names or (path.name,), partial(_refuse, "there is no such ordinary file"))
     saved = datetime.fromtimestamp(max(0, path.stat().st_mtime)).timetuple()[:6]
-    return Upload(names or (path.name,), partial(path.open, "rb"), saved)
+    return Upload(names or (path.name,), lambda: path.open("rb"), saved)
 
 
 def in_zip(file: IO[bytes], most_bytes: int = MOST_UNPACKED) -> list[Upload]:

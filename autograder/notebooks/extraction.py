@@ -31,7 +31,8 @@ class Answer:
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Answer":
         """The inverse of `dataclasses.asdict`, for an answer sent to another process as JSON."""
-        steps = {key: tuple(Step(**s) for s in fields[key]) for key in ("steps", "as_written")}
+        keys = ("steps", "as_written")
+        steps: dict[str, Any] = {key: tuple(Step(**s) for s in fields[key]) for key in keys}
         return cls(**fields | steps)
 
 

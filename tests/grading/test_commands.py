@@ -61,7 +61,8 @@ def test_a_second_run_finishes_after_a_kill_and_a_third_grades_only_what_is_new(
     late = {"student-03/x.ipynb": b"", "student-99/x.ipynb": saved(classroom.solved())}
     write(tmp_path, {"late.zip": classroom.zipped(late)})
     said = run("grade", "5", tmp_path / "late.zip", "--out", out).output
-    assert "2 to grade" in said and "An earlier submission, student-03/05_masks.ipynb, scored 8" in said  # fmt: skip
+    assert "2 to grade" in said
+    assert "An earlier submission, student-03/05_masks.ipynb, scored 8" in said
     assert scores(out) == expected | {"student-03": "", "student-99": "10"}
     assert {name for name, _ in stamps(out).items() - before.items()} == {
         "student-03",

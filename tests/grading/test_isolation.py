@@ -1,4 +1,4 @@
-"""What a student's code can reach, in the sandbox and without it. All it tries is the test's own."""
+"""What a student's code can reach, with the sandbox and without. All it tries is the test's own."""
 
 import os
 import shutil
@@ -73,7 +73,7 @@ def test_the_sandbox(tmp_path, monkeypatch):
             "variables": running("os.environ['A_SECRET']"),
             "last-scratch": running("open('left-by-the-first')"),
             "fills-scratch": running("pathlib.Path('big').write_bytes(bytes(2 * 10**6))"),
-            "processes": running(f"[subprocess.Popen({sleeper(label)}) for _ in range(8)][0].wait()"),
+            "processes": running(f"[subprocess.Popen({sleeper(label)}) for _ in '12345'][0].wait()"),
         }  # fmt: skip
         allowed = {
             "a-first": running("pathlib.Path('left-by-the-first').write_text('x')"),
