@@ -169,10 +169,10 @@ def spread_table(token_id: int, vocab: int, d_model: int) -> Drawn:
         rows = cosines * own + (1 - cosines**2).sqrt() * across / across.norm(dim=1, keepdim=True)
         return rows * torch.tensor(rng.uniform(0.2, 4, (vocab, 1)), dtype=torch.float32)
 
-    return Drawn(make, {"vocab": vocab, "d_model": d_model})
+    return Drawn(make, {"vocab_size": vocab, "d_model": d_model})
 
 
-FIVE_ROWS = given([[8.0, 6], [1, 0], [4, 1], [0.5, 1], [-3, 1]], "vocab", "d_model")
+FIVE_ROWS = given([[8.0, 6], [1, 0], [4, 1], [0.5, 1], [-3, 1]], "vocab_size", "d_model")
 LENGTHS = "table.norm(dim=-1, keepdim=True)"
 LEAVE_OUT = "cosines[token_id] = -math.inf"
 BEST = "cosines.topk(k).indices"
@@ -218,8 +218,8 @@ nearest_tokens = Exercise(
         ),
         Mistake(
             "nearest-includes-itself",
-            "The token is among its own neighbours. Its cosine with itself is 1, so it must be "
-            "left out on purpose.",
+            "The token is among its own neighbours. Its cosine with itself is 1, and even a "
+            "score of 0 would beat every negative cosine.",
             "Give it a score below every possible cosine. 0 is not low enough: cosines go "
             "down to -1.",
             code=[{LEAVE_OUT: ""}, {"-math.inf": "0"}, {LEAVE_OUT: "", "topk(k)": "topk(k + 1)"}],
@@ -251,9 +251,13 @@ nearest_tokens = Exercise(
         ),
         Mistake(
             "nearest-returns-cosines",
-            "You return the cosines, where only the ids of the rows are wanted.",
+            "You return the cosines, or the pair that `topk` gives. Only the ids are wanted.",
             "`topk` and `sort` return a pair. The ids are its `.indices`.",
-            code=[{".indices": ".values"}, {".indices": ""}],
+            code=[
+                {".indices": ".values"},
+                {".indices": ""},
+                {LEAVE_OUT: "", BEST: "cosines.topk(k + 1)[1:]"},
+            ],
         ),
         Mistake(
             "nearest-ids-shifted",

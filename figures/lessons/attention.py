@@ -22,8 +22,8 @@ def two_apples() -> Picture:
         "apple": (2, 2),
         "pie": (4, 0),
         "iphone": (0, 4),
-        "apple, by pie": (3, 1),
-        "apple, by iphone": (1, 3),
+        "by pie": (3, 1),
+        "by iphone": (1, 3),
     }
     return scatter(
         points,
@@ -31,7 +31,8 @@ def two_apples() -> Picture:
         colours=["orange", "blue", "blue", "green", "green"],
         x_axis="food",
         y_axis="technology",
-        size=(520, 260),
+        size=(560, 220),
+        caption="Green: the mean of apple and the word that it stands by.",
     )
 
 

@@ -37,7 +37,7 @@ def a_lookup() -> Picture:
         grid(
             table,
             names,
-            title="table: (vocab, d_model)",
+            title="table: (vocab_size, d_model)",
             digits=1,
             limit=3,
             outlined=[(1, j) for j in range(4)],

@@ -2,7 +2,10 @@
 
 import torch
 
-from figures import Picture, column, grid, lines, row, scatter
+from figures import Picture, column, grid, lines, row
+from figures.picture import titled
+from figures.style import PANEL, RULE, hue
+from figures.svg import Point, arrow, element, text
 from reference import sinusoidal_table
 
 VECTORS = {
@@ -30,15 +33,19 @@ def two_hands() -> Picture:
     table = sinusoidal_table(501, 4)
 
     def hand(pair: int, positions: list[int], title: str) -> Picture:
-        tips = {str(at): table[at, 2 * pair : 2 * pair + 2].tolist() for at in positions}
-        return scatter(
-            tips,
-            arrows=True,
-            title=title,
-            x_axis=f"column {2 * pair}: sine",
-            y_axis=f"column {2 * pair + 1}: cosine",
-            size=(300, 260),
-        )
+        radius, centre = 90, 125
+
+        def tip(at: int, length: float) -> Point:
+            sine, cosine = table[at, 2 * pair : 2 * pair + 2].tolist()
+            return centre + length * sine, centre - length * cosine
+
+        body = element("circle", cx=centre, cy=centre, r=radius, fill=PANEL, stroke=RULE)
+        for at in positions:
+            body += arrow([(centre, centre), tip(at, radius)], hue("blue"), 2.6)
+            body += text(*tip(at, radius + 20), at)
+        dial = Picture(body, 2 * centre, 2 * centre, f"A dial: {title}.")
+        caption = f"across: the sine, column {2 * pair}\nup: the cosine, column {2 * pair + 1}"
+        return titled(dial, title, caption)
 
     return row(
         hand(0, [0, 1, 2, 3, 4, 5], "the fast hand, at positions 0 to 5"),

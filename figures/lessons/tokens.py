@@ -55,7 +55,7 @@ def a_vocabulary() -> Picture:
     return grid(
         [TOKENS, [counts.get(token) for token in TOKENS], [str(i) for i in VOCAB.values()]],
         rows=["token", "count", "id"],
-        caption="Equally common words go in order of spelling: hain before hum, khush before nahin.",
+        caption="Ties go in order of spelling: hain before hum, khush before nahin.",
     )
 
 
@@ -66,13 +66,12 @@ def a_padded_batch() -> Picture:
         grid(_spelt(LABELS), hatched=padding, title="three sentences"),
         "->",
         grid(
-            LABELS,
+            [[str(index) for index in ids] for ids in LABELS.tolist()],
             hatched=padding,
             title="shape (3, 5)",
             row_axis="batch",
             column_axis="time",
             colour="green",
-            limit=30,
         ),
     )
 

@@ -48,7 +48,8 @@ print("unknown words:", phrasebook.unknown_words(english) or "none")
 # It learnt from a phrasebook of simple sentences, made by a small grammar, with about a hundred English words. Outside that
 # it writes nonsense. Being small is what lets you train it on a laptop.
 #
-# Even a phrasebook takes more than a dictionary. Words change places, and one word can become two:
+# Even a phrasebook takes more than a dictionary. Here `dost` serves for both "friend" and "friends". Words change places,
+# and one word can become two:
 #
 # ![I live in Chennai becomes main chennai mein rahta hoon, word for word I Chennai in live am. The arrows between the words cross.](figure:tour.words_change_places)
 #
@@ -69,7 +70,8 @@ print("unknown words:", phrasebook.unknown_words(english) or "none")
 #
 # ## The whole model
 #
-# Read it from the bottom up. You will write every box, so don't try to understand them yet.
+# Read it from the bottom up. You will write every box, so don't try to understand them yet. "× N" means that a block
+# is repeated N times, one above another.
 #
 # ![The Transformer. On the left, the encoder reads the source. Its memory goes to the decoder on the right, which ends in a linear map and softmax.](diagram:)
 #
@@ -82,6 +84,7 @@ print("unknown words:", phrasebook.unknown_words(english) or "none")
 # That is how today's chat models write.
 #
 # Below is an *explorer*. Most lessons have one. Click a box of its diagram, to see the real numbers that pass through it.
+# If it stays a still picture, run its cell again.
 
 # %%
 explore_decoder()
@@ -174,7 +177,8 @@ hint("last_position")
 #
 # ![A column holding 10 and 20, plus a row holding 1, 2 and 3, gives the rows 11, 12, 13 and 21, 22, 23.](figure:tour.broadcasting)
 #
-# Indexing with `None` adds an axis of size 1, so `v[:, None]` makes a column of a vector.
+# Indexing with `None` adds an axis of size 1, so `v[:, None]` makes a column of a vector. Axes are numbered from 0, or from
+# the right: -1 is the last, however many there are.
 #
 # **Predict, then run.** We want to add 10 to the first row and 20 to the second. Which line does that?
 
@@ -200,7 +204,8 @@ print(zeros + tens[:, None])
 # - Divide each number by the sum of its row. A row runs along the **last** axis.
 # - `x` holds positive floats, and has one axis or more. The result has the same shape.
 #
-# For example, `[[1, 3], [5, 5]]` gives `[[0.25, 0.75], [0.5, 0.5]]`. `sum` takes a `dim`, the axis to add up. Print the shape that it returns.
+# For example, `[[1, 3], [5, 5]]` gives `[[0.25, 0.75], [0.5, 0.5]]`. `sum` takes a `dim`, the axis to add up.
+# Print the shape that it returns, with and without `keepdim=True`.
 
 # %% role="answer" id="row_shares"
 def row_shares(x: Tensor) -> Tensor:
@@ -240,7 +245,8 @@ print("transposed:", x.transpose(0, 1).tolist())
 #
 # *About 10 minutes.*
 #
-# Deal a deck round a table: one card to each player, then another round, until none is left. Lesson 06 needs the same two moves.
+# Deal a deck round a table: one card to each player, then another round, until none is left. A `reshape` and a `transpose` can
+# do it, and lesson 06 needs the same two moves.
 #
 # ![The deck 0 to 5, dealt to two players. Player 0 gets 0, 2 and 4, and player 1 gets 1, 3 and 5.](figure:tour.dealing)
 #

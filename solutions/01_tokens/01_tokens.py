@@ -45,12 +45,13 @@ except (TypeError, ValueError) as error:
 # Cutting at spaces leaves `friends`, `friends!` and `friends?` as three unrelated tokens. A popular cure is the regular
 # expression `\w+`, which finds runs of letters, digits and underscores.
 #
-# **Predict.** How many tokens does it find in the three Hindi words?
+# **Predict.** In Hindi's own script, a vowel is often a small sign attached to a letter, much like an accent. Will `\w+`
+# find the three words of हम दोस्त हैं?
 #
 # <details><summary>Answer</summary>
 #
-# Five, and only the first is a word. Hindi and Telugu write most vowels as signs attached to a letter. Those signs are not
-# letters themselves, so `\w+` breaks at each one and throws it away.
+# No. It finds five pieces, and only the first is a word. The signs are not letters themselves, so `\w+` breaks at each one
+# and throws it away. Telugu fares no better.
 #
 # </details>
 
@@ -325,8 +326,8 @@ for given, wanted in zip(decoder_input.tolist(), labels.tolist(), strict=True):
 english = tokenize("We are friends")
 english_vocab = build_vocab([english], ["<pad>", "<start>", "<end>", "<unk>"])
 source = encode(english, english_vocab, unk_id=3, eos_id=2)[:-1]
-column(grid(source, columns=english, title="the encoder reads", colour="green"),
-       grid(decoder_input[0, :4], columns=["<start>", *sentences[0]], title="the decoder reads"))
+column(grid([str(i) for i in source], columns=english, title="the encoder reads", colour="green"),
+       grid([str(i) for i in decoder_input[0, :4].tolist()], columns=["<start>", *sentences[0]], title="the decoder reads"))
 
 # %% [markdown]
 # ## Beyond whole words: subwords
@@ -338,7 +339,8 @@ column(grid(source, columns=english, title="the encoder reads", colour="green"),
 #
 # Real systems use *subwords*. *Byte-pair encoding* starts from single characters, and again and again joins the commonest
 # pair of neighbours into a new token. Common words end up whole, and rare ones are spelt in pieces. The paper's English and
-# German shared about 37,000 such tokens. Here we learn 150 from the course's phrasebook. `▁` marks the start of a word.
+# German shared about 37,000 such tokens. Here we learn 150 from the course's phrasebook, folded to lower case.
+# `▁` marks the start of a word.
 
 # %%
 from translator import phrasebook

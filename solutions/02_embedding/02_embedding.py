@@ -25,7 +25,7 @@ pieces = begin("02_embedding")
 # %% [markdown]
 # ## The problem: ids are not quantities
 #
-# Suppose that `tea`, `Chennai` and `coffee` have the ids 4, 5 and 6. Feed those numbers to a layer, and it must treat Chennai
+# Suppose that `tea`, `Chennai` and `coffee` have the ids 4, 5 and 6. Feed those numbers to a linear layer, and it must treat Chennai
 # as the average of tea and coffee, whatever its weights are.
 
 # %%
@@ -49,7 +49,7 @@ print("Chennai is the average of tea and coffee:", torch.allclose(chennai, (tea 
 # The paper then multiplies that row by $\sqrt{d_\text{model}}$, for a reason that we come to shortly.
 #
 # Take a vocabulary of just three words, and `d_model = 4`, so that the scale is 2. `hum` (*we*) has id 1. Row 1 is
-# 1, 0.5, -0.5, 0, so `hum` becomes 2, 1, -1, 0. The sentence `hum dost hain` (*we friends are*) is the same thing three times.
+# 1, 0.5, -0.5, 0, so `hum` becomes 2, 1, -1, 0. The sentence `hum dost hain` (*we friends are*) takes three such lookups.
 #
 # ![A table of three rows and four columns. The ids 1, 2, 0 pick its rows in that order, and each is doubled.](figure:embedding.a_lookup)
 #
@@ -127,7 +127,7 @@ bars(sizes, digits=2, marked=[2], width=420, title="Typical size of one number, 
 # - Keep an `nn.Embedding` of shape `(vocab_size, d_model)` as `self.table`, and no other parameter. The name matters: the
 #   check copies its own weights in by name, so how yours start makes no difference to it.
 # - `forward` takes ids of shape `(batch, time)`, and returns shape `(batch, time, d_model)`: their rows, times $\sqrt{d_\text{model}}$.
-# - Treat every id alike, padding too. Every row that is used gets its gradient. There is no dropout here.
+# - Treat every id alike, padding too. Every row that is used gets its gradient.
 # - Leave `ids` unchanged. The module still works after `.to()` has moved it to a GPU or to another float dtype.
 #
 # For example, with the table above, the ids `[[1]]` give `[[[2, 1, -1, 0]]]`.
@@ -170,14 +170,14 @@ print(f"{full_size.table.weight.numel():,} parameters")
 # adds up the results. It is large when they point the same way, 0 at right angles, and negative when they are opposed. It is
 # also the heart of attention, in lesson 04.
 #
-# But a long vector gets large dot products just by being long. Dividing by both lengths leaves the *cosine* of the angle
-# between the two, which runs from -1 to 1:
+# But a long vector gets large dot products just by being long. Its *length*, written $\lVert a \rVert$, is the root of the sum
+# of its squares. Dividing by both lengths leaves the *cosine* of the angle between the two, which runs from -1 to 1:
 #
 # $$\cos(a, b) = \frac{a \cdot b}{\lVert a \rVert \, \lVert b \rVert}$$
 #
 # ![Four arrows from the origin. Coffee points almost the same way as tea, drink is much longer and a little further round, and Chennai is at right angles to tea.](figure:embedding.angles)
 #
-# In this made-up table, `tea` is (3, 4), which has length 5.
+# In this made-up table, `tea` is (3, 4), which has length $\sqrt{9 + 16} = 5$.
 #
 # | Word | Vector | Dot product with `tea` | Length | Cosine |
 # |---|---|---|---|---|
@@ -191,10 +191,10 @@ print(f"{full_size.table.weight.numel():,} parameters")
 #
 # *About 15 minutes.*
 #
-# - `table` is a tensor of shape `(vocab, d_model)`. Return the ids of the `k` rows that have the largest cosine with row
+# - `table` is a tensor of shape `(vocab_size, d_model)`. Return the ids of the `k` rows that have the largest cosine with row
 #   `token_id`, nearest first, as an int64 tensor of shape `(k,)`.
 # - Leave the token itself out. Remember that the other cosines may be negative.
-# - No row is all zeros, no two cosines tie, and `k` is less than `vocab`.
+# - No row is all zeros, no two cosines tie, and `k` is less than `vocab_size`.
 # - Leave `table` unchanged. It may have any float dtype, and the result is on its device.
 #
 # For example, with the rows `tea`, `coffee`, `drink`, `Chennai`, asking for `token_id=0` and `k=2` gives `[1, 2]`. `norm` and `topk` may help.
@@ -218,7 +218,7 @@ check("nearest_tokens", nearest_tokens, part="cosine")
 #
 # The explorer runs your `nearest_tokens` on a random table, and on that of a small translator which was trained on the course's phrasebook.
 #
-# **Predict, then try.** Which words will be nearest to `is` before training? And after? Then try `tea`, `live` and `dost`.
+# **Predict, then try.** Which words will be nearest to `is` before training? And after? Type it in, and then try `tea`, `live` and `dost`.
 #
 # <details><summary>Answer</summary>
 #
@@ -238,7 +238,7 @@ explore_embeddings(nearest_tokens, word="friends")
 
 # %%
 trained = translator.load("hindi")
-learnt = trained.model.source_embedding.table.weight.detach()  # (vocab, d_model)
+learnt = trained.model.source_embedding.table.weight.detach()  # (vocab_size, d_model)
 embed = TokenEmbedding(*learnt.shape)
 embed.load_state_dict({"table.weight": learnt}, strict=False)
 ids = torch.tensor([trained.source.encode("We are friends")])  # (1, 3)
@@ -251,10 +251,13 @@ grid(embed(ids)[0], ["we", "are", "friends"], column_axis="d_model", size=(640, 
 # <details><summary>Answer</summary>
 #
 # Nothing in training asks for that. Meaning is spread over *directions*, each of which mixes many columns, and a single column
-# rarely has a name. The next cell turns the whole table to a random new orientation. That scrambles every column, but keeps
-# every angle, so the neighbours stay the same.
+# rarely has a name.
 #
 # </details>
+
+# %% [markdown]
+# To test that, turn the whole table to a random new orientation. It scrambles every column, but keeps every angle, so the
+# neighbours stay the same.
 
 # %%
 rotation = torch.linalg.qr(torch.randn(64, 64, generator=torch.Generator().manual_seed(0))).Q
@@ -286,7 +289,7 @@ for name, rows in [("as trained", learnt), ("turned", learnt @ rotation)]:
 #
 # **In PyTorch,** `nn.Embedding` is the lookup alone. It does not scale, and it starts at a standard deviation of 1. Its
 # `padding_idx` option keeps one row from learning, which we don't need: lesson 05 hides the padding instead.
-# `F.cosine_similarity` gives cosines.
+# `torch.cosine_similarity` gives cosines.
 #
 # **To hand in:** save this notebook, and submit `02_embedding.ipynb`.
 #

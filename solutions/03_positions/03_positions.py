@@ -49,7 +49,8 @@ print("The same sum:", torch.allclose(dog_bites_man.sum(dim=0), man_bites_dog.su
 # does not know how long its sentence will be.
 #
 # </details>
-#
+
+# %% [markdown]
 # We want numbers that stay small, that differ for every position, and in which a step means the same everywhere.
 #
 # ## A clock with many hands
@@ -67,7 +68,7 @@ print("The same sum:", torch.allclose(dog_bites_man.sum(dim=0), man_bites_dog.su
 # $$\text{angle} = \frac{p}{10000^{\,2i / d_\text{model}}}, \qquad \text{table}[p,\ 2i] = \sin(\text{angle}), \qquad \text{table}[p,\ 2i + 1] = \cos(\text{angle})$$
 #
 # Both $p$ and $i$ count from 0. The first hand goes round in about 6 positions. At the paper's width, the last takes about 60,000.
-# Waves of this shape are called *sinusoids*.
+# As a hand turns, its sine and cosine rise and fall in waves, called *sinusoids*.
 #
 # ## One row by hand
 #
@@ -139,7 +140,8 @@ check("sinusoidal_table", sinusoidal_table, part="table")
 explore_positions(sinusoidal_table)
 
 # %% [markdown]
-# That is what the pairs are for. For one hand at the angles $a$ and $b$, the dot product is
+# Two rows are as alike as any other two the same distance apart, and that is what the pairs are for.
+# For one hand at the angles $a$ and $b$, the dot product is
 # $\sin a \sin b + \cos a \cos b = \cos(a - b)$, and only the difference is left. Moving on by three positions turns each hand by a
 # fixed angle, wherever it started. The paper's authors hoped that this would make it easy to learn rules such as "look three words back".
 
@@ -162,7 +164,8 @@ for a, b in [(0, 3), (10, 13), (150, 153), (10, 60)]:
 # which was the point of lesson 02's scale.
 #
 # </details>
-#
+
+# %% [markdown]
 # The module that does the adding needs three more ideas.
 #
 # **Dropout.** In training, the paper sets a random tenth of the sum's numbers to 0, so that the model cannot lean on any one
@@ -194,7 +197,7 @@ print("values in eval mode: ", half.eval()(torch.ones(1000)).unique())
 positions = torch.arange(254, 262)
 rounded = positions.to(torch.bfloat16).float()
 print(rounded)
-lines({"converted last": positions.sin().to(torch.bfloat16), "angles in bfloat16": rounded.sin()}, positions,
+lines({"angles in float32": positions.sin().to(torch.bfloat16), "angles in bfloat16": rounded.sin()}, positions,
       title="Column 0 of the table", x_axis="position", size=(420, 150))
 
 # %% [markdown]
@@ -202,8 +205,8 @@ lines({"converted last": positions.sin().to(torch.bfloat16), "angles in bfloat16
 #
 # *About 15 minutes.*
 #
-# In lesson 12, the decoder will bring only its newest word, which may be the tenth of its sentence. `start` is the position of
-# the first word in `x`. Until then it is 0.
+# `start` is the position of the first word in `x`, and is usually 0. But in lesson 12, to save work, the decoder will pass
+# in only its newest word. If that is the tenth of its sentence, it needs row 9, so `start` is 9.
 #
 # - `x` has shape `(batch, time, d_model)`. To every sentence, add `time` rows of the table, from row `start` on.
 #   `start + time` is at most `max_length`.

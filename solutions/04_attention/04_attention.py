@@ -59,7 +59,7 @@ print("The two apples are the same:", torch.equal(apple_pie[0], apple_iphone[0])
 # Follow the query of `bank`, which is 2, 0, 2, 0, through four steps.
 #
 # 1. **Match.** Take its dot product with every key. For `river` that is 2×2 + 0×0 + 2×1 + 0×0 = 6.
-# 2. **Scale.** Divide by the root of the keys' width, which is called $d_k$. Here that is $\sqrt{4} = 2$. The results are the *scores*.
+# 2. **Scale.** The keys' width is called $d_k$. Divide by its root, here $\sqrt{4} = 2$. The results are the *scores*.
 # 3. **Share out.** Weights must not be negative, and must sum to one. So take exp of each score, and divide by the total. This step is called *softmax*.
 # 4. **Mix.** Multiply each value by its weight, and add them up.
 #
@@ -74,7 +74,8 @@ print("The two apples are the same:", torch.equal(apple_pie[0], apple_iphone[0])
 #
 # ![The query bank is joined to all four keys. The line to river is by far the thickest, with a weight of 0.76.](figure:attention.bank_looks_around)
 #
-# The value of `bank` was (2, 2), as much money as water. Its output is (0.20, 3.34): a river bank.
+# The value of `bank` was (2, 2), as much money as water. Its output is (0.20, 3.34): a river bank. (The table is
+# rounded, so your last digits may differ.)
 #
 # ## The whole matrix
 #
@@ -94,7 +95,8 @@ print("The two apples are the same:", torch.equal(apple_pie[0], apple_iphone[0])
 # A column may sum to anything: here, that of `river` is well over one.
 #
 # </details>
-#
+
+# %% [markdown]
 # **Spot the error.** "Query and key come from the same word, so they are the same vector."
 #
 # <details><summary>Answer</summary>
@@ -106,7 +108,7 @@ print("The two apples are the same:", torch.equal(apple_pie[0], apple_iphone[0])
 #
 # ## A closer look at softmax
 #
-# $$\text{softmax}(x)_j = \frac{e^{x_j}}{\sum_k e^{x_k}}$$
+# $$\text{softmax}(x)_j = \frac{e^{x_j}}{\sum_i e^{x_i}}$$
 #
 # It is a soft way to pick the maximum. The best score gets the most weight, but the others keep some, so gradients can reach them all.
 #
@@ -124,8 +126,8 @@ for scores in ([2.0, 1.0, 0.0], [1000.0, 999.0, 998.0], [-1000.0, -1001.0, -1002
     print(f"exp of {scores} is", torch.tensor(scores).exp())
 
 # %% [markdown]
-# Very negative scores fail too, as 0 divided by 0. But since only differences matter, you are free to shift a row before you
-# take exp. Choose the shift so that no exp can overflow, and at least one is not 0.
+# Large scores give infinity divided by infinity, and very negative ones give 0 divided by 0. But adding one number to a whole
+# row changes no weight, so you are free to shift a row before you take exp. Choose the shift so that no exp can overflow, and at least one is not 0.
 #
 # ## Exercise 1: `softmax`
 #
@@ -178,7 +180,7 @@ for width in (4, 64, 1024):
     print(f"width {width:4}: standard deviation {dots.std():.0f}")
 
 # %% [markdown]
-# Scores of that size are far apart for softmax. One key takes nearly everything, and we say that softmax is *saturated*.
+# Left unscaled, scores of size 8 are far apart for softmax. One key takes nearly everything, and we say that softmax is *saturated*.
 #
 # ![The scores 12, 4, 0 and -8 give the first key a weight of 0.9997. Divided by 8, they give 0.60, 0.22, 0.13 and 0.05.](figure:attention.saturation)
 #
@@ -260,6 +262,7 @@ check("attention", attention, part="masked")
 
 # %% [markdown]
 # Back to the apples. To keep it simple, each word's vector serves as its query, its key and its value. The same (2, 2) goes in twice.
+# It happens to match itself and its neighbour equally, so the weights are halves, and out come the two means that we drew.
 
 # %%
 x = torch.tensor([[[2.0, 2.0], [4.0, 0.0]],    # apple pie
@@ -326,7 +329,8 @@ explore_attention(attention, kind="encoder")
 # - Dividing by $\sqrt{d_k}$ keeps softmax from saturating.
 # - Attention has no parameters. The learning is in the layers that make its queries, keys and values.
 #
-# **In PyTorch,** your functions are `torch.softmax` and `F.scaled_dot_product_attention`. The second returns only the output,
+# **In PyTorch,** your functions are `torch.softmax` and `F.scaled_dot_product_attention`, where `F` is the usual name for
+# `torch.nn.functional`. The second returns only the output,
 # which lets it save memory on a GPU by never storing all of the weights.
 
 # %%

@@ -1,6 +1,7 @@
 """The exercise `attention`."""
 
 from dataclasses import replace
+from typing import Any
 
 import reference
 from autograder.checks import (
@@ -22,7 +23,7 @@ SCORES = "attention_scores(query, key)"
 WEIGHTS = "softmax(scores, dim=-1)"
 MASKED = "scores + mask"
 RESULT = "weights @ value, weights"
-by_hand = {"query": QUERY, "key": KEY, "value": VALUE}
+by_hand: dict[str, Any] = {"query": QUERY, "key": KEY, "value": VALUE}
 unmasked = Case("two leading axes", **drawn(batch=2, heads=3, query=4, key=5, d_k=6, d_v=7))
 masked = Case(
     "one mask for every head and query",

@@ -1,9 +1,10 @@
 """The exercise `attention_scores`."""
 
+from typing import Any
+
 import reference
 from autograder.checks import (
     Case,
-    Drawn,
     Exercise,
     Mistake,
     conventions,
@@ -14,7 +15,7 @@ from autograder.checks import (
 from autograder.exercises.scaling import SQRT_OF_INT, is_a_multiple
 
 
-def drawn(query: int, key: int, d_k: int, d_v: int = 0, **leading: int) -> dict[str, Drawn]:
+def drawn(query: int, key: int, d_k: int, d_v: int = 0, **leading: int) -> dict[str, Any]:
     """Queries and keys of these sizes, and values too if they have a width."""
     inputs = {
         "query": floats(**leading, query=query, d_k=d_k),

@@ -69,15 +69,18 @@ softmax = Exercise(
             *conventions(middle_axis),
         ],
         "stable": [
-            Case(title, x=given(scores, *ROWS), dim=-1, tolerance=NEAR_1000)
-            for title, scores in {
-                "large scores": [[1000.0, 999.0, 998.0]],
-                "very negative scores": [[-1000.0, -999.0, -998.0]],
-                "a score of -inf": [[2.0, -INF, 1.0]],
-                "both extremes in one row": [[1000.0, -1000.0, 999.0]],
-            }.items()
-        ]
-        + [far_apart, PassesGradients(far_apart)],
+            *(
+                Case(title, x=given(scores, *ROWS), dim=-1, tolerance=NEAR_1000)
+                for title, scores in {
+                    "large scores": [[1000.0, 999.0, 998.0]],
+                    "very negative scores": [[-1000.0, -999.0, -998.0]],
+                    "a score of -inf": [[2.0, -INF, 1.0]],
+                    "both extremes in one row": [[1000.0, -1000.0, 999.0]],
+                }.items()
+            ),
+            far_apart,
+            PassesGradients(far_apart),
+        ],
     },
     hints=(
         "Two steps: make every score positive with exp, then divide by the total along `dim`. "

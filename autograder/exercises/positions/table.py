@@ -47,6 +47,7 @@ sinusoidal_table = Exercise(
             Case("a square", length=8, d_model=8),
             Case("the paper's width", length=2, d_model=512),
             Case("a long text", length=600, d_model=4, tolerance=FAR_OUT),
+            Case("a long text, with more columns", length=600, d_model=16, tolerance=5e-4),
             any_size,
             Rule(
                 "Columns 2i and 2i + 1 are not the sine and cosine of one angle: their squares do "
@@ -90,7 +91,7 @@ sinusoidal_table = Exercise(
             "Your base is not 10000, so every pair of columns but the first turns at the "
             "wrong speed.",
             "Count the zeros: ten thousand. Python reads `10e4` as 100000.",
-            code=[{"10000": base} for base in ("1000", "100000", "100")],
+            code=[{"10000": base} for base in ("1000", "100000")],
         ),
         Mistake(
             "pe-positions-from-one",
@@ -115,7 +116,7 @@ sinusoidal_table = Exercise(
         Mistake(
             "pe-exponent-halved",
             "Your exponent is i / d_model, half of what it should be, so the last columns "
-            "turn too fast.",
+            "turn too fast. (A base of 100 does the same.)",
             "If i counts the pairs 0, 1, 2..., the exponent is 2i / d_model.",
             code=[{EXPONENT: "(even_columns / 2 / d_model)"}],
         ),

@@ -1,5 +1,7 @@
 """The exercises `encode` and `decode`."""
 
+from typing import Any
+
 import reference
 from autograder.checks import (
     Case,
@@ -16,7 +18,7 @@ VOCAB = {token: index for index, token in enumerate([*SPECIALS, "hum", "dost", "
 # Other spellings, other ids, and a dict that is not in the order of its ids.
 OTHER_VOCAB = {"EOS": 5, "tum": 3, "hum": 0, "UNK": 4, "We": 1, "PAD": 6, "ho": 2}
 LOOK_UP = "vocab.get(word, unk_id)"
-course_ids = {"vocab": VOCAB, "unk_id": 3, "eos_id": 2}
+course_ids: dict[str, Any] = {"vocab": VOCAB, "unk_id": 3, "eos_id": 2}
 any_words = Case(
     "any words, in another vocabulary",
     words=Drawn(lambda rng: ["hum", "Chennai", *some(WORDS, rng, 6)]),
@@ -102,6 +104,7 @@ encode = Exercise(
 )
 
 END = "ids.index(eos_id) if eos_id in ids else len(ids)"
+INVERTED = "{index: word for word, index in vocab.items()}"
 any_ids = Case(
     "any ids, and any of them as the end",
     ids=Drawn(lambda rng: rng.integers(7, size=9).tolist()),
@@ -151,6 +154,7 @@ decode = Exercise(
             code=[
                 {END: "len(ids)"},
                 {"ids[:end]": "ids if index != eos_id"},
+                {"ids[:end]": "ids if index != eos_id", INVERTED: "list(vocab)"},
                 {"ids.index(eos_id)": "-1 - ids[::-1].index(eos_id)"},
             ],
         ),
@@ -172,7 +176,7 @@ decode = Exercise(
             "You take a word's place in the dict for its id. The id is the dict's value, and the "
             "entries may stand in any order.",
             "Turn `vocab.items()` into a dict from ids to words.",
-            code=[{"{index: word for word, index in vocab.items()}": "list(vocab)"}],
+            code=[{INVERTED: "list(vocab)"}],
         ),
         Mistake(
             "special-id-assumed",
