@@ -327,7 +327,8 @@ english = tokenize("We are friends")
 english_vocab = build_vocab([english], ["<pad>", "<start>", "<end>", "<unk>"])
 source = encode(english, english_vocab, unk_id=3, eos_id=2)[:-1]
 column(grid([str(i) for i in source], columns=english, title="the encoder reads", colour="green"),
-       grid([str(i) for i in decoder_input[0, :4].tolist()], columns=["<start>", *sentences[0]], title="the decoder reads"))
+       grid([str(i) for i in decoder_input[0, :4].tolist()], columns=["<start>", *sentences[0]],
+            title="the decoder reads"))
 
 # %% [markdown]
 # ## Beyond whole words: subwords
