@@ -44,22 +44,24 @@ def _explanations(answer: Answer, part: str) -> Iterator[list[Explanation]]:
 
     def alike_on(cases: list[Case]) -> Callable[[WrongAnswer], bool]:
         """The same outcome on all of `cases`, and the very same wrong one on at least one."""
+        # Failed cases tell the most. Every part starts from the same one, so its runs are reused.
+        ordered = sorted(cases, key=lambda case: answer.failure(case) is None)
 
         def alike(wrong: WrongAnswer) -> bool:
             def both(case: Case) -> tuple[Outcome, Outcome, Case]:
                 return wrong.answer.outcome(case), answer.outcome(case), case
 
-            return all(_consistent(*both(case)) for case in failed + cases) and any(
+            return all(_consistent(*both(case)) for case in ordered) and any(
                 _identical(*both(case)) and wrong.answer.failure(case) for case in failed
             )
 
         return alike
 
-    everywhere, in_this_part = alike_on(exercise.cases()), alike_on(exercise.cases(part))
+    everywhere = alike_on(exercise.cases())
     yield _mistakes(own, everywhere)
     yield _mistakes(with_inherited_mistakes(exercise), everywhere)[:2]
     yield _mistakes(with_two_mistakes(exercise), everywhere)[:1]
-    yield _mistakes(own, in_this_part)
+    yield _mistakes(own, alike_on(exercise.cases(part)))
     yield _by_sign(exercise, failures)
 
 

@@ -1,6 +1,7 @@
 """Judging an answer: its cases, then its rules, then a case that nobody has seen."""
 
 import secrets
+from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
@@ -40,7 +41,8 @@ def evaluate(name: str, candidate: Any, part: str | None = None) -> Report:
         report.blocks = [Text(str(reason))]
     except TooSlow as stop:
         says = f"It was stopped after {TIME_LIMIT} seconds. Is there a loop that never ends?"
-        report.blocks = [Text(says), *describe_crash(Crash.of(stop), {})]
+        crash = replace(Crash.of(stop), shapes={})  # they may be those of a private case
+        report.blocks = [Text(says), *describe_crash(crash, {})]
     return report
 
 

@@ -113,8 +113,8 @@ class FollowsDtype:
     float32_will_do: bool = False
 
     def failure(self, answer: Answer) -> Failure | None:
-        expected = answer.exercise.right.observe(self.case, self._run).value
-        outcome = answer.observe(self.case, self._run)
+        expected = answer.exercise.right.observe(self.case, self.run).value
+        outcome = answer.observe(self.case, self.run)
         tolerance = max(self.case.tolerance, HALF_TOLERANCE.get(self.dtype, 0))
         says = f"It is right in float32, but not in {str(self.dtype).removeprefix('torch.')}."
         if outcome.stopped:
@@ -122,7 +122,7 @@ class FollowsDtype:
         found = difference(expected, outcome.value, tolerance, parts=answer.exercise.returns)
         return Failure(says, self.case, outcome, expected, found) if found else None
 
-    def _run(self, trial: Trial) -> Any:
+    def run(self, trial: Trial) -> Any:
         trial.move(dtype=self.dtype)
         result = trial()
         if self.float32_will_do and result.dtype == torch.float32:

@@ -43,7 +43,7 @@ marian_table = Exercise(
             code=[{"torch.cat([sines, cosines], dim=1)": "table"}],
         ),
         Mistake(
-            "marian-table-cosines-first",
+            "pe-sin-cos-swapped",
             "Your halves are swapped: the cosines are on the left.",
             "Row 0 should start with zeros, because sin(0) = 0, and end with ones.",
             code=[{"[sines, cosines]": "[cosines, sines]"}],

@@ -1,5 +1,6 @@
 """`check`, `hint` and `evaluate`, as a student and a notebook meet them."""
 
+import cProfile
 import dataclasses
 import math
 import random
@@ -17,6 +18,7 @@ import reference
 from autograder import CheckFailed, catalogue, check, evaluate, hint, interactive
 from autograder.checks import Case, isolation
 from autograder.rebind import rebind
+from autograder.wrong_answers import edited
 
 
 def causal(length, past=0, device=None, dtype=torch.float32, diagonal=1):
@@ -262,3 +264,20 @@ def test_evaluate_needs_no_jupyter():
         "print([*sys.modules.keys() & {'IPython', 'ipywidgets', 'nbformat', 'matplotlib'}])"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
+
+
+def test_a_check_works_under_the_profiler():
+    answer = edited(reference.causal_mask, {})
+    assert cProfile.Profile().runcall(evaluate, "causal_mask", answer).passed
+
+
+def test_the_references_helper_is_banned_like_its_answer():
+    borrowing = rebind(edited(reference.beam_search, {}), {"beam_steps": reference.beam_steps})
+    assert "reference" in evaluate("beam_search", borrowing).message
+
+
+def test_of_two_mistakes_that_behave_alike_the_second_is_a_doubt():
+    unmasked = {"decoder_mask(decoder_input, self.config.pad_id, x.dtype)": "None"}
+    report = evaluate("Transformer", edited(reference.Transformer, unmasked), part="masks")
+    assert report.mistakes == ["causal-mask-not-passed", "no-causal-mask-at-inference"]
+    assert report.message.count("Or it may be this.") == 1

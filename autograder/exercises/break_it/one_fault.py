@@ -193,7 +193,7 @@ leaks_padding = Exercise(
         ),
         inverted({"> ROUNDING": "<= ROUNDING"}),
         Mistake(
-            "pad-id-from-wrong-vocab",
+            "pads-with-literal-zero",
             "Your test acts as if padding were always 0. For another model, 0 is a real word.",
             "Pad with `model.config.pad_id`.",
             code=[{"model.config.pad_id": "0"}],
