@@ -13,7 +13,7 @@ class Recipe:
     heads: int = 4
     d_ff: int = 512
     max_length: int = 256
-    subwords: int = 2000  # for each language; 0 takes whole words
+    subwords: int = 3000  # for each language; 0 takes whole words
     batch_tokens: int = 768
     muon_rate: float = 5e-3
     adam_rate: float = 5e-3
@@ -23,7 +23,7 @@ class Recipe:
     # Dropout only slows a model that has not yet seen its data several times. So it starts at
     # nothing and grows with each pass, which suits any corpus, processor and length of run.
     dropout: float = 0.2
-    dropout_per_epoch: float = 0.005
+    dropout_per_epoch: float = 0.012
 
     def config(self, source: Tokenizer, target: Tokenizer) -> Config:
         source_size, target_size = len(source.tokens), len(target.tokens)
