@@ -80,7 +80,8 @@ def beside_stock(folder: Path, lesson: str, size: int) -> None:
     ours, stock = folder / lesson / "ours", folder / lesson / "stock"
     lost = course_root(ours, lesson, size)
     course_root(stock, lesson, size)
-    nbgrader(stock, "generate_assignment", lesson)
+    for root in (ours, stock):
+        nbgrader(root, "generate_assignment", lesson)
     timings = {
         "nbgrader autograde": timed([sys.executable, "-m", "nbgrader", "autograde", lesson], stock),
         "grade": grade(ours, lesson, lost),

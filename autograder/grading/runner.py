@@ -139,6 +139,10 @@ class _Worker:
             return ending, report.read(MOST_REPORTED), not ending and bool(reply.result())
 
     def close(self) -> None:
+        if self.fork:  # at the end of its input, it ends whatever it runs, and then itself
+            with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+                self.process.stdin.close()
+                self.process.wait(0.5)
         self._kill()
         self.process.wait()
         self.reader.shutdown(wait=False)
@@ -163,6 +167,6 @@ class _Worker:
     def _kill(self) -> None:
         if self.process.returncode is None:
             kill(family_of(self.process.pid))
-            if sys.platform != "win32":
-                with contextlib.suppress(OSError):  # those whose parent has gone
-                    os.killpg(self.process.pid, signal.SIGKILL)
+        if sys.platform != "win32":
+            with contextlib.suppress(OSError):  # those whose parent has gone
+                os.killpg(self.process.pid, signal.SIGKILL)

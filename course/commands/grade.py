@@ -1,6 +1,8 @@
 """`decoder-course grade`."""
 
 import difflib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -9,6 +11,7 @@ import typer
 from course import material
 
 if TYPE_CHECKING:
+    from autograder.grading import Progress
     from autograder.grading.summary import Summary
 
 MOST_LISTED = 15
@@ -44,50 +47,56 @@ def grade(
     """Grade a class. Run it again to finish after a stop, or to add late work."""
     source = _source(lesson, course)
 
-    from rich import progress as bars
-    from rich.console import Console
+    from autograder.grading import GradingError, Limits, grade_class
 
-    from autograder.grading import GradingError, Limits, Progress, grade_class
-
-    columns = [bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()]
-    console = Console(stderr=True)
-    bar = bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    task = bar.add_task("", total=None)
-
-    def start(to_grade: int, kept: int) -> None:
-        typer.echo(f"{source.stem}: {to_grade} to grade, {kept} already graded.")
-        bar.update(task, total=to_grade)
-        bar.start()
-
-    def graded(result: object) -> None:
-        bar.advance(task)
-        done, total = int(bar.tasks[0].completed), int(bar.tasks[0].total or 1)
-        if bar.disable and done * 10 // total > (done - 1) * 10 // total:  # a log gets ten lines
-            typer.echo(f"{done} of {total}", err=True)
-
-    progress = Progress(start, lambda words: typer.echo(_safe(words), err=True), graded)
-    limits = Limits(seconds, memory)
     try:
-        summary = grade_class(
-            submissions,
-            source,
-            out,
-            course=course,
-            limits=limits,
-            workers=workers,
-            sandbox=sandbox,
-            progress=progress,
-        )
+        with _progress(source.stem) as progress:
+            summary = grade_class(
+                submissions,
+                source,
+                out,
+                course=course,
+                limits=Limits(seconds, memory),
+                workers=workers,
+                sandbox=sandbox,
+                progress=progress,
+            )
     except GradingError as error:
         _fail(str(error))
     except OSError as error:
         _fail(f"Cannot use {error.filename or out}: {error.strerror}. What is graded is kept.")
     except KeyboardInterrupt:
         _fail("Stopped. What is graded is kept: run the same command to finish the rest.", 130)
-    finally:
-        if not bar.disable:
-            bar.stop()
     _tell(summary, out)
+
+
+@contextmanager
+def _progress(lesson: str) -> Iterator["Progress"]:
+    """A bar in a terminal, and ten lines in a log."""
+    from rich import progress as bars
+    from rich.console import Console
+
+    from autograder.grading import Progress
+
+    console = Console(stderr=True)
+    columns = [bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()]
+    bar = bars.Progress(*columns, console=console, transient=True)
+    task = bar.add_task("", total=None)
+
+    def start(to_grade: int, kept: int) -> None:
+        typer.echo(f"{lesson}: {to_grade} to grade, {kept} already graded.")
+        bar.update(task, total=to_grade)
+        if console.is_terminal:
+            stack.enter_context(bar)
+
+    def graded(result: object) -> None:
+        bar.advance(task)
+        done, total = int(bar.tasks[0].completed), int(bar.tasks[0].total or 1)
+        if not console.is_terminal and done * 10 // total > (done - 1) * 10 // total:
+            typer.echo(f"{done} of {total}", err=True)
+
+    with ExitStack() as stack:
+        yield Progress(start, lambda words: typer.echo(_safe(words), err=True), graded)
 
 
 def _source(lesson: str, course: Path | None) -> Path:

@@ -73,8 +73,8 @@ def test_the_sandbox(tmp_path, monkeypatch):
             "variables": running("os.environ['A_SECRET']"),
             "last-scratch": running("open('left-by-the-first')"),
             "fills-scratch": running("pathlib.Path('big').write_bytes(bytes(2 * 10**6))"),
-            "processes": running(f"[subprocess.Popen({sleeper(label)}) for _ in '12345'][0].wait()"),
-        }  # fmt: skip
+            "processes": running(f"[*map(subprocess.Popen, 8 * [{sleeper(label)}])][0].wait()"),
+        }
         allowed = {
             "a-first": running("pathlib.Path('left-by-the-first').write_text('x')"),
             "b-locks-scratch": running("os.makedirs('a/b', exist_ok=True)", "os.chmod('a', 0o500)"),
