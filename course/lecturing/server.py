@@ -70,6 +70,7 @@ class ThisPython(KernelSpecManager):
 class LectureServer(Voila):
     notebooks: dict[str, Path]
     listener: socket.socket
+    template_paths: list[str]  # Voilà's
 
     def setup_template_dirs(self) -> None:
         super().setup_template_dirs()
