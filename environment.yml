@@ -1,6 +1,7 @@
 # conda env create -f environment.yml && conda activate decoder-course
-# pip install --no-deps . && decoder-course start
+# pip install . && decoder-course start
 #
+# pip adds the course, and resvg-py, which saves pictures as PNG and is not on conda-forge.
 # For an NVIDIA card, replace pytorch-cpu with pytorch-gpu.
 name: decoder-course
 channels:
@@ -16,8 +17,10 @@ dependencies:
   - jupyterlab>=4.2
   - jupytext>=1.16
   - matplotlib-base>=3.8
+  - nbformat>=5.10
   - nbgrader>=0.9.5
   - numpy>=1.26
+  - platformdirs>=4
   - pooch>=1.8
   - psutil>=5.9
   - pytest>=8

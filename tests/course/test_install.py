@@ -98,4 +98,5 @@ def test_the_conda_environment_has_every_dependency():
     wanted = [
         re.sub(r"^[\w-]+", lambda m: on_conda.get(m[0], m[0]), d) for d in project["dependencies"]
     ]
-    assert [dependency for dependency in wanted if dependency not in listed] == []
+    missing = [dependency for dependency in wanted if dependency not in listed]
+    assert [name.partition(">")[0] for name in missing] == ["resvg-py"]  # not on conda-forge
