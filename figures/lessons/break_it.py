@@ -61,24 +61,24 @@ def scoreboard(scores: Mapping[str, tuple[float, float]]) -> Picture:
 
 
 def what_may_move() -> Picture:
-    """Which logits move when one input token is changed, in a sound model and in a leaky one."""
+    """Which logits move when one input token is changed, laid out like a mask."""
 
     def moves(title: str, leaks: list[tuple[int, int]]) -> Picture:
         cells = [
-            ["moves" if changed <= at or (changed - 1, at) in leaks else "" for at in range(4)]
-            for changed in range(1, 4)
+            ["moves" if changed <= at or (at, changed) in leaks else "" for changed in range(4)]
+            for at in range(4)
         ]
         return grid(
             cells,
-            INPUTS[1:],
+            INPUTS,
             INPUTS,
             title=title,
             marked=leaks,
-            row_axis="changed token",
-            column_axis="logits at",
+            row_axis="logits at",
+            column_axis="changed token",
         )
 
-    return row(moves("sound", []), moves("one cell of the mask is open", [(1, 1)]), gap=28)
+    return row(moves("sound", []), moves("one cell of the mask is open", [(1, 2)]), gap=28)
 
 
 def two_runs() -> Picture:

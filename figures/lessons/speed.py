@@ -23,7 +23,7 @@ def the_same_work_again() -> Picture:
     earlier = torch.ones(4, 4, dtype=torch.bool).tril(-1)
     return row(
         work("without a cache", "10 positions computed", "again", marked=earlier, colour="orange"),
-        work("with a cache", "4 positions computed", "kept", outlined=torch.eye(4) > 0),
+        work("with a cache", "4 positions computed", "stored", outlined=torch.eye(4) > 0),
         gap=40,
     )
 

@@ -41,6 +41,9 @@ bars({data.target.tokens[token]: chances[token].item() for token in shown}, digi
      title="Its four favourites, and the right word")
 
 # %% [markdown]
+# It has next to no hope of `hum`. Its favourite is the token that it has just read, because this model ties its head to its
+# embedding (lesson 09), and a vector has a large dot product with itself.
+#
 # ## What it will learn from
 #
 # `data` is the course's *phrasebook*: nearly 13,000 short English sentences with their Hindi. A tenth is *held out*. The model
@@ -72,11 +75,11 @@ bars({data.target.tokens[token]: chances[token].item() for token in shown}, digi
 # So we feed it the true tokens, as lesson 01 said: this is *teacher forcing*. Each position gets a fair question. And since all the
 # inputs are known beforehand, one pass trains every position at once.
 #
-# **Predict, then try.** Plant a wrong word at step 0 below, and press Next. In which run can it change the later words?
+# **Predict, then try.** Plant a wrong word at step 0 below, and press Next to the end. How many of the later predictions can it spoil in each run?
 #
 # <details><summary>Answer</summary>
 #
-# Only in free running. Under teacher forcing, a guess is scored and then thrown away.
+# In free running, any of them. Under teacher forcing, none: a guess is scored and then thrown away.
 #
 # </details>
 
@@ -103,7 +106,7 @@ explore_teacher_forcing(shift_right)
 #
 # <details><summary>Answer</summary>
 #
-# $-\ln(1/176) = 5.17$. A new model has random favourites, so it starts near that, or a point or two above. A first loss of 50 is a sign of a bug.
+# $-\ln(1/176) = 5.17$. A new model has favourites, and they are mostly wrong, so it starts near that, or a point or two above. A first loss of 50 is a sign of a bug.
 #
 # </details>
 #
@@ -126,9 +129,9 @@ explore_teacher_forcing(shift_right)
 # ### Label smoothing
 #
 # Cross-entropy is never satisfied: it always asks for a little more certainty. With real text, where several translations are
-# right, that is too much. *Label smoothing* takes a share of the target, 0.1 in the paper, and spreads it over the whole vocabulary.
+# right, that is too much. So far we ask for all of the probability on the label. *Label smoothing* takes a share of that, 0.1 in the paper, and spreads it over the whole vocabulary.
 #
-# ![Without smoothing, dost has the whole target. With 0.1, it has 0.925, and each of the other three tokens has 0.025.](figure:training.a_smoothed_label)
+# ![Without smoothing, dost is asked to have all of the probability. With 0.1, it has 0.925, and each of the other three tokens has 0.025.](figure:training.a_smoothed_label)
 #
 # With smoothing $s$, a vocabulary of $V$ tokens and probabilities $p$, one position's loss is
 #
@@ -181,8 +184,8 @@ print(f"an even spread:  {math.log(logits.size(-1)):.2f}")
 # ## How far to step
 #
 # The loss's *gradient* says, for each weight, which way makes the loss grow. An *optimiser* moves each weight the other
-# way, and the *learning rate* sets how far. The paper uses the optimiser Adam, which also scales each weight's step by the
-# size of its recent gradients.
+# way, and the *learning rate* sets how far. The paper uses the optimiser Adam, which also divides each weight's step by the
+# size of its recent gradients, so that weights with small gradients learn too.
 #
 # A Transformer like ours is fragile at first: a few large steps can leave it stuck for good. So the rate starts near 0 and rises in a
 # line, which is the *warm-up*. After that it falls, so that the weights can settle.
@@ -296,13 +299,13 @@ data.translator(parrot).translate(["We are friends", "I live in Chennai"])
 # | | The paper's base model | Yours |
 # |---|---|---|
 # | Layers in each stack, `d_model`, heads | 6, 512, 8 | 2, 64, 4 |
-# | Sentence pairs | 4.5 million | 11,000 |
+# | Sentence pairs | 4.5 million | 11,400 |
 # | Steps, and warm-up | 100,000 and 4,000 | 400 and 150 |
 # | Dropout and smoothing | 0.1 each | None: the phrasebook is small and regular |
 # | Time | 12 hours on 8 GPUs | Under a minute on a laptop |
 #
-# We make one change to the recipe. In so short a run, the rate is still high at the end, and the model keeps being shaken. So we also
-# multiply it by `fade`, which falls in a line from 1 to 0. `choose_device` picks a GPU if you have one, and `.to(device)` moves a model or a batch there.
+# The paper does not mention clipping, and we make one more change. In so short a run, the rate is still high at the end, and the model keeps being shaken. So we also
+# multiply it by `fade`, which falls in a line from 1 to 0. Adam's `betas` and `eps` are the paper's. `choose_device` picks a GPU if you have one, and `.to(device)` moves a model or a batch there.
 
 # %% tags=["settings"]
 STEPS, WARMUP, BATCH_SIZE, SEED = 400, 150, 64, 0
@@ -317,6 +320,7 @@ examples = [("We are friends", "hum dost hain"), *data.held_out[660:1000:300]]
 
 # %% [markdown]
 # This loop is all there is to training. `LiveRun` only draws it. The second and third of its sentences are held out.
+# (`pieces.grading` is true only while a notebook is being marked, which needs no training.)
 # To train again, with other settings perhaps, run the two cells above first: they make a new model.
 #
 # **Predict, then run.** What can a model learn first, before it can read any English?

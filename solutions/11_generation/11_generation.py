@@ -85,8 +85,8 @@ bars(best.values, [hindi.target.tokens[i] for i in best.indices], digits=4, limi
 # *About 25 minutes.*
 #
 # - `source` is `(batch, source)`. Call `model.encode(source)` once. Then call `model.decode(prefix, memory, source)`, which gives
-#   `(batch, time, vocab)`, until every row has ended or has `max_length` tokens, and no longer.
-# - Return int64 ids of shape `(batch, longest)`, as wide as the longest row. Leave out BOS. Keep each row's EOS, and put `pad_id` after it.
+#   `(batch, time, vocab)`, until every row has ended or has written `max_length` tokens, and no longer.
+# - Return int64 ids of shape `(batch, longest)`, as wide as the longest row. Leave out `<start>` (BOS). Keep each row's `<end>` (EOS), and put `pad_id` after it.
 # - Take the three special ids from the arguments. Make new tensors on the device of `source`, and leave `source` unchanged.
 # - Run in eval mode and without gradients, and leave the model in the mode that it came in. The given `with evaluating(model):` does all three.
 #
@@ -200,7 +200,7 @@ row(cross_attention(hindi, "We are friends"), cross_attention(telugu, "I live in
 # - `logits` is `(batch, vocab)`. Return logits of the same shape, in the same order. Treat each row on its own.
 # - Apply the temperature, then top-k, then top-p. Skip a setting that is `None`.
 # - Top-p works on the softmax of what the other two left, and keeps the token that crosses p.
-# - Dropped tokens get `-inf`. The rest are judged by their softmax, and pass gradients.
+# - Dropped tokens get `-inf`. The rest keep their logit divided by the temperature, and pass gradients.
 # - Keep the input's device and dtype, and leave it unchanged. You may assume no ties, a temperature above 0, and k no larger than the vocabulary.
 #
 # For example, `[[2, 6, 4]]` with `temperature=2` and `top_k=2` gives `[[-inf, 3, 2]]`. `topk`, `sort`, `cumsum`, `gather` and `scatter` may help.
@@ -251,6 +251,8 @@ for settings in [{"temperature": 1}, {"temperature": 4}, {"temperature": 4, "top
     print(settings, *(sample(**settings) for _ in range(3)), sep="\n    ")
 
 # %% [markdown]
+# At temperature 1, it says `hum dost hain` every time. At 4, the many unlikely tokens together get drawn, and the sentence falls apart. Top-k cuts them off, and repairs most of that.
+#
 # **Predict, then try.** Raise the temperature to 5 below, and watch the tail grow. Then set top-k to 1. What does the temperature do now?
 #
 # <details><summary>Answer</summary>
@@ -265,7 +267,7 @@ explore_generation(filter_logits, model=Transformer)
 # %% [markdown]
 # ## Going further: beam search
 #
-# *The rest of the course does not need this. If you skip it, run the cells from "Your translator" on.*
+# *No later exercise needs this. If you skip it, run the cells from "Your translator" on.*
 #
 # A sentence's probability is the product of its tokens' probabilities. The likeliest first token need not begin the likeliest sentence, and greedy decoding can never
 # take a choice back. Take a toy model with two words, A and B:
@@ -298,8 +300,8 @@ explore_generation(filter_logits, model=Transformer)
 # 4. Go back to 2. **Stop when none is live, or after `max_length` steps.**
 # 5. The winner has the best score, among the ended ones and any that are still live. Its length counts EOS, but not BOS.
 #
-# Return `(tokens, scores)`: the winners, laid out as in `greedy_decode`, and their scores, as floats of shape `(batch,)`. The rules on encoding once, ids, devices, `source` and eval mode are the same
-# too. A plain loop over the sentences is fine. You may assume no ties, and a width no larger than the vocabulary.
+# Return `(tokens, scores)`: the winners, laid out as in `greedy_decode`, and their scores, as floats of shape `(batch,)`. The rules on ids, devices, `source` and eval mode are the same
+# too. A plain loop over the sentences is fine, as long as each is encoded only once. You may assume no ties, and a width no larger than the vocabulary.
 #
 # For example, the toy model with `width=2` gives B `<end>`. Its score is ln 0.36 = -1.02 with `alpha=0`, and -0.51 with `alpha=1`.
 

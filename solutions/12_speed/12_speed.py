@@ -80,7 +80,7 @@ print(f"The largest change is {(whole[:, :2] - short).abs().max():.3f}.")
 # - `.keys` and `.values` are `None` in a new cache. After that, each is `(batch, heads, time, d_head)`. Two caches share nothing.
 # - `append(keys, values)` puts the new positions, of which there may be several, after the ones that are held.
 # - `select(rows)` keeps those rows of the batch, in that order. A row may be named twice. On an empty cache it does nothing.
-#   Beam search needs this: when two hypotheses have the same parent, both need that parent's past.
+#   Beam search needs this: when it continues one prefix in two ways, both need that prefix's past.
 # - Keep the tensors' device, dtype and gradients, and leave the inputs unchanged.
 #
 # For example, after appending `(3, 8, 2, 64)` and then `(3, 8, 1, 64)`, `.keys` is `(3, 8, 3, 64)`. After `select(torch.tensor([2, 2]))`, it is `(2, 8, 3, 64)`.
@@ -190,6 +190,7 @@ class DecoderCache:
 
 # %% [markdown]
 # A token that arrives alone no longer knows where it stands. This is what `start` in lesson 03 was for, and `past` in lesson 05.
+# `cache.length` gives both, but take care: it grows as soon as the first layer has appended.
 #
 # ## Exercise 3: `cached_decode`
 #
@@ -233,7 +234,7 @@ check("cached_decode", cached_decode, part="same_logits")
 check("cached_decode", cached_decode, part="less_work")
 
 # %% [markdown]
-# Here is your cache on "We are friends". Now only the newest token does go back in.
+# Here is your cache on "We are friends". This time, only the newest token goes back in.
 
 # %%
 cache, token = DecoderCache(model.config), torch.tensor([[hindi.bos_id]])
@@ -294,14 +295,14 @@ if not pieces.grading:
         print(f"{way:11}{counter.get_total_flops() / 1e6:6,.0f} million multiplications and additions")
 
 # %% [markdown]
-# The arithmetic fell by far more than the time did. However few tokens a step has, it must still fetch every weight from memory, and Python must still
+# The arithmetic fell by far more than the time did. However few tokens a step has, it must still fetch every weight from RAM, and Python must still
 # start every operation. That is why servers decode many sentences together.
 #
 # The cache has a price too. For the paper's model, self-attention keeps 2 × 6 layers × 512 numbers for each token. For a batch of 64 sentences of 512 tokens, in float32, that is 805 MB.
 #
 # ## Devices
 #
-# A GPU does thousands of multiplications at once, and has a memory of its own. PyTorch calls NVIDIA's `"cuda"` and Apple's `"mps"`. There are three rules:
+# A GPU does thousands of multiplications at once, and has RAM of its own. PyTorch calls NVIDIA's `"cuda"` and Apple's `"mps"`. There are three rules:
 #
 # 1. Tensors that meet in an operation must be on one device.
 # 2. `module.to(device)` moves its parameters and its *buffers*, which are tensors stored with `register_buffer`. Any other attribute stays behind.
@@ -309,13 +310,14 @@ if not pieces.grading:
 #
 # ## Precision
 #
-# GPUs are faster still with 16-bit floats, which also take half the memory. There are two kinds. `float16` gives up range, and ends at 65,504. `bfloat16` keeps float32's range, and gives up more digits.
+# GPUs are faster still with 16-bit floats, which also take half the room. There are two kinds. `float16` gives up range, and ends at 65,504. `bfloat16` keeps float32's range, and gives up more digits.
 #
 # ![Float32 has 8 bits for range and 23 for digits. Float16 has 5 and 10, and bfloat16 has 8 and 7.](figure:speed.where_the_bits_go)
 #
 # **Predict, then run.** What becomes of 100,000 in each? And of a weight of 1, after an update of 0.001?
 
 # %%
+print(f"{'':16}{'100,000':>10}{'1 + 0.001':>10}")
 for dtype in (torch.float32, torch.float16, torch.bfloat16):
     large, updated = torch.tensor([100_000, 1.001]).to(dtype).tolist()
     print(f"{dtype!s:16}{large:10.0f}{updated:10.5f}")
@@ -412,7 +414,7 @@ check("RecencyAttention", RecencyAttention, part="dtype")
 # %% [markdown]
 # ## The fused call
 #
-# Your `attention` writes the whole `(query, key)` matrix to memory, and reads it back, several times over. PyTorch's `scaled_dot_product_attention` is *fused*: where it can, it does all those
+# Your `attention` writes the whole `(query, key)` matrix to RAM, and reads it back, several times over. PyTorch's `scaled_dot_product_attention` is *fused*: where it can, it does all those
 # steps on one small block at a time, and never stores the matrix. The price is that there are no attention weights to look at.
 #
 # A GPU works in the background, so a timer must wait for the result. `.item()` does that here.

@@ -61,8 +61,8 @@ for removed in [] if pieces.grading else REMOVABLE:  # nbgrader has no need to t
 loss_curves({removed: run.losses for removed, run in runs.items()}) if runs else None
 
 # %% [markdown]
-# Each point is the mean of 20 steps. The axis is logarithmic, so equal distances are equal *factors*. Judged by these curves, we should
-# throw out the shift, and the causal mask too. Now let the models translate.
+# Each point is the mean of 20 steps. The axis is logarithmic, so equal distances are equal *factors*. Judged by these curves, a model is
+# better off without the shift, and without the causal mask too. Now let the models translate.
 #
 # They should write `hum dost hain` (*we friends are*), `kya hum dost hain` (`kya` marks a question) and
 # `main chennai mein rahta hoon` (*I Chennai in live am*).
@@ -95,6 +95,7 @@ scoreboard({removed: (run.held_out_loss(), run.accuracy()) for removed, run in r
 #   about four sentences in five, because the words alone often settle what a phrasebook sentence means.
 # - **No padding mask** and **no scaling** still get most sentences right, though fewer than the sound model. With no sound
 #   model to compare, you might just think that yours needs more training.
+# - Without the padding mask, a short sentence may fail when it stands alone. In training it nearly always had `<pad>` after it, and the model came to lean on that.
 #
 # </details>
 #
@@ -211,21 +212,13 @@ check("leaks_future", leaks_future, part="subtle")
 #
 # ![We are friends, against the same with a pad token: the logits must stay the same. We are friends, against She went home: the logits must change.](figure:break_it.two_runs)
 #
-# A sentence's translation must not depend on how long its neighbours in the batch are.
+# A sentence's translation must not depend on how long its neighbours in the batch are. That takes two masks, the encoder's and
+# cross-attention's (lesson 08). One test catches the loss of either.
 #
 # - Return True if padding *after* the source's words moves any logit. Otherwise return False.
 # - The padding id need not be 0.
 #
 # For example, with `pad_id=7`, a sound model gives the sources `[5, 8, 3]` and `[5, 8, 3, 7, 7]` the same logits.
-#
-# **Spot the error.** "The encoder masks the padding, so the memory is clean, and the decoder needs no mask for it."
-#
-# <details><summary>Answer</summary>
-#
-# The encoder's mask keeps real words from *reading* padding. But the memory still has a vector at each padded position, and
-# cross-attention will read those unless it is masked too. Your test catches either fault, without having to know which it is.
-#
-# </details>
 
 # %% role="answer" id="leaks_padding"
 def leaks_padding(model: nn.Module, source: Tensor, decoder_input: Tensor) -> bool:

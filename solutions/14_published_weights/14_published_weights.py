@@ -66,14 +66,14 @@ print(f"No error, and {len(weights) - len(result.unexpected_keys)} of {len(weigh
 # ## What the file doesn't say
 #
 # A weight means something only inside the computation that it was trained in. Marian's differs from yours in a few places. Your
-# attention, Add & Norm, layers and stacks keep their code exactly as it is.
+# attention, Add & Norm, layers and stacks keep their code exactly as it is: we only give each layer another `FeedForward`.
 #
 # | | Your model | OPUS-MT |
 # |---|---|---|
 # | Feed-forward activation | ReLU | swish |
 # | Sinusoids | sine and cosine take turns | all the sines, then all the cosines |
 # | Vocabulary | one for each language | one for both, of about 60,000 subwords |
-# | Embeddings and head | can be tied | one table serves all three; the head adds a bias |
+# | Embeddings and head | can be tied | always tied: one table serves all three |
 # | The source | has no `<end>` | ends in `<end>` |
 # | The decoder starts from | `<start>` | `<pad>` |
 #
@@ -228,6 +228,7 @@ check("load_weights", load_weights, part="strict")
 #
 # Strict loading compares names and shapes. The activation, the order of the sinusoids and the number of heads are in neither.
 # Get one wrong, and every weight still fits. The only proof is to give both programs the same input, and compare their logits.
+# If those differ, compare what leaves each box, from the embedding up. The fault is in the first that differs.
 #
 # </details>
 #
@@ -259,7 +260,7 @@ bars(changes, title="Largest change in a logit")
 #
 # ## Your layers on "We are friends"
 #
-# Now for the real weights. They are about 300 MB, so nothing is downloaded until you ask. Set `DOWNLOAD = True`, and run the cell. They
+# Now for the real weights. They are about 300 MB, so nothing is downloaded until you ask. Set `DOWNLOAD = True`, and run the next two cells. They
 # are kept for next time. If someone gave you the model as a folder, put its path in `NAME`.
 
 # %%
@@ -281,7 +282,7 @@ if files:
         print(english, "->", files.vocabulary.decode(output[0].tolist()))
 
 # %% [markdown]
-# This model writes in Devanagari, Hindi's own script. Look for हम (`hum`, we), दोस्त (`dost`, friends) and हैं (`hain`, are), though it may
+# With the weights in place, that cell prints three translations in Devanagari, Hindi's own script. Look for हम (`hum`, we), दोस्त (`dost`, friends) and हैं (`hain`, are), though the model may
 # choose other words. Then swap in `sinusoidal_table`, or `torch.relu`, and see what becomes of the translations.
 #
 # Everything between the ids going in and the ids coming out is built from your pieces, wherever they passed their checks.

@@ -159,7 +159,10 @@ filter_logits = Exercise(
             "Top-p sees the probabilities from before top-k. It should share the whole of 1 among "
             "the tokens that top-k left.",
             "Take the softmax for top-p after top-k has put in its `-inf`.",
-            code=[{SCALE: f"whole = {SCALE}", RANK: "softmax(whole, dim=-1).sort"}],
+            code=[
+                {SCALE: f"whole = {SCALE}", RANK: "softmax(whole, dim=-1).sort"},
+                {SCALE: "(whole := logits) / temperature", RANK: "softmax(whole, dim=-1).sort"},
+            ],
         ),
         Mistake(
             "sampler-assumes-one-row",

@@ -188,10 +188,13 @@ cached_decode = Exercise(
         ),
         Mistake(
             "cache-length-read-late",
-            "Only the first layer gets the memory. It adds to the cache, so `cache.length` is no "
-            "longer 0 when the second layer asks.",
+            "A cross-attention never gets the memory, so its cache stays empty. `cache.length` is "
+            "no longer 0 once the first self-attention has run.",
             "Read `cache.length` once, before the loop.",
-            code=wrong({"x, new_memory,": "x, memory if index == past == 0 else None,"}),
+            code=wrong(
+                {"x, new_memory,": "x, memory if index == past == 0 else None,"},
+                {"x, new_memory,": "x, memory if cache.length == 0 else None,"},
+            ),
         ),
         Mistake(
             "cache-memory-appended-again",

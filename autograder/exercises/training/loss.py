@@ -233,7 +233,7 @@ sequence_loss = Exercise(
         ),
         Mistake(
             "smoothing-not-divided",
-            "You give every token the whole of `smoothing`, so a target no longer sums to one.",
+            "You give every token the whole of `smoothing`, so the shares no longer sum to one.",
             "The vocabulary shares it: take a mean over that axis, and not a sum.",
             code=[smoothing_as(f"logs.sum(-1)[{REAL}].mean()")],
         ),

@@ -138,7 +138,8 @@ train_step = Exercise(
         ),
         Mistake(
             "clip-has-no-effect",
-            "The update uses gradients that were not clipped.",
+            "The update uses gradients that were not clipped. If you do clip, it comes too early "
+            "or too late.",
             "Clip after `backward`, which makes the gradients, and before `step`, which uses them.",
             code=[{CLIP: "pass"}],
         ),
