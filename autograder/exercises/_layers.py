@@ -211,6 +211,17 @@ def masks_swapped(*code: Edits) -> Mistake:
     )
 
 
+def pair_not_unpacked(*code: Edits) -> Mistake:
+    return Mistake(
+        "attention-result-not-unpacked",
+        "A tuple is used as a tensor. Attention returns a pair, the output and the weights, and "
+        "only the output goes on to the next step.",
+        "Unpack the pair: `output, weights = ...`.",
+        code=code,
+        sign=stopped_with("'tuple'|concatenate tuple|not tuple"),
+    )
+
+
 def wiring_mistakes(
     pre_norm: Edits | None = None, shared_norm: Sequence[Edits] = ()
 ) -> list[Mistake]:
@@ -314,14 +325,6 @@ def wiring_mistakes(
             "Give each sublayer `x` as it stands, and let its `AddNorm` add and then normalise.",
             code=[PRE_NORM_ATTENTION | BARE_SUM | PRE_NORM_FEED_FORWARD | (pre_norm or {})],
         ),
-        Mistake(
-            "attention-result-not-unpacked",
-            "A tuple is used as a tensor. Attention returns a pair, the output and "
-            "the weights, and "
-            "only the output goes on.",
-            "Unpack the pair: `update, _ = ...`.",
-            code=[{"update, _ =": "update ="}],
-            sign=stopped_with("'tuple'|concatenate tuple|not tuple"),
-        ),
+        pair_not_unpacked({"update, _ =": "update ="}),
         SUPER_INIT_MISSING,
     ]

@@ -23,14 +23,14 @@ def words_do_not_line_up() -> Picture:
             ["hum", "dost", "hain"],
             [(0, 0), (1, 2), (2, 1)],
             glosses=["we", "friends", "are"],
-            title="Hindi",
+            title="English to Hindi",
         ),
         alignment(
             ["I", "live", "in", "Chennai"],
             ["nenu", "chennai", "lo", "nivasistaanu"],
             [(0, 0), (1, 3), (2, 2), (3, 1)],
             glosses=["I", "Chennai", "in", "live"],
-            title="Telugu",
+            title="English to Telugu",
         ),
         gap=36,
     )

@@ -30,10 +30,11 @@ softmax, attention = pieces.softmax, pieces.attention
 # word. That is fast, because one pass trains every position.
 #
 # But look at the row for `hum` below. Its label is `dost`, and `dost` is right there in the input, one place further on.
+# Red marks every cell in which a word reads a later one.
 #
 # ![Attention weights with no mask, beside each position's label. The row for hum puts 0.64 of its weight on dost, the word that it must predict.](figure:masks.the_answer_is_in_sight)
 #
-# A model that may look there learns to copy, and its training loss falls to almost nothing. Then we ask it for a new
+# A model that may look there learns to copy, and soon makes almost no mistakes in training. Then we ask it for a new
 # translation. It writes one word at a time, so there is no next word to copy, and it has learnt nothing else.
 #
 # We need a rule: **a position may look at itself and at earlier positions, and never at later ones.** A matrix that
@@ -50,13 +51,15 @@ softmax, attention = pieces.softmax, pieces.attention
 #
 # About 0.08. Softmax takes exp of each score, and exp(0) is 1. Zero is an ordinary score: it would even beat a score of -1.
 #
-# </details>
-#
 # | | `<start>` | `hum` | `dost` | `hain` | sum |
 # |---|---|---|---|---|---|
 # | score | 1 | 2 | 0 | 0 | |
 # | exp(score) | 2.72 | 7.39 | 1 | 1 | 12.11 |
 # | weight | 0.22 | 0.61 | **0.08** | **0.08** | 1 |
+#
+# </details>
+#
+# Here is the same try on every row.
 #
 # ![With the future scores set to zero, every future cell still gets some weight after softmax.](figure:masks.why_zeros_fail)
 #
@@ -120,7 +123,7 @@ softmax(scores + mask, dim=-1)
 # ![A mask of two rows and five columns. Only the last cell of the first row is blocked.](figure:masks.with_a_past)
 #
 # - Return a tensor of shape `(length, past + length)`.
-# - Query `i` sees keys `0` to `past + i`. Those cells hold 0, and the rest hold `-inf`. A large finite number won't do.
+# - Row `i`, counted from 0, sees keys `0` to `past + i`. Those cells hold 0, and the rest hold `-inf`. A large finite number won't do.
 # - Make it on `device` and in `dtype`, so that it can be added to scores on a GPU or in half precision.
 #
 # For example, `causal_mask(2)` is `[[0, -inf], [0, 0]]`. `torch.full`, `triu`, `torch.arange` and `masked_fill` may help.
@@ -255,7 +258,7 @@ explore_padded_batch(padding_mask, decoder_mask, kind="masked")
 # *About 15 minutes.*
 #
 # If every key of a row is blocked, as for an empty sentence, softmax has nothing to share its weight among and gives NaN.
-# Our model never builds such a row, but code that takes any mask must survive one. It is tempting to replace the NaN afterwards:
+# Our model meets no such row while every sentence has a word, but code that takes any mask must survive one. It is tempting to replace the NaN afterwards:
 
 # %%
 scores = torch.tensor([1.0, 2.0], requires_grad=True)
@@ -271,7 +274,7 @@ print("gradients:", scores.grad)
 # - Return the softmax of `scores + mask` over the last axis. `mask` holds 0 and `-inf`, and broadcasts to the shape of `scores`.
 # - A wholly blocked row gives zeros, and every gradient is finite.
 # - It works for scores within ±1,000, on any device and in any float dtype. So use no huge constant: float16 ends at 65,504.
-# - Leave both inputs unchanged. You may use your `softmax` or `torch.softmax`.
+# - Leave both inputs unchanged, and let gradients through to `scores`. You may use your `softmax` or `torch.softmax`.
 #
 # For example, scores `[[1, 2], [1, 2]]` with mask `[[0, -inf], [-inf, -inf]]` give `[[1, 0], [0, 0]]`.
 
@@ -308,12 +311,12 @@ row(grid(mask[0, 0], words, words, title="your mask"), "->",
     grid(weights[0, 0], words, words, title="weights", colour="green"))
 
 # %% [markdown]
-# The real test of a mask is what it prevents. **Predict, then try.** If you change the third word of the decoder's input, which
+# The real test of a mask is what it prevents. **Predict, then try.** If you change `dost`, at position 2 of the decoder's input, which
 # outputs move with the mask on? And with it off?
 #
 # <details><summary>Answer</summary>
 #
-# With the mask, the third output and those after it. The first two stay exactly as they were. Without it, all of them move.
+# With the mask, the outputs at positions 2 and 3. The first two stay exactly as they were. Without it, all of them move.
 #
 # </details>
 

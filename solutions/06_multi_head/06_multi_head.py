@@ -195,7 +195,7 @@ row(grid(weights[0, :, 0], ["head 0", "head 1"], ["dog", "bites", "man"], title=
 # After merging, each head's findings still sit in its own columns. A fourth map, $W^O$, mixes them, so that any head can write to any
 # column of the output. As a formula, with the biases left out:
 #
-# $$\text{head}_i = \text{Attention}(XW_i^Q,\; CW_i^K,\; CW_i^V), \qquad \text{output} = \text{Concat}(\text{head}_1, \ldots, \text{head}_h)\, W^O$$
+# $$\text{head}_i = \text{Attention}(XW_i^Q,\; CW_i^K,\; CW_i^V), \qquad \text{output} = \text{Concat}(\text{head}_0, \text{head}_1, \ldots)\, W^O$$
 #
 # There are two inputs. The queries come from $X$, the words that ask. The keys and values come from $C$, the *context* that they read. For
 # self-attention, we pass the same tensor twice. In lesson 08, `x` will be the Hindi and `context` the English. Here are the shapes at the
@@ -273,7 +273,7 @@ for heads in (1, 8, 64):
 # %% [markdown]
 # ## Your heads on "We are friends"
 #
-# The course comes with a small trained translator. A module's `state_dict()` holds its parameters by name, and your names are the same
+# The course comes with a small trained translator. A module's `state_dict()` holds its parameters and buffers by name, and your names are the same
 # as the translator's. So its first masked self-attention can move straight into your class. The input is `<start> hum dost hain`, word for
 # word *we friends are*.
 
@@ -285,7 +285,8 @@ x = model.positions(model.target_embedding(ids))  # (1, 4, d_model)
 
 # %%
 attend = MultiHeadAttention(model.config.d_model, model.config.heads)
-attend.load_state_dict(model.decoder.layers[0].self_attention.state_dict())
+trained = model.decoder.layers[0].self_attention
+attend.load_state_dict(attend.state_dict() | trained.state_dict())  # any buffer of yours stays as it is
 output, weights = attend(x, x, causal_mask(4))
 row(*(grid(head, None if h else words, words, title=f"head {h}", colour="green", limit=1, digits=1)
       for h, head in enumerate(weights[0])))

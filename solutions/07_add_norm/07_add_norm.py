@@ -6,7 +6,7 @@
 # ![The Transformer, with its five Add & Norm boxes and its two feed-forward boxes lit.](diagram:add_norm,encoder_feed_forward,feed_forward)
 #
 # One round of attention lets a word read its neighbours. With a second, it can read what *they* have found out, and the paper has six.
-# But attention alone cannot be stacked. Today you build the small boxes that make depth work, and finish your first whole layer.
+# But attention alone stacks badly. Today you build the small boxes that make depth work, and finish your first whole layer.
 
 # %% role="setup"
 from collections.abc import Callable
@@ -144,7 +144,7 @@ x.var(), x.var(correction=0)
 # - `weight` and `bias` hold `d_model` numbers each. `weight` starts as ones, and `bias` as zeros. Wrap each in `nn.Parameter`, which
 #   tells a module that a tensor is to be trained.
 # - No built-in norm is allowed here. `mean` and `var` are.
-# - In all four exercises, use exactly the names given, and add no other parameters. Make everything in `__init__`. Leave the inputs unchanged,
+# - In all four exercises, use exactly the names given, and add no other parameters. Make every parameter and layer in `__init__`. Leave the inputs unchanged,
 #   let gradients through, and after `.to()` follow the input's device and float dtype.
 #
 # For example, `[[[1, 1, 7, 7], [2, 2, 2, 2]]]` gives about `[[[-1, -1, 1, 1], [0, 0, 0, 0]]]`.
@@ -187,7 +187,7 @@ check("LayerNorm", LayerNorm, part="scale_and_shift")
 # ![x goes through a sublayer and dropout, and also skips round both. The two paths are added, and the sum is normalised.](figure:add_norm.add_then_norm)
 #
 # - `x` and `update` have shape `(batch, time, d_model)`. Return `norm(x + dropout(update))`.
-# - `norm` is your `LayerNorm`, with the default eps. From here on, `nn.LayerNorm` may stand in for it.
+# - Keep your `LayerNorm` as `self.norm`, with the default eps. From here on, `nn.LayerNorm` may stand in for it.
 # - Dropout has the rate `dropout`, and works as `nn.Dropout` does, in train mode only.
 # - Beware of `+=`. It would change the caller's tensor.
 #
@@ -299,6 +299,8 @@ check("FeedForward", FeedForward, part="activation")
 # - `mask` is a padding mask of shape `(batch, 1, 1, time)`. Pass it to the attention, and add no causal mask: the encoder may read the whole sentence.
 # - PyTorch's `nn.Transformer` and its layers are not allowed.
 #
+# Call a box as `self.feed_forward(x)`, and not through its `.forward`. The numbers are the same, but the explorers see only the first kind of call.
+#
 # For example, if both sublayers gave zeros, a new layer would only normalise, and turn `[[[1, 1, 7, 7]]]` into about `[[[-1, -1, 1, 1]]]`.
 
 # %% role="answer" id="EncoderLayer"
@@ -345,7 +347,7 @@ for name, box in EncoderLayer(512, 8, 2048, dropout=0.1).named_children():
 # ## Your layers on "We are friends"
 #
 # Load the trained translator's weights into your layers, and run the English through them. What leaves the last layer is called the
-# *memory*: one vector for each source word, 3 x 512 in the paper, and narrower in our small model.
+# *memory*: one vector for each source word, so 3 x 512 at the paper's width, and narrower in our small model.
 
 # %%
 hindi = translator.load("hindi")
@@ -357,7 +359,7 @@ def my_memory(source: Tensor) -> Tensor:
     x = model.positions(model.source_embedding(source))  # (1, 3, d_model)
     for trained in model.encoder.layers:
         layer = EncoderLayer(config.d_model, config.heads, config.d_ff, config.dropout).eval()
-        layer.load_state_dict(trained.state_dict())
+        layer.load_state_dict(layer.state_dict() | trained.state_dict())
         x = layer(x, padding_mask(source, hindi.pad_id))
     return x
 

@@ -223,7 +223,7 @@ row(grid(weights[0].mean(dim=0), ["<start>", "hum", "dost", "hain"], ["We", "are
 # - Each `AddNorm` gets its sublayer's own input, then that sublayer's output. Each is made with `dropout`, and there is no other dropout.
 # - `x` is `(batch, target, d_model)`, and `memory` is `(batch, source, d_model)`. Return one tensor in the shape of `x`, without the attention weights.
 # - Both masks arrive ready-made: `self_mask` is `(batch, 1, target, target)`, and `memory_mask` is `(batch, 1, 1, source)`. So call
-#   `self.cross_attention` directly. You don't need `cross_attend` here.
+#   `self.cross_attention(...)` yourself (not its `.forward`, which the explorers cannot see). You don't need `cross_attend` here.
 # - As always: any device and float dtype, inputs unchanged, gradients passed, and nothing kept between calls. PyTorch's own Transformer layers are not allowed.
 #
 # For example, `DecoderLayer(512, 8, 2048, 0.1)` takes an `x` of `(1, 4, 512)` and a memory of `(1, 3, 512)`, and returns `(1, 4, 512)`.
@@ -302,7 +302,7 @@ explore_attention(model=DecoderLayer, language="telugu", kind="cross", layer=1, 
 # ## In your own words
 #
 # A source of 7 tokens, of which the last 2 are padding, meets a decoder input of 5 tokens. In three or four sentences, say where
-# cross-attention's queries, keys and values come from, what shapes one head's weights and the whole output have, and which weights are 0. Why can it show no position its label, although it has no causal mask?
+# cross-attention's queries, keys and values come from, what shapes one head's weights and the whole output have, and which weights are 0. It has no causal mask, so why can no position read its label through it?
 
 # %% [markdown] role="written" id="who-asks-and-what-is-masked"
 # The queries come from the decoder's 5 positions, and the keys and values from the memory's 7. So one head's weights are 5 x 7, and

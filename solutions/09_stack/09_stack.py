@@ -57,7 +57,7 @@ grid(vectors, words, column_axis="column", size=(640, 110), title=f"Read as ids,
 # Only `x` changes on the way. The encoder finishes first, and **every decoder layer reads the same memory**, under the same masks.
 # The layers are alike in shape, but each has weights of its own, so that each can learn a different job.
 #
-# **Spot the error.** The next cell tries two ways to keep six layers. A layer of this size has 904 parameters. How many will PyTorch find each time?
+# **Predict, then run.** The next cell tries two ways to keep six layers. A layer of this size has 904 parameters. How many will PyTorch find each time?
 #
 # <details><summary>Answer</summary>
 #
@@ -153,7 +153,7 @@ check("Decoder", Decoder, part="masks")
 #
 # - `self.proj` is an `nn.Linear`, with its bias, from `d_model` to `vocab_size`. There is no activation, and no dropout.
 # - `forward(x)` takes `(batch, time, d_model)`, and returns the logits of every position: `(batch, time, vocab_size)`. It stops before softmax,
-#   because the loss in lesson 10 wants logits.
+#   because the *loss*, lesson 10's measure of how wrong the model is, starts from logits.
 # - `probabilities(x)` takes the same `x`, and returns the softmax of its logits over the vocabulary. It must survive logits in the hundreds, as your `softmax` does.
 #
 # For example, with the matrix above, `forward` turns `[[[1, 2, 1]]]` into `[[[1, 3, 1, 0, -1]]]`.
@@ -190,7 +190,7 @@ check("OutputHead", OutputHead, part="probabilities")
 
 # %%
 head = OutputHead(hindi.model.config.d_model, hindi.model.config.target_vocab_size)
-head.load_state_dict(hindi.model.head.state_dict())
+head.load_state_dict(head.state_dict() | hindi.model.head.state_dict())
 [hindi.target.tokens[token] for token in head.probabilities(vectors[None])[0].argmax(dim=-1)]
 
 # %% [markdown]
@@ -203,7 +203,7 @@ head.load_state_dict(hindi.model.head.state_dict())
 # ![encode takes the source through source_embedding, positions and encoder to the memory. decode takes decoder_input through target_embedding, positions, decoder and head to the logits.](figure:stack.encode_then_decode)
 #
 # Two things are given. `Encoder` is made like your `Decoder`, but from `EncoderLayer`s, and is called as `encoder(x, mask)`. `Config` holds
-# the sizes: `source_vocab_size`, `target_vocab_size`, `pad_id`, `layers`, `d_model`, `heads`, `d_ff`, `dropout` and `max_length`. Its defaults are the paper's.
+# the sizes: `source_vocab_size`, `target_vocab_size`, `pad_id`, `layers`, `d_model`, `heads`, `d_ff`, `dropout` and `max_length`. The stacks' sizes default to the paper's.
 #
 # **In `__init__`,** make these, with every size and dropout rate taken from `config`:
 #
@@ -217,10 +217,11 @@ head.load_state_dict(hindi.model.head.state_dict())
 # Keep the given lines. They store `config`, and start the tables small, as lesson 02 promised. If `config.tie_embeddings` is set, they also *tie* the head
 # to the target's table. Both hold one vector for each word, so one matrix can do both jobs. Two vocabularies of equal size are then taken to be one, and the source shares the matrix too.
 #
-# **The three methods** take ids, of shape `(batch, source)` and `(batch, target)`:
+# **The three methods.** `source` and `decoder_input` hold ids, in shapes `(batch, source)` and `(batch, target)`. Padding may stand anywhere but in column 0.
 #
 # - `encode` returns the memory. `decode` returns the logits of every position, from the memory that it is given. `forward` does one and then the other.
 # - `decoder_input` is shifted already. The embeddings scale themselves, and `positions` has its own dropout.
+# - Call each box as `self.head(x)`, and not through its `.forward`, so that `trace` can watch it below.
 # - The model builds its own three masks, in train and eval mode alike, with `config.pad_id` and in the dtype of the vectors:
 #
 # | For | Block | So make it from |
@@ -323,7 +324,7 @@ for name, call in calls.items():
 
 # %%
 model, calls = at_the_papers_sizes()
-last = calls["decoder.layers.5.feed_forward_norm"].output[:, -1]  # the vector at hain
+last = calls["head"].inputs[0][:, -1]  # the vector at hain
 matrix = model.head.proj.weight.T
 logits = last @ matrix + model.head.proj.bias
 print(shapes([last]), "@", shapes([matrix]), "=", shapes([logits]))

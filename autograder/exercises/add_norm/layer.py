@@ -74,7 +74,7 @@ encoder_layer = Exercise(
         ],
     },
     hints=(
-        "Read the diagram from the bottom. There are four boxes, and you have a class for each.",
+        "Follow the exercise's picture. There are four boxes, and you have a class for each.",
         "The pattern comes twice: a sublayer makes an update from `x`, and that sublayer's "
         "`AddNorm` turns `x` and the update into the new `x`.",
         "Self-attention takes `x` as both input and context, and the mask. It returns a pair, of "

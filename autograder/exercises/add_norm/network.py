@@ -81,6 +81,13 @@ feed_forward = Exercise(
             ],
         ),
         Mistake(
+            "ffn-activation-called-early",
+            "You call `activation` with nothing to work on. It is a function already, and not a "
+            "class to make one from.",
+            "Store it without brackets, and call it in `forward`.",
+            code=[{"= activation": "= activation()"}],
+        ),
+        Mistake(
             "ffn-activation-before-first",
             "You apply the activation to the input. It belongs between the two maps.",
             "Expand first.",

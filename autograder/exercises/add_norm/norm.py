@@ -133,7 +133,8 @@ layer_norm = Exercise(
         ),
         Mistake(
             "norm-affine-missing",
-            "The learned `weight` or `bias` is missing, or is never applied.",
+            "The learned `weight` or `bias` is missing, is not an `nn.Parameter`, or is never "
+            "applied.",
             "Make both `nn.Parameter`s in `__init__`. Multiply by one and add the "
             "other, last of all.",
             code=[
@@ -141,6 +142,7 @@ layer_norm = Exercise(
                 {" + self.bias": ""},
                 {" * self.weight": ""},
                 {"nn.Parameter": ""},
+                {WEIGHT: "torch.ones(d_model)"},
                 {BIAS: "0"},
             ],
         ),
@@ -171,7 +173,15 @@ layer_norm = Exercise(
             "Your mean or variance has lost its last axis, so it lines up with the "
             "wrong axes of `x`.",
             "Pass `keepdim=True`, for the shape (batch, time, 1).",
-            code=[{", keepdim=True": ""}, {", keepdim=True, c": ", c"}],
+            code=[
+                {", keepdim=True": ""},
+                {", keepdim=True, c": ", c"},
+                {", keepdim=True)": ")"},
+                {
+                    ", keepdim=True)": ")",
+                    ROOT: "((x - mean).square().mean(-1, True) + self.eps).sqrt()",
+                },
+            ],
         ),
         Mistake(
             "norm-mean-not-subtracted",

@@ -27,6 +27,7 @@ from autograder.exercises._layers import (
     bias_missing,
     layer_built_in_forward,
     makes_no_layer_in_forward,
+    pair_not_unpacked,
     stopped_with,
 )
 from autograder.exercises.multi_head.reshaping import (
@@ -301,6 +302,7 @@ multi_head_attention = Exercise(
             "Return the pair `(output, weights)`.",
             code=[{")), weights": "))"}],
         ),
+        pair_not_unpacked({"mixed, weights =": "mixed = weights ="}),
         layer_built_in_forward(made_late(*"qkv", "out"), made_late(*"qkv"), made_late("out")),
         bias_missing({"(d_model, d_model)": "(d_model, d_model, bias=False)"}),
         SUPER_INIT_MISSING,

@@ -95,6 +95,7 @@ SQUARE = (
     given([[0, 5, PAD], [6, 1, 8]], "batch", "source"),
     given([[1, 0, 5], [1, 7, PAD]], "batch", "target"),
 )
+GAP = given([[1, PAD, 5, 6]], "batch", "target")
 encoded = calling(encode, "on three words", SMALL, SOURCE)
 a_batch = calling(forward, "on a padded batch", SMALL, SOURCES, TARGETS)
 decoded = calling(decode, "on a padded batch", SMALL, SOURCES, TARGETS)
@@ -147,6 +148,7 @@ transformer = Exercise(
             decoded,
             a_batch,
             calling(forward, "with two layers, on a padded batch", DEEP, SOURCES, TARGETS),
+            calling(decode, "with padding inside the target", SMALL, SOURCE, GAP),
             no_future_leak(decoded, "decoder_input"),
             sentences_stay_apart(a_batch),
             *conventions(a_batch),
@@ -157,7 +159,7 @@ transformer = Exercise(
         ],
     },
     hints=(
-        "Follow the diagram from the bottom: `encode` is its left column, and `decode` its right. "
+        "Follow the exercise's picture: `encode` is its upper row, and `decode` its lower. "
         "Every size is a field of `config`.",
         "Each side embeds its ids, adds positions, and runs its stack. There are three masks: the "
         "source's padding in the encoder, the future and the target's padding in the decoder, and "
@@ -196,6 +198,13 @@ transformer = Exercise(
                 {"source, self.config.pad_id": "source, 0"},
                 {"input, self.config.pad_id": "input, 0"},
             ],
+        ),
+        Mistake(
+            "decoder-mask-ignores-padding",
+            "Your decoder's self-attention blocks the future, but not the target's padding. That "
+            "shows as soon as a word stands after some padding.",
+            "`decoder_mask` blocks both.",
+            code=[{TARGET_MASK: "causal_mask(x.size(1), device=x.device, dtype=x.dtype)"}],
         ),
         causal_mask_not_passed(*UNMASKED),
         Mistake(
