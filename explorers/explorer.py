@@ -11,8 +11,10 @@ import traitlets
 from explorers.controls import Control
 from explorers.student import Student
 from figures import Picture, column, label, style
+from figures.picture import fitted
 
 HERE = Path(__file__).parent
+STILL_WIDTH = 900  # pixels: JupyterLab clips an SVG that is wider than the notebook
 DARK = ':is([data-jp-theme-light="false"], .vscode-dark, html[theme="dark"]) .explorer'
 
 
@@ -150,6 +152,7 @@ class Explorer(anywidget.AnyWidget):
         bundle = super()._repr_mimebundle_(**kwargs)
         data, metadata = bundle or ({}, {})
         still = column(self.picture, caption=self.showing)
+        still = fitted(still, min(still.width, STILL_WIDTH), still.height, most=1)
         return {**data, "image/svg+xml": still.svg}, metadata
 
     def __repr__(self) -> str:

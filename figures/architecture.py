@@ -21,14 +21,14 @@ class Box(NamedTuple):
 
 # In the order of the data, so from the bottom of the picture to its top.
 BOXES = {
-    "source": Box("Source tokens", ENCODER, 480, "grey"),
+    "source": Box("Source tokens", ENCODER, 480, "blue"),
     "source_embedding": Box("Embedding", ENCODER, 438, "red"),
     "source_positions": Box("+ Positions", ENCODER, 396, "purple"),
     "encoder_attention": Box("Self-attention", ENCODER, 334, "orange"),
     "encoder_attention_norm": Box("Add & Norm", ENCODER, 294, "yellow"),
     "encoder_feed_forward": Box("Feed-forward", ENCODER, 246, "blue"),
     "encoder_feed_forward_norm": Box("Add & Norm", ENCODER, 206, "yellow"),
-    "shift": Box("Target, shifted right", DECODER, 480, "grey"),
+    "shift": Box("Target, shifted right", DECODER, 480, "blue"),
     "target_embedding": Box("Embedding", DECODER, 438, "red"),
     "target_positions": Box("+ Positions", DECODER, 396, "purple"),
     "self_attention": Box("Masked self-attention", DECODER, 334, "orange"),
