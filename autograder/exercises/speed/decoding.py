@@ -11,6 +11,7 @@ import reference
 from autograder.checks import (
     Case,
     Exercise,
+    Failure,
     FollowsDevice,
     FollowsDtype,
     KeepsInputs,
@@ -90,6 +91,12 @@ def recomputes(
     """A mistake: keeps only the tokens, and decodes them all again."""
     cache.tokens = torch.cat([getattr(cache, "tokens", new_tokens[:, :0]), new_tokens], dim=1)
     return model.decode(cache.tokens, memory, source)[:, -new_tokens.size(1) :]
+
+
+def attends_to_an_empty_cache(failure: Failure) -> bool:
+    """Keys that are None stop each student's attention with another message."""
+    crash = failure.outcome.crash
+    return crash is not None and "NoneType" in crash.error and "attention" in crash.function
 
 
 def wrong(*edits: dict[str, str]) -> list[Any]:
@@ -195,6 +202,7 @@ cached_decode = Exercise(
                 {"x, new_memory,": "x, memory if index == past == 0 else None,"},
                 {"x, new_memory,": "x, memory if cache.length == 0 else None,"},
             ),
+            sign=attends_to_an_empty_cache,
         ),
         Mistake(
             "cache-memory-appended-again",
