@@ -12,13 +12,14 @@ from autograder.report import Block, Code, SideBySide, Text
 
 MOST_VALUES = 30  # an input with more is shown by its shape
 MOST_ROWS, MOST_COLUMNS = 6, 8
+FAILS_IN_PRIVATE = "It fails on one of your instructor's own cases, which is not shown."
 
 
 def explain(failure: Failure, exercise: Exercise) -> list[Block]:
     """Everything that a student may know about a failure."""
     case, outcome = failure.case, failure.outcome
     if case.private:
-        return [Text("It fails on one of your instructor's own cases, which is not shown.")]
+        return [Text(FAILS_IN_PRIVATE)]
     blocks: list[Block] = [
         Text(says) for says in dict.fromkeys([failure.says, outcome.refusal]) if says
     ]
@@ -92,7 +93,8 @@ def _value(value: Any, sizes: dict[str, int]) -> str:
     if isinstance(value, Tensor):
         shown = value.numel() <= MOST_VALUES and not value.is_meta and not value.is_sparse
         values = f" = {_numbers(value.tolist())}" if shown else ""
-        return f"shape {_named(tuple(value.shape), sizes)}{values}"
+        known = sizes if value.is_floating_point() else {}  # a row of ids can have any length
+        return f"shape {_named(tuple(value.shape), known)}{values}"
     if isinstance(value, tuple):
         return f"({'; '.join(_value(item, sizes) for item in value[:4])})"
     return brief.repr(value)
@@ -103,7 +105,8 @@ def _named(shape: tuple[int, ...], sizes: dict[str, int]) -> str:
 
     def axis(size: int) -> str:
         names = [name for name, known in sizes.items() if known == size > 1]
-        return f"{' or '.join(names)}={size}" if names else str(size)
+        is_told = shape.count(size) <= len(names)
+        return f"{' or '.join(names)}={size}" if is_told else str(size)
 
     return f"({', '.join(map(axis, shape))})"
 

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
 
+import numpy as np
+import torch
 from torch import Tensor
 
 _PROJECT = Path(__file__).parents[2]
@@ -15,6 +17,7 @@ _PROJECT = Path(__file__).parents[2]
 _NOT_THE_STUDENTS = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
     *(str(_PROJECT / package) for package in ("autograder", "reference", "translator")),
+    *(library.__path__[0] for library in (torch, np)),
     "<frozen",
 )
 LONGEST_MESSAGE = 400
