@@ -19,7 +19,7 @@ class TokenEmbedding(nn.Module):
 
 def nearest_tokens(table: Tensor, token_id: int, k: int) -> Tensor:
     """Ids of the k other rows that are nearest to a token's row by cosine, nearest first."""
-    directions = table / table.norm(dim=-1, keepdim=True)  # (vocab, d_model)
-    cosines = directions @ directions[token_id]  # (vocab,)
+    directions = table / table.norm(dim=-1, keepdim=True)  # (vocab_size, d_model)
+    cosines = directions @ directions[token_id]  # (vocab_size,)
     cosines[token_id] = -math.inf
     return cosines.topk(k).indices  # (k,)

@@ -203,8 +203,8 @@ print(f"{full_size.table.weight.numel():,} parameters")
 def nearest_tokens(table: Tensor, token_id: int, k: int) -> Tensor:
     """Ids of the k other rows that are nearest to a token's row by cosine, nearest first."""
     ### BEGIN SOLUTION
-    directions = table / table.norm(dim=-1, keepdim=True)  # (vocab, d_model)
-    cosines = directions @ directions[token_id]  # (vocab,)
+    directions = table / table.norm(dim=-1, keepdim=True)  # (vocab_size, d_model)
+    cosines = directions @ directions[token_id]  # (vocab_size,)
     cosines[token_id] = -math.inf
     return cosines.topk(k).indices  # (k,)
     ### END SOLUTION

@@ -19,12 +19,11 @@ from autograder import check, hint
 from course import begin
 from explorers import explore_generation
 from figures import bars, grid, row
-from reference import evaluating
 from translator import phrasebook
 
 pieces = begin("11_generation")
 Transformer, softmax = pieces.Transformer, pieces.softmax
-pad_batch, shift_right = pieces.pad_batch, pieces.shift_right
+pad_batch, shift_right, evaluating = pieces.pad_batch, pieces.shift_right, pieces.evaluating
 
 # %% [markdown]
 # So that nobody has to train first, we copy the course's trained weights into **your** `Transformer`, each by its name. They come

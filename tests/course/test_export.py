@@ -52,7 +52,9 @@ def test_the_whole_course_is_the_students_own_and_their_file_passes_every_check(
 
     answers = saved_answers(LESSONS, tmp_path)
     assert list(answers) == list(exercises())
-    module = imported(module_text(answers, list(answers)), tmp_path)
+    text = module_text(answers, list(answers))
+    assert not re.search(r"(?m)^(from|import) (autograder|course|reference|translator)", text)
+    module = imported(text, tmp_path)
     assert [name for name in answers if not evaluate(name, module[name]).passed] == []
 
 
