@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import asdict
 from functools import cache
 from typing import Any
 
@@ -16,7 +15,8 @@ from explorers.controls import Choice, Control, Text
 from explorers.explorer import Explorer, NothingToShow, View
 from explorers.student import Fault, Student, quietly
 from explorers.tracing import Trace, trace, where_nan
-from translator import Translator, checkpoint, phrasebook
+from translator import Translator, phrasebook
+from translator.checkpoint import as_reference
 
 SENTENCES = {"hindi": "We are friends", "telugu": "I live in Chennai"}
 MOST_TOKENS = 12  # on either side, so that a picture still fits a screen
@@ -134,7 +134,7 @@ class TranslatingExplorer(Explorer):
         else:
             self.student.shown["model"] = "the reference Transformer"
         if view is None:
-            self.model = _as_reference(self._own.model) if self._own else self.base.model
+            self.model = as_reference(self._own.model) if self._own else self.base.model
             for name, count in (("layer", self.config.layers), ("head", self.config.heads)):
                 if isinstance(self.settings.get(name), int):  # theirs may have had more
                     self.settings[name] = min(self.settings[name], count - 1)
@@ -154,7 +154,7 @@ class TranslatingExplorer(Explorer):
                 ]
                 if sizes[0] != sizes[1]:
                     raise Fault(f"has vocabularies of {sizes[0]}, but {language} has {sizes[1]}.")
-                ours = _as_reference(theirs)
+                ours = as_reference(theirs)
             else:
                 theirs = assemble(self._given, ours)
             try_out(theirs, ours)
@@ -166,8 +166,3 @@ class TranslatingExplorer(Explorer):
     def config(self) -> reference.Config:
         """The sizes of the model that is shown."""
         return getattr(self.model, "config", self.base.model.config)
-
-
-def _as_reference(model: Any) -> reference.Transformer:
-    config = reference.Config(**asdict(model.config))
-    return checkpoint.rebuild(config, dict(model.named_parameters()))

@@ -114,6 +114,11 @@ def rebuild(config: Config, weights: dict[str, Tensor]) -> Transformer:
     return model.eval()
 
 
+def as_reference(model: Any) -> Transformer:
+    """A reference Transformer with the sizes and the weights of a student's own."""
+    return rebuild(Config(**asdict(model.config)), dict(model.named_parameters()))
+
+
 def section(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
     return {name.removeprefix(prefix): x for name, x in tensors.items() if name.startswith(prefix)}
 

@@ -1,11 +1,11 @@
 """A model with its two tokenisers: text in, text out."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from reference import Config, Transformer, greedy_decode, pad_batch
+from reference import Transformer, greedy_decode, pad_batch
 from translator import checkpoint, decoding
 from translator.checkpoint import Checkpoint, CheckpointError
 from translator.stepper import Prepared
@@ -35,10 +35,7 @@ class Translator:
 
         An empty line gives an empty one, and a line is cut at the model's `max_length` tokens.
         """
-        if isinstance(lines, str):
-            raise TypeError(f"translate takes a list of lines: try translate([{lines!r}])")
-        if beams < 1:
-            raise ValueError(f"beams must be 1 or more, not {beams}")
+        check_request(lines, beams)
         longest = self.model.config.max_length
         sources = [self.source.encode(line)[:longest] for line in lines]
         translations = [""] * len(sources)
@@ -46,7 +43,7 @@ class Translator:
         # Your own model decodes greedily with your own code. The tuned path borrows its weights.
         tuned = type(self.model) is Transformer or beams > 1
         prepared = Prepared(self.model) if tuned else None
-        allowed = [min(3 * len(ids) + 10, longest) if ids else 0 for ids in sources]
+        allowed = length_limits(sources, longest)
         for group in by_length(allowed, BATCH_TOKENS // beams):
             source = pad_batch([sources[line] for line in group], PAD_ID).to(device)
             limits = [allowed[line] for line in group]
@@ -68,8 +65,7 @@ class Translator:
             raise CheckpointError(
                 f"{folder} already holds a model. Choose another folder, or pass overwrite=True."
             )
-        config = Config(**asdict(self.model.config))
-        model = checkpoint.rebuild(config, dict(self.model.named_parameters()))
+        model = checkpoint.as_reference(self.model)
         checkpoint.write(path, Checkpoint(model, self.source, self.target))
         return path.parent
 
@@ -80,6 +76,18 @@ def load(name_or_folder: str | Path) -> Translator:
     name = name_or_folder.lower() if isinstance(name_or_folder, str) else ""
     found = checkpoint.read(checkpoint.find(shipped.get(name, Path(name_or_folder))))
     return Translator(found.model, found.source, found.target)
+
+
+def check_request(lines: Iterable[str], beams: int) -> None:
+    if isinstance(lines, str):
+        raise TypeError(f"translate takes a list of lines: try translate([{lines!r}])")
+    if beams < 1:
+        raise ValueError(f"beams must be 1 or more, not {beams}")
+
+
+def length_limits(sources: list[list[int]], longest: int) -> list[int]:
+    """The most tokens that each source's translation may have. An empty source gets none."""
+    return [min(3 * len(ids) + 10, longest) if ids else 0 for ids in sources]
 
 
 def by_length(lengths: list[int], tokens: int) -> Iterator[list[int]]:

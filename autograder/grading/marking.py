@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from autograder.catalogue import exercises
+from autograder.explanation import FAILS_IN_PRIVATE
 from autograder.grading.jobs import Job, Verdict
 from autograder.grading.judging import has_private_cases
 from autograder.grading.results import Mark
@@ -11,7 +12,6 @@ from autograder.grading.scheme import Scheme, Test
 from autograder.notebooks import Answer
 
 NOT_ATTEMPTED = "Not attempted."
-FAILS_IN_PRIVATE = "It fails on one of your instructor's own cases, which is not shown."
 FLAGS = {
     "patched": "The code that {} needs patches the checker. The course's own checker was used.",
     "meddled": "{} changes the checker as it runs, so it earned nothing.",

@@ -10,7 +10,7 @@ import torch
 from reference import beam_search, greedy_decode, pad_batch
 from reference.marian import Marian, load_weights, marian_table
 from translator.published.files import ENGLISH_HINDI, Files, PublishedError, fetch
-from translator.translating import by_length
+from translator.translating import by_length, check_request, length_limits
 
 BATCH_TOKENS = 512  # target tokens: few, since each gets some 60,000 logits
 
@@ -27,16 +27,13 @@ class PublishedTranslator:
 
         An empty line gives an empty one, and a line is cut at the model's `max_length` tokens.
         """
-        if isinstance(lines, str):
-            raise TypeError(f"translate takes a list of lines: try translate([{lines!r}])")
-        if beams < 1:
-            raise ValueError(f"beams must be 1 or more, not {beams}")
+        check_request(lines, beams)
         files, longest = self.files, self.files.config.max_length
         specials = (files.start_id, files.eos_id, files.config.pad_id)
         sources = [files.vocabulary.encode(line)[:-1][: longest - 1] for line in lines]
         translations = [""] * len(sources)
         device = next(self.model.parameters()).device
-        allowed = [min(3 * len(ids) + 10, longest) if ids else 0 for ids in sources]
+        allowed = length_limits(sources, longest)
         for group in by_length(allowed, BATCH_TOKENS if beams == 1 else 0):
             ended = [[*sources[line], files.eos_id] for line in group]
             source = pad_batch(ended, files.config.pad_id).to(device)
