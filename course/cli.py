@@ -2,12 +2,17 @@
 
 import importlib
 import io
-import pkgutil
 import sys
 
 import typer
 
-from course import commands
+# The commands, as `--help` lists them. Each is a module of course.commands.
+COMMANDS = {
+    "For students": ["start", "check", "export"],
+    "Your own translator": ["translate", "train"],
+    "For instructors": ["demo", "grade", "fill", "gradescope"],
+    "For authors": ["build"],
+}
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -22,8 +27,10 @@ def decoder_course() -> None:
 
 
 # A command imports torch and Jupyter inside its function, so that `--help` answers at once.
-for found in pkgutil.iter_modules(commands.__path__):
-    app.command()(getattr(importlib.import_module(f"course.commands.{found.name}"), found.name))
+for heading, names in COMMANDS.items():
+    for name in names:
+        command = getattr(importlib.import_module(f"course.commands.{name}"), name)
+        app.command(rich_help_panel=heading)(command)
 
 
 def main() -> None:

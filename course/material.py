@@ -11,11 +11,15 @@ ROOT = _BUNDLED if _BUNDLED.is_dir() else Path(__file__).parent.parent
 DEFAULT_FOLDER = Path("my-course")
 
 
+def notebooks_in(folder: Path) -> dict[str, Path]:
+    """Each NAME/NAME.ipynb in a folder, by name and in course order."""
+    found = sorted(folder.glob("*/*.ipynb"))
+    return {path.stem: path for path in found if path.stem == path.parent.name}
+
+
 def lesson_names() -> list[str]:
     """Every lesson, such as "05_masks", in course order."""
-    return sorted(
-        path.stem for path in ROOT.glob("lessons/*/*.ipynb") if path.stem == path.parent.name
-    )
+    return list(notebooks_in(ROOT / "lessons"))
 
 
 def lesson_path(lesson: str) -> Path:

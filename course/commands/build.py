@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from course import material
+from course.commands import stop
 
 
 def build(
@@ -16,7 +17,7 @@ def build(
         bool, typer.Option("--check", help="Write nothing, and fail if a notebook is stale.")
     ] = False,
 ) -> None:
-    """For authors: make the notebooks from their sources in solutions/ and lectures/."""
+    """Make the notebooks from their sources in solutions/ and lectures/."""
     from course.building import BuildError
     from course.building.notebooks import notebooks_from, sources
 
@@ -45,5 +46,4 @@ def build(
             f"lessons/{n} has no source" for n in material.lesson_names() if n not in known
         ]
     if problems:
-        typer.echo("\n".join(problems), err=True)
-        raise typer.Exit(1)
+        stop("\n".join(problems))

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from course.commands import stop
+
 
 def check(
     paths: Annotated[
@@ -18,8 +20,7 @@ def check(
     if all(is_folder) and len(paths) <= 1:
         _show_progress(paths[0] if paths else None)
     elif any(is_folder):
-        typer.echo("Name either notebooks, or one folder.", err=True)
-        raise typer.Exit(2)
+        stop("Name either notebooks, or one folder.", 2)
     elif [path for path in paths if not _show_feedback(path)]:
         raise typer.Exit(1)
 
@@ -31,8 +32,7 @@ def _show_progress(given: Path | None) -> None:
     try:
         folder = find_course(given)
     except FileNotFoundError as error:
-        typer.echo(error, err=True)
-        raise typer.Exit(1) from error
+        stop(str(error))
     typer.echo("\n".join(progress(folder)))
 
 

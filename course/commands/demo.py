@@ -4,12 +4,13 @@ import socket
 import threading
 import webbrowser
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 from urllib.parse import quote
 
 import typer
 
 from course import lecturing
+from course.commands import stop
 
 LOOPBACK, USUAL_PORT = "127.0.0.1", 8866
 
@@ -54,12 +55,12 @@ def _notebook(name: str) -> Path:
         try:
             read_deck(path)
         except UnreadableLecture as error:
-            _stop(str(error))
+            stop(str(error))
         return path.resolve()
     if found := lecturing.find(name):
         return found
     known = "".join("\n  {}  {}".format(*p.stem.split("_", 1)) for p in lecturing.lectures())
-    _stop(f"There is no lecture or notebook {name!r}. Give one of these numbers or names:{known}")
+    stop(f"There is no lecture or notebook {name!r}. Give one of these numbers or names:{known}")
 
 
 def _listen(port: int | None) -> socket.socket:
@@ -70,9 +71,4 @@ def _listen(port: int | None) -> socket.socket:
             typer.echo(f"Port {USUAL_PORT} is taken, so this uses another.")
             return _listen(0)
         problem = "is not allowed" if isinstance(error, PermissionError) else "is taken"
-        _stop(f"Port {port} {problem}. Choose another, or leave --port out to get a free one.")
-
-
-def _stop(problem: str) -> NoReturn:
-    typer.echo(problem, err=True)
-    raise typer.Exit(1)
+        stop(f"Port {port} {problem}. Choose another, or leave --port out to get a free one.")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from course import material
+from course.commands import stop
 
 
 def export(
@@ -18,9 +19,9 @@ def export(
 ) -> None:
     """Write your passing answers to one Python file that you can import and keep."""
     if out.suffix != ".py":
-        raise _stop(f"{out} must end in .py, so that Python can import it.")
+        stop(f"{out} must end in .py, so that Python can import it.")
     if out.exists() and not force:
-        raise _stop(f"{out} exists. Name another file with --out, or replace it with --force.")
+        stop(f"{out} exists. Name another file with --out, or replace it with --force.")
 
     from course.exporting import module_text
     from course.vetting import PASSED, vet
@@ -29,17 +30,12 @@ def export(
     try:
         answers = saved_answers(material.lesson_names(), find_course(folder))
     except FileNotFoundError as error:
-        raise _stop(str(error)) from error
+        stop(str(error))
     passing = [name for name, verdict in vet(answers).items() if verdict == PASSED]
     if not passing:
-        raise _stop("No saved answer passes yet, so there is nothing to export.")
+        stop("No saved answer passes yet, so there is nothing to export.")
     try:
         out.write_text(module_text(answers, passing), encoding="utf-8")
     except OSError as error:
-        raise _stop(f"Cannot write {out}: {error.strerror}.") from error
+        stop(f"Cannot write {out}: {error.strerror}.")
     typer.echo(f"Wrote {out}, with your answers to {len(passing)} of {len(answers)} exercises.")
-
-
-def _stop(problem: str) -> typer.Exit:
-    typer.echo(problem, err=True)
-    return typer.Exit(1)

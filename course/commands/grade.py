@@ -4,11 +4,12 @@ import difflib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from course import material
+from course.commands import stop
 
 if TYPE_CHECKING:
     from autograder.grading import Progress
@@ -62,11 +63,11 @@ def grade(
                 progress=progress,
             )
     except GradingError as error:
-        _fail(str(error))
+        stop(str(error))
     except OSError as error:
-        _fail(f"Cannot use {error.filename or out}: {error.strerror}. What is graded is kept.")
+        stop(f"Cannot use {error.filename or out}: {error.strerror}. What is graded is kept.")
     except KeyboardInterrupt:
-        _fail("Stopped. What is graded is kept: run the same command to finish the rest.", 130)
+        stop("Stopped. What is graded is kept: run the same command to finish the rest.", 130)
     _tell(summary, out)
 
 
@@ -104,10 +105,9 @@ def _source(lesson: str, course: Path | None) -> Path:
     if course is None:
         sources = {name: material.solution_path(name) for name in material.lesson_names()}
     else:
-        found = sorted(course.glob("source/*/*.ipynb"))
-        sources = {path.stem: path for path in found if path.stem == path.parent.name}
+        sources = material.notebooks_in(course / "source")
         if not sources:
-            _fail(f"{course} has no lessons in source/. Make it with start --instructor.")
+            stop(f"{course} has no lessons in source/. Make it with start --instructor.")
     typed = Path(lesson).name.lower().removesuffix(".ipynb")
     matches = [name for name in sources if name.lower() == typed] or [
         name for name in sources if typed.zfill(2) in name.lower().split("_", 1)
@@ -115,7 +115,7 @@ def _source(lesson: str, course: Path | None) -> Path:
     if len(matches) != 1:
         nearest = difflib.get_close_matches(typed, sources, n=1)
         advice = f"Did you mean {nearest[0]}?" if nearest else f"There are: {', '.join(sources)}."
-        _fail(f"There is no lesson {lesson!r}. {advice}")
+        stop(f"There is no lesson {lesson!r}. {advice}")
     return sources[matches[0]]
 
 
@@ -141,8 +141,3 @@ def _tell(summary: "Summary", out: Path) -> None:
 def _safe(text: str) -> str:
     """Students name their files, and a terminal would obey a control character."""
     return "".join(character if character.isprintable() else " " for character in text)
-
-
-def _fail(message: str, code: int = 1) -> NoReturn:
-    typer.echo(message, err=True)
-    raise typer.Exit(code)

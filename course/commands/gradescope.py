@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from course import material
+from course.commands import stop
 
 
 class Visibility(StrEnum):
@@ -31,15 +32,15 @@ def gradescope(
         Visibility, typer.Option(help="When students see their marks and diagnoses.")
     ] = Visibility.VISIBLE,
 ) -> None:
-    """For instructors: make a Gradescope autograder zip for one lesson."""
+    """Make a Gradescope autograder zip for one lesson."""
     out = out or Path(f"{lesson}-autograder.zip")
     if out.exists():
-        raise _stop(f"{out} exists. Delete it, or name another file with --out.")
+        stop(f"{out} exists. Delete it, or name another file with --out.")
     sources = course / "source" if course else material.ROOT / "solutions"
-    known = {p.stem: p for p in sorted(sources.glob("*/*.ipynb")) if p.stem == p.parent.name}
+    known = material.notebooks_in(sources)
     if lesson not in known:
         there_are = f"There are: {', '.join(known)}" if known else "Is that your course root?"
-        raise _stop(f"There is no lesson {lesson!r} in {sources}. {there_are}")
+        stop(f"There is no lesson {lesson!r} in {sources}. {there_are}")
 
     from autograder.grading import GradingError, grade_notebook
     from autograder.lms.gradescope.bundle import write_bundle
@@ -49,22 +50,17 @@ def gradescope(
         failed = [f"{mark.grade_id}: {mark.message}" for mark in model.marks if not mark.passed]
         if model.cause or failed:
             problem = f"The answers in {known[lesson]} do not earn full marks."
-            raise _stop("\n".join([problem, *(failed or [model.cause])]))
+            stop("\n".join([problem, *(failed or [model.cause])]))
         bundle = io.BytesIO()
         write_bundle(bundle, known[lesson], course, visibility)
         out.write_bytes(bundle.getvalue())
     except OSError as error:
-        raise _stop(f"Cannot use {error.filename}: {error.strerror}.") from error
+        stop(f"Cannot use {error.filename}: {error.strerror}.")
     except GradingError as error:
-        raise _stop(str(error)) from error
+        stop(str(error))
 
     points = sum(mark.max_points for mark in model.marks)
     typer.echo(f"Wrote {out}. It holds the answers and private files: keep it from students.")
     typer.echo(f"On Gradescope, set the autograder's points to {points:g}.")
     if written := model.max_score - points:
         typer.echo(f"Enable manual grading for the written questions, which are worth {written:g}.")
-
-
-def _stop(problem: str) -> typer.Exit:
-    typer.echo(problem, err=True)
-    return typer.Exit(1)

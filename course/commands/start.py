@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from course import material
+from course.commands import stop
 
 
 def start(
@@ -42,8 +43,7 @@ def start(
         if outdated := _outdated(kept):
             _offer_update(outdated, folder, instructor, asked=update)
     except OSError as error:
-        typer.echo(f"Cannot write {error.filename or folder}: {error.strerror}.", err=True)
-        raise typer.Exit(1) from error
+        stop(f"Cannot write {error.filename or folder}: {error.strerror}.")
 
     if launch:
         from course import jupyter
@@ -55,15 +55,10 @@ def start(
 
 def _refuse_a_mix_up(folder: Path, instructor: bool, update: bool) -> None:
     if instructor and update:
-        problem = "--update is for students: an instructor's source/ is never changed."
-    elif (
-        not instructor and (folder / "nbgrader_config.py").exists() and (folder / "source").exists()
-    ):
-        problem = f"{folder} is an instructor's course root. Add --instructor, or name another DIR."
-    else:
-        return
-    typer.echo(problem, err=True)
-    raise typer.Exit(1)
+        stop("--update is for students: an instructor's source/ is never changed.")
+    is_a_course_root = (folder / "nbgrader_config.py").exists() and (folder / "source").exists()
+    if is_a_course_root and not instructor:
+        stop(f"{folder} is an instructor's course root. Add --instructor, or name another DIR.")
 
 
 def _copy(original: Path, place: Path) -> bool:

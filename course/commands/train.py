@@ -14,6 +14,8 @@ from typing import Annotated
 
 import typer
 
+from course.commands import stop
+
 DEFAULT_MINUTES = 5.0
 HELD_OUT = 100  # source sentences, at most: each is one less to learn from
 CLOSING_SECONDS = 2.0  # of --minutes, for saving, scoring, and Python's own start and end
@@ -44,7 +46,7 @@ def train(
     ] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="In place of --minutes.")] = None,
     size: Annotated[
-        Size | None, typer.Option(case_sensitive=False, help="Default: small. Others need a GPU.")
+        Size | None, typer.Option(case_sensitive=False, help="Default: small. Others suit a GPU.")
     ] = None,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
     precision: Annotated[str, typer.Option(help="auto, float32 or bfloat16.")] = "auto",
@@ -60,11 +62,11 @@ def train(
     """Train a translator on sentence pairs, for `translate --model`."""
     started = time.monotonic()
     if [pairs, tatoeba, phrasebook].count(None) != 2:
-        raise _stop("Give one of --pairs FILE, --tatoeba LANGUAGE and --phrasebook LANGUAGE.")
+        stop("Give one of --pairs FILE, --tatoeba LANGUAGE and --phrasebook LANGUAGE.")
     if minutes is not None and steps is not None:
-        raise _stop("Give --minutes or --steps, not both.")
+        stop("Give --minutes or --steps, not both.")
     if minutes is not None and not 0 < minutes < math.inf:
-        raise _stop("--minutes must be more than 0.")
+        stop("--minutes must be more than 0.")
     budget = math.inf if steps else 60 * (minutes or DEFAULT_MINUTES)
 
     import torch
@@ -100,14 +102,13 @@ def train(
             finished = run.train(out, steps, seconds, save_every, bar.show, interrupted.is_set)
         bar.close()
     except (ValueError, OSError) as error:
-        raise _stop(str(error)) from error
+        stop(str(error))
     except FloatingPointError as error:
-        raise _stop(f"{error} Try again with --precision float32.") from error
-    except torch.OutOfMemoryError as error:
-        raise _stop("The GPU's memory is full. Try a smaller --size, or --device cpu.") from error
+        stop(f"{error} Try again with --precision float32.")
+    except torch.OutOfMemoryError:
+        stop("The GPU's memory is full. Try a smaller --size, or --device cpu.")
     if not finished:
-        _say(f"Stopped at step {run.step:,}, and saved. Repeat the command to go on.")
-        raise typer.Exit(130)
+        stop(f"Stopped at step {run.step:,}, and saved. Repeat the command to go on.", 130)
     if held_out:
         deadline = started + budget - CLOSING_SECONDS / 2
         mixed = random.Random(0).sample(held_out, len(held_out))
@@ -156,8 +157,3 @@ def _interrupts() -> Iterator[threading.Event]:
 
 def _say(text: str) -> None:
     typer.echo(text, err=True)
-
-
-def _stop(problem: str) -> typer.Exit:
-    _say(problem)
-    return typer.Exit(1)

@@ -2,39 +2,25 @@
 
 import io
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from course.commands import stop
+
+if TYPE_CHECKING:
+    from course.engines import Engine
+
 LINES_AT_ONCE = 2000
-MOST_NOTES = 20
 
 
 class Script(StrEnum):
     both = "both"
     roman = "roman"
     native = "native"
-
-
-class Notes:
-    """Remarks on single lines. They go to standard error, and the first few are enough."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        self.refused = 0
-
-    def add(self, number: int, message: str, refused: bool) -> None:
-        self.count += 1
-        self.refused += refused
-        if self.count <= MOST_NOTES:
-            typer.echo(f"Line {number}: {message}", err=True)
-
-
-# Takes lines and the number of the first, and gives one line for each.
-Engine = Callable[[list[str], int], list[str]]
 
 
 def translate(
@@ -69,92 +55,25 @@ def translate(
     device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
 ) -> None:
     """Translate sentences, a file or standard input: one line out for each line in."""
-    notes = Notes()
+    if [to, model, published].count(None) != 2:
+        stop("Give either --to hindi, --to telugu, --model FOLDER or --published NAME.")
     try:
-        if [to, model, published].count(None) != 2:
-            raise ValueError(
-                "Give either --to hindi, --to telugu, --model FOLDER or --published NAME."
-            )
         _check_files(sentences, input_file, output_file)
+        from course.engines import Notes, course_engine, published_engine
+
+        notes = Notes()
         if published is None:
-            engine = _course_engine(to, model, script, beams, device, notes)
+            engine = course_engine(to, model, script, beams, device, notes)
         else:
-            engine = _published_engine(published, beams, device, notes)
+            engine = published_engine(published, beams, device, notes)
         _write(_translated(engine, _read(sentences, input_file)), output_file)
     except BrokenPipeError:
         raise  # such as `| head`: typer ends quietly
     except (ValueError, OSError) as error:
-        typer.echo(str(error), err=True)
-        raise typer.Exit(1) from error
-    if notes.count > MOST_NOTES:
-        typer.echo(f"There are remarks on {notes.count - MOST_NOTES} more lines.", err=True)
+        stop(str(error))
+    notes.sum_up()
     if notes.refused:
-        from translator.screening import REAL_DATA
-
-        typer.echo(f"Lines left empty: {notes.refused}. {REAL_DATA}", err=True)
         raise typer.Exit(1)
-
-
-def _course_engine(
-    to: str | None, folder: Path | None, script: Script, beams: int, device: str, notes: Notes
-) -> Engine:
-    """A shipped phrasebook model, or one that `train` or lesson 10 saved."""
-    import torch
-
-    from translator import checkpoint, hardware, load, phrasebook
-    from translator.screening import REAL_DATA, screen
-
-    language = (to or "").strip().lower()
-    if folder is None and language not in phrasebook.LANGUAGES:
-        raise ValueError(f"--to takes {' or '.join(phrasebook.LANGUAGES)}, not {to!r}. {REAL_DATA}")
-    chosen = hardware.choose_device(device)
-    translator = load(folder or language)
-    translator.model.to(chosen)
-    typer.echo(f"Device: {hardware.describe(chosen, torch.float32)}", err=True)
-    if folder and checkpoint.find(folder).name == checkpoint.UNFINISHED:
-        typer.echo("This run is unfinished. Repeat its train command to finish it.", err=True)
-
-    def spell(roman: str) -> str:
-        if folder or not roman or script == Script.roman:
-            return roman
-        native = phrasebook.to_native(roman, language)
-        return native if script == Script.native else f"{roman}\t{native}"
-
-    def engine(lines: list[str], first: int) -> list[str]:
-        accepted = []
-        for number, line in enumerate(lines, first):
-            if doubt := screen(translator, line):
-                notes.add(number, *doubt)
-            accepted.append("" if doubt and doubt.refused else line)
-        return [spell(text) for text in translator.translate(accepted, beams)]
-
-    return engine
-
-
-def _published_engine(name: str, beams: int, device: str, notes: Notes) -> Engine:
-    """An OPUS-MT model on the course's layers, as in lesson 14."""
-    import torch
-
-    from translator import hardware, published
-
-    chosen = hardware.choose_device(device)
-    try:
-        translator = published.load(name)
-    except published.NotDownloadedError:
-        typer.echo(f"Downloading {name} from huggingface.co, once.", err=True)
-        translator = published.load(name, download=True)
-    translator.model.to(chosen)
-    typer.echo(f"Device: {hardware.describe(chosen, torch.float32)}", err=True)
-    vocabulary, longest = translator.files.vocabulary, translator.files.config.max_length
-
-    def engine(lines: list[str], first: int) -> list[str]:
-        for number, line in enumerate(lines, first):
-            if (length := len(vocabulary.encode(line))) > longest:
-                message = f"only the first {longest} of its {length} tokens were translated."
-                notes.add(number, message, refused=False)
-        return translator.translate(lines, beams)
-
-    return engine
 
 
 def _check_files(sentences: list[str] | None, source: Path | None, target: Path | None) -> None:
@@ -190,7 +109,7 @@ def _read(sentences: list[str] | None, path: Path | None) -> Iterator[list[str]]
             yield lines[start : start + LINES_AT_ONCE]
 
 
-def _translated(engine: Engine, runs: Iterator[list[str]]) -> Iterator[str]:
+def _translated(engine: "Engine", runs: Iterator[list[str]]) -> Iterator[str]:
     first = 1
     for lines in runs:
         yield "".join(f"{text}\n" for text in engine(lines, first))

@@ -1,0 +1,91 @@
+"""The models behind `decoder-course translate`, each as a function from lines to lines."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+import typer
+
+from translator import checkpoint, hardware, load, phrasebook, published
+from translator.screening import REAL_DATA, screen
+
+MOST_NOTES = 20
+
+# Takes lines and the number of the first, and gives one line for each.
+Engine = Callable[[list[str], int], list[str]]
+
+
+class Notes:
+    """Remarks on single lines. They go to standard error, and the first few are enough."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.refused = 0
+
+    def add(self, number: int, message: str, refused: bool) -> None:
+        self.count += 1
+        self.refused += refused
+        if self.count <= MOST_NOTES:
+            typer.echo(f"Line {number}: {message}", err=True)
+
+    def sum_up(self) -> None:
+        if self.count > MOST_NOTES:
+            typer.echo(f"There are remarks on {self.count - MOST_NOTES} more lines.", err=True)
+        if self.refused:
+            typer.echo(f"Lines left empty: {self.refused}. {REAL_DATA}", err=True)
+
+
+def course_engine(
+    to: str | None, folder: Path | None, script: str, beams: int, device: str, notes: Notes
+) -> Engine:
+    """A shipped phrasebook model, or one that `train` or lesson 10 saved."""
+    language = (to or "").strip().lower()
+    if folder is None and language not in phrasebook.LANGUAGES:
+        raise ValueError(f"--to takes {' or '.join(phrasebook.LANGUAGES)}, not {to!r}. {REAL_DATA}")
+    chosen = hardware.choose_device(device)
+    translator = load(folder or language)
+    _move(translator.model, chosen)
+    if folder and checkpoint.find(folder).name == checkpoint.UNFINISHED:
+        typer.echo("This run is unfinished. Repeat its train command to finish it.", err=True)
+
+    def spell(roman: str) -> str:
+        if folder or not roman or script == "roman":
+            return roman
+        native = phrasebook.to_native(roman, language)
+        return native if script == "native" else f"{roman}\t{native}"
+
+    def engine(lines: list[str], first: int) -> list[str]:
+        accepted = []
+        for number, line in enumerate(lines, first):
+            if doubt := screen(translator, line):
+                notes.add(number, *doubt)
+            accepted.append("" if doubt and doubt.refused else line)
+        return [spell(text) for text in translator.translate(accepted, beams)]
+
+    return engine
+
+
+def published_engine(name: str, beams: int, device: str, notes: Notes) -> Engine:
+    """An OPUS-MT model on the course's layers, as in lesson 14."""
+    chosen = hardware.choose_device(device)
+    try:
+        translator = published.load(name)
+    except published.NotDownloadedError:
+        typer.echo(f"Downloading {name} from huggingface.co, once.", err=True)
+        translator = published.load(name, download=True)
+    _move(translator.model, chosen)
+    vocabulary, longest = translator.files.vocabulary, translator.files.config.max_length
+
+    def engine(lines: list[str], first: int) -> list[str]:
+        for number, line in enumerate(lines, first):
+            if (length := len(vocabulary.encode(line))) > longest:
+                message = f"only the first {longest} of its {length} tokens were translated."
+                notes.add(number, message, refused=False)
+        return translator.translate(lines, beams)
+
+    return engine
+
+
+def _move(model: torch.nn.Module, device: torch.device) -> None:
+    model.to(device)
+    typer.echo(f"Device: {hardware.describe(device, torch.float32)}", err=True)
