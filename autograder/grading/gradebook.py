@@ -28,19 +28,26 @@ from autograder.notebooks import UnreadableNotebook
 
 # A student's id is also a folder's name, and nbgrader finds folders by patterns.
 USABLE_ID = re.compile(r'[^\\/:*?"<>|\[\]\x00-\x1f]{1,80}')
+SQLITE = "sqlite:///"
 
 
 class Gradebook:
     """One lesson in a course root's gradebook. A person's marks and comments are only read."""
 
-    def __init__(self, root: Path, scheme: Scheme) -> None:
+    def __init__(self, root: Path, scheme: Scheme, read_only: bool = False) -> None:
+        """Unless it is `read_only`, the gradebook is first brought up to date with the source."""
         self.scheme, self.lesson, self.root = scheme, scheme.name, root.resolve()
         self.config = _config(self.root / "nbgrader_config.py")
         self.folders = CourseDirectory(root=str(self.root), config=self.config)
         self.log = logging.Logger(__name__)
         self.log.addHandler(logging.NullHandler())
-        self.release = self._register()
-        self.book = api.Gradebook(self.folders.db_url, self.folders.course_id)
+        url = self.folders.db_url
+        if not read_only:
+            self.release = self._register()
+        elif url.startswith(SQLITE) and not Path(url.removeprefix(SQLITE)).exists():
+            # nbgrader would make an empty one.
+            raise GradingError(f"There is no gradebook in {root}. Run `grade` with --course first.")
+        self.book = api.Gradebook(url, self.folders.course_id)
 
     def close(self) -> None:
         self.book.close()

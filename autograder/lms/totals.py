@@ -15,7 +15,7 @@ def add_gradebook_marks(results: list[Result], root: Path) -> None:
     scheme = Scheme(root / "source" / lesson / f"{lesson}.ipynb", root)
     if scheme.max_score != results[0].max_score:
         raise GradingError(f"The points in {scheme.source} are not those of the results. {again}")
-    with closing(Gradebook(root, scheme)) as gradebook:
+    with closing(Gradebook(root, scheme, read_only=True)) as gradebook:
         for result in results:
             if not gradebook.holds(result):
                 raise GradingError(f"{result.student} is not in the course's gradebook. {again}")

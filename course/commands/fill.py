@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from course.commands import stop
+
 
 def fill(
     sheet: Annotated[
@@ -31,7 +33,7 @@ def fill(
         bool, typer.Option("--only-final", help="Skip those whose written answers await a person.")
     ] = False,
 ) -> None:
-    """For instructors: write marks into a copy of your LMS's file, ready to upload."""
+    """Write marks into a copy of your LMS's file, ready to upload."""
     from autograder.grading.results import GradingError, read_results
     from autograder.lms.filling import Choices, Filling, read_sheet
 
@@ -44,19 +46,15 @@ def fill(
             add_gradebook_marks(graded, course)
         table = read_sheet(sheet, graded[0].lesson, column)
         filling = Filling(table, graded, Choices(scale, overwrite, only_final))
+        filled = filling.file()  # first, so that a failure leaves no empty file
         with out.open("xb") as file:
-            file.write(filling.file())
-    except FileExistsError as error:
-        raise _stop(f"{out} exists. Delete it, or name another file with --out.") from error
+            file.write(filled)
+    except FileExistsError:
+        stop(f"{out} exists. Delete it, or name another file with --out.")
     except OSError as error:
-        raise _stop(f"Cannot use {error.filename}: {error.strerror}.") from error
-    except UnicodeError as error:
-        raise _stop(f'{sheet} is damaged, or is not text. Save it as "CSV UTF-8".') from error
+        stop(f"Cannot use {error.filename}: {error.strerror}.")
+    except UnicodeError:
+        stop(f'{sheet} is damaged, or is not text. Save it as "CSV UTF-8".')
     except GradingError as error:
-        raise _stop(str(error)) from error
+        stop(str(error))
     typer.echo("\n".join([f"Wrote {out}.", *filling.summary()]))
-
-
-def _stop(problem: str) -> typer.Exit:
-    typer.echo(problem, err=True)
-    return typer.Exit(1)

@@ -18,7 +18,7 @@ from tests.support import classroom
 from tests.support.classroom import FILE, HOSTILE, LESSON, WRITTEN, saved, slip, starting_with
 from tests.support.notebooks import cell, marks, nbgrader
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::sqlalchemy.exc.SAWarning")]
 
 SOUND = ("warns", "slips")
 HIDDEN = "### BEGIN HIDDEN TESTS\nassert causal_mask(1, past=4321).sum() == 0\n### END HIDDEN TESTS"
@@ -150,3 +150,32 @@ def test_a_source_that_nbgrader_refuses_changes_nothing(root, tmp_path):
     done = CliRunner().invoke(app, list(map(str, arguments)))
     assert done.exit_code == 1 and "Cannot add or remove cells" in done.output
     assert marks(other, LESSON, "slips") == marks(root, LESSON, "slips")
+
+
+def fill(root):
+    sheet = root.with_name("sheet.csv")
+    sheet.write_text("Student,ID,SIS Login ID,Masks (71)\nOne,101,warns,\n", encoding="utf-8")
+    arguments = ["fill", sheet, root / "out", "--course", root, "--no-scale"]
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_fill_takes_the_gradebooks_totals_and_only_reads_it(root, tmp_path):
+    other = shutil.copytree(root, tmp_path / "root")
+    with gradebook(other) as book:
+        book.find_grade("partial", LESSON, LESSON, "warns").extra_credit = 0.25
+        book.db.commit()
+    change_source(other, lambda notebook: cell(notebook, "partial").update(source="0"))
+    before = (other / "gradebook.db").read_bytes()
+    done = fill(other)
+    assert done.exit_code == 0, done.output
+    score = next(result.score for result in read_results(other / "out") if result.name == "warns")
+    filled = (tmp_path / "sheet-filled.csv").read_text(encoding="utf-8")
+    assert filled.endswith(f",warns,{score + 0.25:.2f}\n")
+    assert (other / "gradebook.db").read_bytes() == before
+
+
+def test_fill_makes_no_gradebook_where_there_is_none(root, tmp_path):
+    other = shutil.copytree(root, tmp_path / "root", ignore=shutil.ignore_patterns("gradebook.db"))
+    done = fill(other)
+    assert done.exit_code == 1 and "There is no gradebook" in done.output
+    assert not (other / "gradebook.db").exists()

@@ -254,3 +254,9 @@ def test_no_file_is_overwritten_and_a_huge_one_is_refused(fill, tmp_path, monkey
     assert "exists" in fill(canvas(), downloaded("canvas"), "--out", tmp_path / "sheet.csv")[1]
     monkeypatch.setattr(table, "MAX_BYTES", 100)
     assert "over the limit" in fill(canvas(), [])[1]
+
+
+def test_a_sheet_that_cannot_be_saved_again_leaves_no_empty_file_in_the_way(fill):
+    cut_off = saved(canvas(), encoding="utf-16") + b"\xe9"  # in the middle of a character
+    filled, said = fill(cut_off, downloaded("canvas"))
+    assert filled is None and "is damaged" in said
