@@ -39,7 +39,8 @@ class Checkpoint:
 
 def write(path: Path, checkpoint: Checkpoint) -> None:
     """Replace the file in one step, so that a crash leaves either the old one or the new."""
-    tensors = {f"model.{name}": weight for name, weight in checkpoint.model.named_parameters()}
+    weights = checkpoint.model.named_parameters()
+    tensors: dict[str, Tensor] = {f"model.{name}": weight for name, weight in weights}
     tensors |= {f"state.{name}": tensor for name, tensor in checkpoint.state.items()}
     tensors = {name: x.detach().to("cpu", torch.float32, copy=True) for name, x in tensors.items()}
     about = {"version": VERSION, "config": asdict(checkpoint.model.config)}

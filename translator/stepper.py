@@ -65,8 +65,9 @@ class Prepared:
         positions = self.positions[: source.size(1)]
         x = layers.embed(self.source_table, source, positions, layers.Noise()).flatten(0, 1)
         for own, last in self.encoder:
-            parts = layers.split(own.enter(x).unflatten(0, source.shape), 3, self.config.heads)
-            mixed = layers.attend(*parts, mask=mask).flatten(0, 1)
+            projected = own.enter(x).unflatten(0, source.shape)
+            query, key, value = layers.split(projected, 3, self.config.heads)
+            mixed = layers.attend(query, key, value, mask).flatten(0, 1)
             x = last.feed_forward(own.add_norm(x, own.update(mixed)))
         return x
 

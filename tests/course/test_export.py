@@ -21,10 +21,11 @@ from tests.support.notebooks import ROOT, cell, insert, save, solved, untouched
 
 LESSONS = material.lesson_names()
 
-# What Windows lacks. Its default encoding cannot be had here, so ASCII, which fails sooner, is used.
+# What Windows lacks. Its default encoding cannot be had here, so ASCII stands in: it fails sooner.
 NO_FORK = """
 import os, signal
-for module, names in [(os, "fork forkpty killpg setsid"), (signal, "SIGALRM SIGKILL alarm setitimer")]:
+lacking = {os: "fork forkpty killpg setsid", signal: "SIGALRM SIGKILL alarm setitimer"}
+for module, names in lacking.items():
     for name in names.split():
         vars(module).pop(name, None)
 """

@@ -20,7 +20,8 @@ from tests.support.notebooks import ROOT, save, solved
 RUN_A_LESSON = """
 import nbclient, nbformat
 notebook = nbformat.read("05_masks.ipynb", as_version=4)
-notebook.cells.append(nbformat.v4.new_code_cell("import course; print(course.__file__, pieces.mine)"))
+last = nbformat.v4.new_code_cell("import course; print(course.__file__, pieces.mine)")
+notebook.cells.append(last)
 nbclient.execute(notebook, shutdown_kernel="immediate")
 print(notebook.cells[-1].outputs[0].text)
 """
