@@ -94,8 +94,9 @@ def _run_worker(
         try:
             meanwhile()
             worker.wait()  # it keeps its own time, so that it also ends if this process is killed
-        finally:
+        except BaseException:  # such as an interrupted kernel
             worker.kill()
+            raise
         found = dict(map(json.loads, results.read_text(encoding="utf-8").splitlines()))
         ending = HUNG if alarm.stat().st_size else CRASHED
     return {name: verdict or ending for name, verdict in found.items()}
