@@ -101,4 +101,5 @@ def _by_sign(exercise: Exercise, failures: list[Failure]) -> list[Explanation]:
         except Exception:  # the result is not even of the kind that the sign looks at
             return False
 
-    return [(mistake,) for mistake in exercise.mistakes if shows(mistake)][:1]
+    first = next(filter(shows, exercise.mistakes), None)
+    return [(first,)] if first else []

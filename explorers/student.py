@@ -50,7 +50,7 @@ class Student:
         except (Exception, SystemExit) as error:
             self.fell_back(name, error)
             return expected
-        self.shown[name] = f"your {name}"
+        self.shown[name] = whose(theirs, name)
         return result
 
     def fell_back(self, name: str, error: BaseException) -> None:
@@ -82,6 +82,12 @@ class Student:
         if result.isnan().any() and not expected.isnan().any():
             self.report(f"Your {name} gave NaN, first at index {first_nan(result)}.")
         return result.detach().to(expected)
+
+
+def whose(piece: Any, name: str) -> str:
+    """Where an answer is missing, a lesson's `pieces` holds the reference's, or a copy of it."""
+    is_ours = getattr(piece, "__module__", "").startswith(f"{reference.__name__}.")
+    return f"the reference {name}" if is_ours else f"your {name}"
 
 
 def first_nan(values: Tensor) -> tuple[int, ...]:

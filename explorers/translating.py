@@ -13,7 +13,7 @@ import translator
 from explorers.assembly import assemble, role, try_out
 from explorers.controls import Choice, Control, Text
 from explorers.explorer import Explorer, NothingToShow, View
-from explorers.student import Fault, Student, quietly
+from explorers.student import Fault, Student, quietly, whose
 from explorers.tracing import Trace, trace, where_nan
 from translator import Translator, phrasebook
 from translator.checkpoint import as_reference
@@ -44,6 +44,8 @@ class TranslatingExplorer(Explorer):
         if not (given is None or is_classes or isinstance(self._given, nn.Module)):
             raise TypeError(f"model is a class, a list of them or a model, not {given!r}.")
         self._name = " and ".join(map(role, self._given)) if is_classes else "Transformer"
+        owners = (whose(cls, role(cls)) for cls in self._given) if is_classes else ()
+        self._shown = " and ".join(owners) or "your Transformer"
         self.model = self._given
         self._models: dict[str, Any] = {}
         self._translations: dict[tuple[str, str], list[int]] = {}
@@ -126,7 +128,7 @@ class TranslatingExplorer(Explorer):
                 with quietly():
                     self.model = self._students_model()
                     view = self.draw()
-                self.student.shown["model"] = f"your {self._name}"
+                self.student.shown["model"] = self._shown
             except NothingToShow:
                 raise
             except (Exception, SystemExit) as error:

@@ -11,7 +11,8 @@ from figures.picture import Picture, titled
 from figures.style import COLOURS, INK, MUTED, PANEL, RED, RULE, hue
 from figures.svg import Point, arrow, element, hooks, line, moved, number, rect, text, text_width
 
-DASHES = [None, "8 4", "2 4", "10 4 2 4"]  # so that series differ by more than colour
+# One for each colour, so that series differ by more than colour.
+DASHES = [None, "8 4", "2 4", "10 4 2 4", "16 5", "2 9", "9 4 2 4 2 4"]
 
 
 def bars(

@@ -10,6 +10,7 @@ from torch import nn
 import explorers
 import reference
 import translator
+from autograder.rebind import rebind
 from explorers.assembly import ARGUMENTS
 from tests.support.explorers import as_tensor, assert_shows, drawn
 
@@ -170,3 +171,10 @@ def test_a_model_of_other_sizes_is_shown_and_left_as_it_was(explore):
     assert model.training
     assert model.head.proj.weight.dtype == torch.float64
     assert "has vocabularies of" in explore(model=model, language="telugu").problems[0]
+
+
+def test_a_stand_in_from_the_reference_is_not_called_the_students():
+    decoder = explorers.explore_decoder(rebind(reference.Transformer, {}))
+    masks = explorers.explore_masks(rebind(reference.causal_mask, {}))
+    assert "the reference Transformer" in decoder.showing
+    assert "the reference causal_mask" in masks.showing

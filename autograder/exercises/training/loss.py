@@ -88,7 +88,7 @@ sequence_loss = Exercise(
             drawn_batch("one token", 0, [1]),
             drawn_batch("as many tokens as the vocabulary has", 0, [7, 7]),
             unpadded,
-            Case("a sure guess that is wrong", **two_tokens | {"logits": SURE}),
+            Case("a sure guess that is wrong", logits=SURE, labels=two_tokens["labels"], pad_id=0),
             PassesGradients(unpadded),
         ],
         "padding": [
