@@ -98,6 +98,7 @@ rename_weight = Exercise(
         ],
         "decoder": [
             Case("the head's bias", name="final_logits_bias"),
+            Case("a name with nothing to change", name="lm_head.weight"),
             *(in_any_layer("decoder", part) for part in DECODER_PARTS),
         ],
     },
@@ -134,7 +135,7 @@ rename_weight = Exercise(
         ),
         Mistake(
             "rename-prefix-cut-blindly",
-            "You cut the start off every name, but `final_logits_bias` has no `model.` to lose.",
+            "You cut the start off every name, but not every name has a `model.` to lose.",
             "`removeprefix` takes off that exact text, and only if it is there.",
             code=[
                 {'.removeprefix("model.")': "[6:]"},

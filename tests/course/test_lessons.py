@@ -151,6 +151,7 @@ def test_feedback_and_formgrader_show_the_lesson(graded, page, jupyterlab_alone)
     page.goto((root / "feedback/student-01/05_masks/05_masks.html").as_uri())
     assert page.locator("img").first.evaluate("image => image.naturalWidth") > 100
 
+    page.route("**/mathjax/**", lambda route: route.abort())  # formgrader's own page asks a CDN
     with serving(["course", "start", ".", "--instructor"], root) as address:
         page.goto(address)
         page.get_by_role("menuitem", name="Nbgrader").wait_for()

@@ -44,7 +44,7 @@ masked_softmax = Exercise(
             Case("one key", scores=floats(query=1, key=1), mask=blocks(query=1, key=1)),
             Case(
                 "very large and very small scores",
-                scores=given([[900.0, 901.0, 0.0], [-900.0, -901.0, 990.0]], "query", "key"),
+                scores=given([[900.0, 901.0, 0.0], [-999.0, -1000.0, 990.0]], "query", "key"),
                 mask=given([[0, 0, -INF], [0, 0, -INF]], "query", "key"),
             ),
             Case(

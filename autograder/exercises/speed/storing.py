@@ -316,7 +316,7 @@ cached_attention = Exercise(
         ),
         Mistake(
             "mask-not-passed",
-            "The mask has no effect on your result.",
+            "Your result is what it would be with no mask. Even one query needs it, for padding.",
             "Pass it on to `attention`.",
             code=[{"values, mask)": "values)"}],
         ),
