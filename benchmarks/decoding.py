@@ -1,11 +1,15 @@
 """Greedy decoding beside transformers and CTranslate2: the same random weights, in float32.
 
-Each sentence has 16 tokens in and 32 out. The engines take turns, and each one's best time counts.
-It needs the `benchmark` extra.
+Each sentence has 16 tokens in and 32 out. The engines take turns, each in its own process, and
+each one's best time counts. It needs the `benchmark` extra.
 """
 
 import argparse
+import math
 import time
+from concurrent.futures import Executor, ProcessPoolExecutor
+from functools import cache
+from multiprocessing import get_context
 
 import torch
 
@@ -40,19 +44,36 @@ def tuned(model: Transformer, steps: int) -> Generate:
     return lambda source: greedy(prepared, source, [steps] * len(source))
 
 
-def race(engines: list[Generate], source: torch.Tensor, turns: int) -> tuple[list[float], float]:
+ENGINES = (tuned, in_transformers, in_ctranslate2)
+
+
+@cache
+def engine(index: int, size: str) -> Generate:
+    return ENGINES[index](endless_model(SIZES[size]), TOKENS_OUT)
+
+
+def turn(index: int, size: str, source: list[list[int]]) -> tuple[float, list[list[int]]]:
+    """One engine's seconds and output, after a first run that wakes its threads."""
+    generate, ids = engine(index, size), torch.tensor(source)
+    generate(ids)
+    started = time.perf_counter()
+    output = generate(ids)
+    return time.perf_counter() - started, output
+
+
+def race(homes: list[Executor], size: str, batch: int) -> tuple[list[float], float]:
     """Each engine's tokens a second, and the share of sentences on which all agree."""
-    outputs = [generate(source) for generate in engines]
-    assert all(len(ids) == TOKENS_OUT for output in outputs for ids in output)
-    agreed = [all(ids == row[0] for ids in row) for row in zip(*outputs, strict=True)]
-    best = [float("inf")] * len(engines)
-    for _ in range(turns):
-        for index, generate in enumerate(engines):
-            time.sleep(0.05)  # the last engine's threads stop spinning
-            started = time.perf_counter()
-            generate(source)
-            best[index] = min(best[index], time.perf_counter() - started)
-    return [len(source) * TOKENS_OUT / seconds for seconds in best], sum(agreed) / len(agreed)
+    shape = (batch, TOKENS_IN)
+    source = torch.randint(len(SPECIALS), SIZES[size].source_vocab_size, shape).tolist()
+    best, outputs = [math.inf] * len(homes), {}
+    for _ in range(TURNS[size]):
+        for index, home in enumerate(homes):
+            time.sleep(0.1)  # the last engine's threads stop spinning
+            seconds, outputs[index] = home.submit(turn, index, size, source).result()
+            best[index] = min(best[index], seconds)
+    assert all(len(ids) == TOKENS_OUT for output in outputs.values() for ids in output)
+    agreed = [all(ids == row[0] for ids in row) for row in zip(*outputs.values(), strict=True)]
+    return [batch * TOKENS_OUT / seconds for seconds in best], sum(agreed) / len(agreed)
 
 
 def main() -> None:
@@ -68,19 +89,16 @@ def main() -> None:
         "Tuned / transformers",
         "Tuned / CTranslate2",
         "Same output",
-        "Other load",
     )
+    torch.manual_seed(0)
+    # In one process, CTranslate2's threads make PyTorch's a third slower.
+    homes: list[Executor] = [ProcessPoolExecutor(1, get_context("spawn")) for _ in ENGINES]
     for name in [size] if size else SIZES:
-        model = endless_model(SIZES[name])
-        engines = [make(model, TOKENS_OUT) for make in (tuned, in_transformers, in_ctranslate2)]
         for batch in (1, 32):
-            source = torch.randint(len(SPECIALS), SIZES[name].source_vocab_size, (batch, TOKENS_IN))
-            watch = common.Stopwatch()
-            speeds, agreed = race(engines, source, TURNS[name])
+            speeds, agreed = race(homes, name, batch)
             ratios = [f"{speeds[0] / speed:.2f}" for speed in speeds[1:]]
             figures = [f"{speed:,.0f}" for speed in speeds]
-            checks = [f"{agreed:.0%}", watch.other_load()]
-            common.print_row([f"{name}, {batch}", *figures, *ratios, *checks])
+            common.print_row([f"{name}, {batch}", *figures, *ratios, f"{agreed:.0%}"])
 
 
 if __name__ == "__main__":

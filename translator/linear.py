@@ -13,7 +13,7 @@ ONEDNN = (
     and torch.backends.cpu.get_cpu_capability().startswith("AVX")
     and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 )
-WORTH_PACKING = 2**21  # multiplications in one product
+WORTH_PACKING = 2**22  # multiplications in one product
 WORTH_SHARING = 2**18  # numbers in a matrix
 
 

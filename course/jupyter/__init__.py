@@ -27,6 +27,7 @@ def launch(folder: Path, instructor: bool, first_notebook: Path | None = None) -
         *OFFLINE,
         f"--ServerApp.root_dir={folder.resolve()}",
         "--ServerApp.allow_root=True",  # in a container there is often no other user
+        "--ServerApp.kernel_websocket_connection_class=course.jupyter.connection.EagerConnection",
     ]
     if first_notebook:
         address = first_notebook.relative_to(folder).as_posix()

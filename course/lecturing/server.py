@@ -15,6 +15,7 @@ from voila.app import Voila
 from voila.handler import BaseVoilaHandler
 from voila.tornado.handler import TornadoVoilaHandler
 
+from course.jupyter.connection import EagerConnection
 from course.lecturing.deck import read_deck
 from figures import style
 
@@ -41,6 +42,7 @@ def serve(notebooks: list[Path], listener: socket.socket) -> None:
     server = LectureServer(
         config=Config(VoilaConfiguration=settings),
         config_file_paths=[],  # the user's own Voilà settings are for other notebooks
+        kernel_websocket_connection_class=EagerConnection,
         log_level=logging.ERROR,
         root_dir=str(notebooks[0].parent),
         tornado_settings={
