@@ -17,7 +17,7 @@ from autograder.checks import Exercise, Mistake
 from autograder.checks.answer import Answer
 from autograder.rebind import rebind
 
-MOST_PAIRS = 70  # keeps the slowest diagnosis under a second
+MOST_PAIRS = 70  # keeps the slowest diagnosis to about a second
 
 
 @dataclass(frozen=True, eq=False)

@@ -57,8 +57,9 @@ def mutants(source: str) -> Iterator[tuple[str, str]]:
     """Each mutant's source, with a line that says what changed."""
     tree = ast.parse(source)
     for node in ast.walk(tree):  # annotations do nothing, so they are not mutated
-        for field in vars(node).keys() & {"annotation", "returns"}:
-            setattr(node, field, ast.Name("object"))
+        for field in ("annotation", "returns"):
+            if getattr(node, field, None):
+                setattr(node, field, ast.Name("object"))
     seen = {ast.unparse(tree)}
     for parent in list(ast.walk(tree)):
         for field, value in ast.iter_fields(parent):
