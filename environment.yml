@@ -11,6 +11,7 @@ dependencies:
   - python>=3.11
   - pip
   - anywidget>=0.9
+  - cloudpickle>=3
   - huggingface_hub>=0.30
   - ipywidgets>=8.1
   - jinja2>=3.1

@@ -22,9 +22,10 @@ from traitlets.config.loader import PyFileConfigLoader
 from autograder.grading.autograded import autograded_notebook
 from autograder.grading.intake import HandIn
 from autograder.grading.reading import Paper
-from autograder.grading.results import GradingError, Result, file_name, write_whole
+from autograder.grading.results import GradingError, Result, file_name
 from autograder.grading.scheme import Scheme
 from autograder.notebooks import UnreadableNotebook
+from decoder_course.files import write_whole
 
 # A student's id is also a folder's name, and nbgrader finds folders by patterns.
 USABLE_ID = re.compile(r'[^\\/:*?"<>|\[\]\x00-\x1f]{1,80}')

@@ -11,8 +11,9 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup, escape
 
-from autograder.grading.results import Mark, Result, file_name, write_whole
+from autograder.grading.results import Mark, Result, file_name
 from autograder.grading.summary import Summary, number
+from decoder_course.files import write_whole
 
 
 def feedback_path(student: str, out: Path) -> Path:

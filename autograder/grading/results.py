@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from autograder.notebooks.format import digest
+from decoder_course.files import write_whole
 
 FORMAT = 1
 
@@ -137,11 +138,3 @@ def file_name(student: str) -> str:
     if PLAIN_NAME.fullmatch(student):
         return student
     return re.sub(r"[^\w-]+", "_", student)[:40] + f"-{digest(student)}"
-
-
-def write_whole(path: Path, text: str) -> None:
-    """Write a file so that a kill leaves the old one or the new one, and never half of either."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.part")
-    draft.write_text(text, encoding="utf-8", errors="replace", newline="")
-    draft.replace(path)

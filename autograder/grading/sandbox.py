@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autograder.grading.limits import Limits
+from decoder_course import PACKAGES
 
-PACKAGES = ("autograder", "course", "explorers", "figures", "reference", "translator")
 SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/nix/store")
 OF_A_PYTHON = ("bin", "lib", "lib64", "pyvenv.cfg")
 SCRATCH = "/scratch"

@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from autograder.grading import grade_notebook
-from autograder.grading.results import write_whole
 from autograder.lms.gradescope.report import results_json
+from decoder_course.files import write_whole
 
 
 def main(root: Path) -> None:

@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import IO
 
 import autograder
-from autograder.grading.sandbox import PACKAGES
 from autograder.private import FOLDER
+from decoder_course import PACKAGES
 
 FORMAT = 1
 SCRIPTS = ("setup.sh", "run_autograder")
