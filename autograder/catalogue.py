@@ -1,4 +1,4 @@
-"""Every exercise, by name."""
+"""Every exercise, by name, and the lessons that each lesson needs."""
 
 import difflib
 import importlib
@@ -7,6 +7,37 @@ from functools import cache
 
 import autograder.exercises
 from autograder.checks import Exercise
+
+#: Each lesson, in course order, with the lessons that it builds on directly.
+LESSONS = {
+    "00_tour": [],
+    "01_tokens": ["00_tour"],
+    "02_embedding": ["01_tokens"],
+    "03_positions": ["02_embedding"],
+    "04_attention": ["03_positions"],
+    "05_masks": ["04_attention"],
+    "06_multi_head": ["05_masks"],
+    "07_add_norm": ["06_multi_head"],
+    "08_cross_attention": ["07_add_norm"],
+    "09_stack": ["08_cross_attention"],
+    "10_training": ["09_stack"],
+    "11_generation": ["10_training"],
+    "12_speed": ["11_generation"],
+    "13_break_it": ["11_generation"],
+    "14_published_weights": ["11_generation"],
+}
+
+
+def prerequisites(lesson: str) -> list[str]:
+    """All the lessons that this one builds on, directly or not, in course order.
+
+    An instructor's own lesson builds on every lesson with a lower name.
+    """
+    if lesson not in LESSONS:
+        known = {*LESSONS, *(exercise.lesson for exercise in exercises().values())}
+        return sorted(name for name in known if name < lesson)
+    needed = {name for direct in LESSONS[lesson] for name in [direct, *prerequisites(direct)]}
+    return [name for name in LESSONS if name in needed]
 
 
 @cache
