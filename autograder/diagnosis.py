@@ -18,12 +18,14 @@ from autograder.wrong_answers import (
 Explanation = tuple[Mistake, ...]  # one mistake, or two at once
 
 
-def diagnose_values(answer: Answer, part: str) -> list[Explanation]:
+def diagnose_values(answer: Answer[Exercise], part: str) -> list[Explanation]:
     """What explains a part's failed cases, on the strongest evidence there is."""
     return next(filter(None, _explanations(answer, part)), [])
 
 
-def diagnose_rule(answer: Answer, part: str, rule: Check, failure: Failure) -> list[Explanation]:
+def diagnose_rule(
+    answer: Answer[Exercise], part: str, rule: Check, failure: Failure
+) -> list[Explanation]:
     """Mistakes that give right values, keep the part's earlier rules, and break this one alike."""
     exercise = answer.exercise
     kept = exercise.rules(part)[: exercise.rules(part).index(rule)]
@@ -36,7 +38,7 @@ def diagnose_rule(answer: Answer, part: str, rule: Check, failure: Failure) -> l
     return _mistakes(with_own_mistakes(exercise), explains) or _by_sign(exercise, [failure])
 
 
-def _explanations(answer: Answer, part: str) -> Iterator[list[Explanation]]:
+def _explanations(answer: Answer[Exercise], part: str) -> Iterator[list[Explanation]]:
     exercise = answer.exercise
     own = with_own_mistakes(exercise)
     failures = list(filter(None, map(answer.failure, exercise.cases(part))))

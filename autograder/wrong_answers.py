@@ -1,20 +1,15 @@
 """Turning an exercise's known mistakes into answers that can be run beside the student's."""
 
-import inspect
 import itertools
-import math
-import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import torch
-
-import reference
 from autograder import catalogue
 from autograder.checks import Exercise, Mistake
 from autograder.checks.answer import Answer
+from autograder.checks.editing import apply_edits, edited, source_of
 from autograder.rebind import rebind
 
 MOST_PAIRS = 70  # keeps the slowest diagnosis to about a second
@@ -25,7 +20,7 @@ class WrongAnswer:
     """An answer that has exactly these mistakes."""
 
     mistakes: tuple[Mistake, ...]
-    answer: Answer
+    answer: Answer[Exercise]
 
 
 @cache
@@ -53,47 +48,14 @@ def with_inherited_mistakes(exercise: Exercise) -> list[WrongAnswer]:
 @cache
 def with_two_mistakes(exercise: Exercise) -> list[WrongAnswer]:
     """Two mistakes at once, where their edits don't get in each other's way."""
-    source = _source(exercise.reference)
+    source = source_of(exercise.reference)
     edits = [(m, m.code[0]) for m in exercise.mistakes if m.code and isinstance(m.code[0], Mapping)]
     pairs = (
         _wrong(exercise, edited(exercise.reference, {**one, **other}), first, second)
         for (first, one), (second, other) in itertools.combinations(edits, 2)
-        if not one.keys() & other.keys() and all(old in _apply(source, one) for old in other)
+        if not one.keys() & other.keys() and all(old in apply_edits(source, one) for old in other)
     )
     return list(itertools.islice(pairs, MOST_PAIRS))
-
-
-def edited(piece: Any, edits: Mapping[str, str]) -> Any:
-    """A function or class, compiled again with each `old` in its source replaced by `new`."""
-    scope = {**vars(reference), "math": math, "torch": torch, "nn": torch.nn}
-    scope |= vars(inspect.getmodule(piece)) | _retyped_helpers(piece)
-    exec(compile(_apply(_source(piece), edits), "<edited>", "exec"), scope)
-    return scope[piece.__name__]
-
-
-@cache
-def _retyped_helpers(piece: Any) -> dict[str, Any]:
-    """Copies of the functions beside it that it calls, so that none counts as the reference."""
-    beside = inspect.getmembers(inspect.getmodule(piece), inspect.isfunction)
-    called = piece.__code__.co_names if inspect.isfunction(piece) else ()
-    return {
-        name: edited(helper, {})
-        for name, helper in beside
-        if name in called and helper.__module__ == piece.__module__ and helper is not piece
-    }
-
-
-def _apply(source: str, edits: Mapping[str, str]) -> str:
-    for old, new in edits.items():
-        if old not in source:
-            raise ValueError(f"A mistake edits {old!r}, which is not in the reference's source.")
-        source = source.replace(old, new)
-    return source
-
-
-@cache
-def _source(piece: Any) -> str:
-    return textwrap.dedent(inspect.getsource(piece))
 
 
 def _wrong(exercise: Exercise, piece: Any, *mistakes: Mistake) -> WrongAnswer:

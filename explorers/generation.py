@@ -16,7 +16,7 @@ from figures import Picture, bars, column, grid, row, tree
 from figures.picture import slot
 from figures.svg import number
 from reference.beam import beam_steps
-from reference.cache import DecoderCache, cached_decode
+from reference.kv_cache import DecoderCache, cached_decode
 
 VIEWS = {"next": "next word", "beam": "beam", "cache": "cache"}
 CANDIDATES = 6

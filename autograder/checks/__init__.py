@@ -10,8 +10,9 @@ from autograder.checks.conventions import (
     conventions,
 )
 from autograder.checks.exercise import Exercise, Mistake
+from autograder.checks.failure import Failure, stopped_with
 from autograder.checks.inputs import Drawn, between, blocks, built, floats, given, tokens
-from autograder.checks.outcome import Failure
+from autograder.checks.outcome import Refusal
 from autograder.checks.rules import Rule, no_future_leak, sentences_stay_apart, unaffected
 from autograder.checks.watch import BUILT_IN_ATTENTION, BUILT_IN_NORMS, BUILT_IN_SOFTMAX, Ban
 
@@ -30,6 +31,7 @@ __all__ = [
     "KeepsNoState",
     "Mistake",
     "PassesGradients",
+    "Refusal",
     "Rule",
     "Trial",
     "between",
@@ -41,6 +43,7 @@ __all__ = [
     "given",
     "no_future_leak",
     "sentences_stay_apart",
+    "stopped_with",
     "tokens",
     "unaffected",
 ]

@@ -1,11 +1,10 @@
 """Running a piece on a case: the student's, the reference, or a known wrong one."""
 
-from __future__ import annotations
-
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr, redirect_stdout
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any, Generic, Self, TypeVar
 
 import torch
 from torch import Tensor
@@ -14,19 +13,34 @@ from autograder.checks import isolation
 from autograder.checks.case import Case, Trial
 from autograder.checks.compare import difference
 from autograder.checks.crash import Crash
-from autograder.checks.outcome import Failure, Outcome, Refusal
-from autograder.checks.watch import NotAllowed, watching
-
-if TYPE_CHECKING:
-    from autograder.checks.exercise import Exercise
+from autograder.checks.failure import Failure
+from autograder.checks.outcome import Outcome, Refusal
+from autograder.checks.watch import Ban, NotAllowed, watching
 
 MOST_PRINTED = 600  # characters
 
 
-class Answer:
+class Standard:
+    """What an answer is held to: the part of an `Exercise` that it takes to run one."""
+
+    reference: Any
+    bans: Sequence[Ban]
+    returns: tuple[str, ...]
+    helpers: Sequence[Any]
+
+    @cached_property
+    def right(self) -> "Answer[Self]":
+        """The reference, as the answer that others are compared with."""
+        return Answer(self.reference, self, trusted=True)
+
+
+AnyExercise = TypeVar("AnyExercise", bound=Standard)
+
+
+class Answer(Generic[AnyExercise]):
     """A function or class, offered for an exercise. Only a `trusted` one may break the bans."""
 
-    def __init__(self, piece: Any, exercise: Exercise, trusted: bool = False) -> None:
+    def __init__(self, piece: Any, exercise: AnyExercise, trusted: bool = False) -> None:
         self.piece, self.exercise, self.trusted = piece, exercise, trusted
         self._outcomes: dict[Case, Outcome] = {}
 

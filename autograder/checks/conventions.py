@@ -11,7 +11,8 @@ from autograder.checks.answer import Answer
 from autograder.checks.case import Case, Trial
 from autograder.checks.compare import difference
 from autograder.checks.exercise import Check
-from autograder.checks.outcome import Failure, Refusal
+from autograder.checks.failure import Failure
+from autograder.checks.outcome import Refusal
 from autograder.checks.pretend_gpu import GPU, PretendGPU, tensors_in
 
 HALF_TOLERANCE = {torch.float16: 2e-2, torch.bfloat16: 1.5e-1}

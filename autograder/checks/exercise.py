@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Protocol
 
-from autograder.checks.answer import Answer
+from autograder.checks.answer import Answer, Standard
 from autograder.checks.case import Case
-from autograder.checks.outcome import Failure
+from autograder.checks.failure import Failure
 from autograder.checks.watch import Ban
 
 
@@ -33,7 +32,7 @@ class Mistake:
 
 
 @dataclass(frozen=True, eq=False)
-class Exercise:
+class Exercise(Standard):
     """One answer cell. It is named after its reference function or class.
 
     checks:    for each part (a test cell), its cases, smallest first, and its rules.
@@ -60,11 +59,6 @@ class Exercise:
     @property
     def parts(self) -> tuple[str, ...]:
         return tuple(self.checks)
-
-    @cached_property
-    def right(self) -> Answer:
-        """The reference, as the answer that others are compared with."""
-        return Answer(self.reference, self, trusted=True)
 
     def cases(self, *parts: str) -> list[Case]:
         """The cases of some parts, or of all."""

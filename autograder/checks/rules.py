@@ -9,7 +9,7 @@ import numpy as np
 from autograder.checks.answer import Answer
 from autograder.checks.case import Case, Trial
 from autograder.checks.compare import difference
-from autograder.checks.outcome import Failure
+from autograder.checks.failure import Failure
 
 
 @dataclass(frozen=True, eq=False)

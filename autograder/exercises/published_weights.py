@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from autograder.checks import Case, Drawn, Exercise, Mistake, between, built
 from autograder.checks.outcome import Refusal
 from reference import Config, marian
-from translator.published.layout import made_weights
+from reference.marian_layout import made_weights
 
 LESSON = "14_published_weights"
 HALVES = "table[:, 0::2], table[:, 1::2]"

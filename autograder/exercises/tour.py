@@ -13,7 +13,7 @@ from autograder.checks import (
     sentences_stay_apart,
     tokens,
 )
-from reference import warm_up
+from reference import tensor_basics
 
 LESSON = "00_tour"
 
@@ -21,7 +21,7 @@ any_sentences = Case("a larger batch", x=floats(batch=3, time=5, width=4))
 
 last_position = Exercise(
     LESSON,
-    warm_up.last_position,
+    tensor_basics.last_position,
     checks={
         "vectors": [
             Case(
@@ -94,7 +94,7 @@ positive = Case("a batch of matrices", x=floats(0.5, 5, batch=2, row=3, column=4
 
 row_shares = Exercise(
     LESSON,
-    warm_up.row_shares,
+    tensor_basics.row_shares,
     checks={
         "rows": [
             square,
@@ -167,7 +167,7 @@ ROUNDS, TURN = "cards // players, players", ".transpose(1, 2)"
 
 deal_cards = Exercise(
     LESSON,
-    warm_up.deal_cards,
+    tensor_basics.deal_cards,
     checks={
         "hands": [
             Case("six cards", decks=given([[0, 1, 2, 3, 4, 5]], "batch", "cards"), players=2),
@@ -233,7 +233,7 @@ PRODUCT, SWAP = "first @ second.transpose(-2, -1)", "transpose(-2, -1)"
 
 dot_products = Exercise(
     LESSON,
-    warm_up.dot_products,
+    tensor_basics.dot_products,
     checks={
         "matrices": [
             Case(

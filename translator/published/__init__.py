@@ -4,6 +4,7 @@
 >>> published.load(download=True).translate(["We are friends"])
 """
 
+from reference.marian_layout import made_weights
 from translator.published.files import (
     ENGLISH_HINDI,
     Files,
@@ -11,7 +12,6 @@ from translator.published.files import (
     PublishedError,
     fetch,
 )
-from translator.published.layout import made_weights
 from translator.published.translating import PublishedTranslator, load
 
 __all__ = [

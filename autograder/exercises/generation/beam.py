@@ -24,6 +24,7 @@ from autograder.checks import (
     given,
     sentences_stay_apart,
 )
+from autograder.checks.editing import edited
 from autograder.exercises.generation.scripted import (
     LESSON,
     MODE_MISTAKES,
@@ -33,8 +34,6 @@ from autograder.exercises.generation.scripted import (
     encodes_once,
     mode_rules,
 )
-from autograder.rebind import rebind
-from autograder.wrong_answers import edited
 
 USUAL, UNUSUAL = Specials(), Specials(bos_id=2, eos_id=0, pad_id=1)
 WORDS, VOCAB = (3, 4, 5, 6), 7
@@ -124,7 +123,7 @@ def searching(
 def wrong_steps(edits: dict[str, str], outer: dict[str, str] | None = None) -> Any:
     """`beam_search`, on top of an edited `beam_steps`."""
     steps = edited(reference.beam_steps, edits)
-    return rebind(edited(reference.beam_search, outer or {}), {"beam_steps": steps})
+    return edited(reference.beam_search, outer or {}, beam_steps=steps)
 
 
 def scored_by(formula: str) -> dict[str, str]:

@@ -22,9 +22,9 @@ from autograder.checks import (
     floats,
     tokens,
 )
+from autograder.checks.editing import edited
 from autograder.checks.outcome import Refusal
 from autograder.exercises.speed.storing import LESSON, count_projected
-from autograder.wrong_answers import edited
 
 
 class TinyTransformer(reference.Transformer):

@@ -1,10 +1,10 @@
-"""The names and shapes in a published OPUS-MT file, for working without one."""
+"""The names and shapes in a published OPUS-MT file, for working without one (lesson 14)."""
 
 import torch
 from torch import Tensor
 
-from reference import Config
 from reference.marian import marian_table
+from reference.model import Config
 
 
 def made_weights(config: Config, seed: int = 0, spare: bool = True) -> dict[str, Tensor]:
