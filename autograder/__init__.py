@@ -5,8 +5,8 @@ hint("causal_mask")                            # a nudge, the approach, nearly t
 report = evaluate("causal_mask", causal_mask)  # the same verdict, as an object
 """
 
-from autograder.evaluation import evaluate, warm_up
+from autograder.evaluation import evaluate
 from autograder.interactive import CheckFailed, check, hint
 from autograder.report import Report
 
-__all__ = ["CheckFailed", "Report", "check", "evaluate", "hint", "warm_up"]
+__all__ = ["CheckFailed", "Report", "check", "evaluate", "hint"]

@@ -5,25 +5,35 @@ from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
-import torch
 from torch import nn
 
-from autograder import catalogue
-from autograder.checks import Exercise, Failure, Rule
+from autograder import catalogue, linking
+from autograder.checks import Case, Exercise, Failure, Rule, isolation
 from autograder.checks.answer import Answer
 from autograder.checks.crash import Crash
 from autograder.checks.exercise import Check
-from autograder.checks.isolation import TIME_LIMIT, TooSlow, clean_state, time_limit
 from autograder.checks.watch import NotAllowed
 from autograder.diagnosis import Explanation, diagnose_rule, diagnose_values
-from autograder.explanation import describe_crash, explain
+from autograder.explanation import TOO_SLOW, describe_crash, explain
 from autograder.report import Block, Report, Text
 
+NEW_INPUTS = 20
+LEFT_IN = (
+    "`{}` still reaches `raise NotImplementedError()`, on line {}. "
+    "If your code is finished, delete that line."
+)
+STOOD_IN = (
+    "The reference stood in for {}. Every check uses the reference for earlier lessons, so call "
+    "those pieces only as their lessons describe."
+)
 
-def evaluate(name: str, candidate: Any, part: str | None = None) -> Report:
+
+def evaluate(
+    name: str, candidate: Any, part: str | None = None, *, seconds: float | None = None
+) -> Report:
     """Judge a function or class as the answer to an exercise, or to one part of it.
 
-    The candidate's faults never raise: they are in the report.
+    The candidate's faults never raise: they are in the report. `seconds` limits its CPU time.
     """
     exercise = catalogue.find(name)
     if part is not None and part not in exercise.parts:
@@ -33,26 +43,21 @@ def evaluate(name: str, candidate: Any, part: str | None = None) -> Report:
     if not callable(candidate) or isinstance(candidate, nn.Module):
         report.blocks = [Text("Give the function or class itself, without calling it.")]
         return report
-    try:
-        with clean_state(), time_limit():
-            _judge(Answer(candidate, exercise), report)
-    except NotAllowed as reason:
-        report.parts = dict.fromkeys(parts, False)
-        report.blocks = [Text(str(reason))]
-    except TooSlow as stop:
-        says = f"It was stopped after {TIME_LIMIT} seconds. Is there a loop that never ends?"
-        crash = replace(Crash.of(stop), shapes={})  # they may be those of a private case
-        report.blocks = [Text(says), *describe_crash(crash, {})]
+    seconds = seconds or isolation.TIME_LIMIT
+    with linking.on_the_reference(exercise.lesson) as earlier:
+        try:
+            with isolation.clean_state(), isolation.time_limit(seconds):
+                _judge(Answer(candidate, exercise), report)
+        except NotAllowed as reason:
+            report.parts = dict.fromkeys(parts, False)
+            report.blocks = [Text(str(reason))]
+        except isolation.TooSlow as stop:
+            crash = replace(Crash.of(stop), shapes={})  # they may be those of a private case
+            report.blocks = [Text(TOO_SLOW.format(seconds)), *describe_crash(crash, {})]
+            report.error = "TooSlow"
+    if not report.passed and earlier and (used := earlier & linking.names_used(candidate)):
+        report.blocks.append(Text(STOOD_IN.format(", ".join(f"`{n}`" for n in sorted(used)))))
     return report
-
-
-def warm_up() -> None:
-    """Pay once for what torch loads on first use, so that the first check is as quick as any."""
-    catalogue.exercises()
-    with clean_state():
-        layer = nn.Linear(2, 2)
-        layer(torch.ones(2)).sum().backward()
-        torch.optim.SGD(layer.parameters()).step()
 
 
 def _judge(answer: Answer, report: Report) -> None:
@@ -66,15 +71,15 @@ def _judge(answer: Answer, report: Report) -> None:
         return
     part, failure, rule = failed[0]
     crash = failure.outcome.crash
+    report.error = crash.error.partition(":")[0] if crash else ""
     if crash and crash.unattempted and not failure.case.private:
         waiting_for = crash.function.partition(".")[0]
-        report.attempted = any(report.parts.values())
         if waiting_for != report.exercise and waiting_for in catalogue.exercises():
-            report.attempted = True
             report.blocks = [Text(f"It calls `{waiting_for}`, which is not attempted yet.")]
-            return
-        if not report.attempted:
-            return
+        else:
+            report.attempted = crash.beside_code or any(report.parts.values())
+            report.blocks = [Text(LEFT_IN.format(crash.function, crash.line_number), strong=True)]
+        return
     _name_mistakes(report, [_diagnose(answer, *item) for item in failed])
     report.blocks += _failing_helpers(answer)
     if rule is None and not report.diagnoses and not failure.outcome.stopped:
@@ -91,12 +96,22 @@ def _first_failure(answer: Answer, part: str) -> tuple[Failure, Check | None] | 
     for rule in answer.exercise.rules(part):
         if failure := rule.failure(answer):
             return failure, rule
-    # New values on every check, so that remembering the cases above earns nothing.
     for case in [case for case in cases if case.drawn][-2:]:
-        if failure := answer.failure(case, seed=1 + secrets.randbits(32)):
-            failure.says = "It is right on the fixed inputs, but not on one drawn afresh."
+        if failure := answer.failure(case, seed=1) or _fails_on_all_new_inputs(answer, case):
+            failure.says = "It is right on the usual inputs, but not on a new random input."
             return failure, None
     return None
+
+
+def _fails_on_all_new_inputs(answer: Answer, case: Case) -> Failure | None:
+    """An answer that has memorised the fixed inputs is right on no other.
+
+    One that is wrong now and then is left to the fixed inputs, so that luck decides no mark.
+    """
+    for _ in range(NEW_INPUTS):
+        if not (failure := answer.failure(case, seed=2 + secrets.randbits(32))):
+            break
+    return failure
 
 
 def _diagnose(answer: Answer, part: str, failure: Failure, rule: Check | None) -> list[Explanation]:
@@ -135,7 +150,7 @@ def _failing_helpers(answer: Answer) -> list[Block]:
         for name in member.__code__.co_names
     }
     return [
-        Text(f"It uses your `{other.name}`, which does not pass its own check. Mend that first.")
+        Text(f"It uses your `{other.name}`, which does not pass its own check. Fix that first.")
         for other in catalogue.exercises().values()
         if other.lesson == exercise.lesson and other is not exercise and used.get(other.name)
         if _gives_wrong_values(used[other.name], other)

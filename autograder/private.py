@@ -43,6 +43,17 @@ def shown(case: Case) -> Case:
     return case
 
 
+def without_private_cases(exercise: Exercise) -> Exercise:
+    """The exercise as students know it. That is the same object where nothing is private."""
+
+    def is_public(item: Case | Check) -> bool:
+        return not getattr(getattr(item, "case", item), "private", False)
+
+    checks = {part: list(filter(is_public, items)) for part, items in exercise.checks.items()}
+    is_same = all(len(checks[part]) == len(exercise.checks[part]) for part in checks)
+    return exercise if is_same else replace(exercise, checks=checks)
+
+
 def private_files(root: Path) -> list[Path]:
     """The private files of a course root, in the order in which they are loaded."""
     return sorted(path for path in Path(root, FOLDER).glob("*.py") if path.name[0] != ".")

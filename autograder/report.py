@@ -104,6 +104,7 @@ class Report:
     attempted: bool = True
     diagnoses: list[Mistake] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
+    error: str = ""  # the kind of exception that stopped the answer, if one did
 
     @property
     def passed(self) -> bool:

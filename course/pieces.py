@@ -8,8 +8,11 @@ from typing import Any
 class Pieces:
     """The pieces built before a lesson, as attributes: `pieces.attention`, `pieces.Config`."""
 
-    def __init__(self, pieces: dict[str, Any], why_not: dict[str, str], grading: bool) -> None:
-        """`why_not` says of each earlier exercise why the reference stands in, if it does."""
+    def fill(self, pieces: dict[str, Any], why_not: dict[str, str], grading: bool) -> None:
+        """`why_not` says of each earlier exercise why the reference stands in, if it does.
+
+        This is apart from `__init__`, since the student's pieces may themselves use `pieces`.
+        """
         vars(self).update(pieces)
         self._why_not = why_not
         #: The names of the pieces that are the student's own.

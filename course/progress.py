@@ -5,20 +5,21 @@ from pathlib import Path
 
 from autograder.catalogue import exercises
 from course import material
-from course.vetting import NOT_ATTEMPTED, PASSED, vet
-from course.workspace import find_notebook, saved_answers
+from course.saved_answers import NO_NOTEBOOK, NOT_ATTEMPTED, PASSED, saved_answers
+from course.workspace import find_notebook
 
-MARKS = {PASSED: "●", NOT_ATTEMPTED: "○"}
+MARKS = {PASSED: "●", NOT_ATTEMPTED: "○", NO_NOTEBOOK: "○"}
 WRONG = "✗"
 
 
 def progress(folder: Path) -> Iterator[str]:
-    """The lines of the report. Every saved answer is checked afresh."""
+    """The lines of the report. Every notebook is replayed again."""
     lessons = material.lesson_names()
-    verdicts = vet(saved_answers(lessons, folder), afresh=True)
+    saved = saved_answers(lessons, folder)
+    verdicts = {name: state for lesson in lessons for name, state in saved[lesson].states.items()}
     width = max(map(len, lessons))
     for lesson in lessons:
-        own = {n: verdict for n, verdict in verdicts.items() if exercises()[n].lesson == lesson}
+        own = saved[lesson].states
         marks = " ".join(MARKS.get(verdict, WRONG) for verdict in own.values())
         yield f"{lesson:<{width}}  {list(own.values()).count(PASSED)} of {len(own)}  {marks}"
         problems = (
@@ -48,4 +49,4 @@ def _next_step(name: str, verdict: str, folder: Path) -> str:
     shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
     if verdict == NOT_ATTEMPTED:
         return f"Next: write {name} in {shown}."
-    return f'Next: mend {name}. To see what is wrong: decoder-course check "{shown}"'
+    return f'Next: fix {name}. To see what is wrong: decoder-course check "{shown}"'

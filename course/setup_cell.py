@@ -1,9 +1,6 @@
 """What a lesson's set-up cell does."""
 
-import contextlib
-import io
 import os
-import warnings
 from pathlib import Path
 from types import TracebackType
 from typing import Any
@@ -11,39 +8,45 @@ from typing import Any
 from IPython import get_ipython
 from IPython.display import display
 
-from autograder import warm_up
-from autograder.catalogue import exercises
-from autograder.notebooks import AnswerError, load
-from autograder.notebooks.pieces import assemble, earlier_pieces
+from autograder.catalogue import exercises, prerequisites
+from autograder.errors import GradingError
+from autograder.linking import Linked
+from autograder.notebooks.carrying import unpack
 from autograder.private import load_private
 from course import material
 from course.pieces import Pieces
-from course.vetting import NOT_ATTEMPTED, PASSED, vet
+from course.saved_answers import NO_NOTEBOOK, NOT_ATTEMPTED, PASSED, saved_answers
 from course.withheld import Withheld
-from course.workspace import find_notebook, saved_answers
+from course.workspace import find_notebook
 
 UNWRITTEN = "This cell needs an exercise that is not attempted yet. Answer it, then come back."
 
 
 def set_up(lesson: str) -> Pieces:
     """Gather the earlier pieces, and say whose they are."""
-    folder = Path.cwd()
+    folder, marker = Path.cwd(), os.environ.get("NBGRADER_EXECUTION")
     root = folder.parent.parent
     is_the_instructors = folder.parent.name == "source" and (root / "nbgrader_config.py").exists()
-    if is_the_instructors:
+    if is_the_instructors and marker != "autograde":
         load_private(root)
     # Whatever awards marks keeps the real `check`, which fails an exercise that it lacks.
-    is_a_students = not is_the_instructors and os.environ.get("NBGRADER_EXECUTION") != "autograde"
+    is_a_students = not is_the_instructors and marker != "autograde"
     withheld = Withheld(find_notebook(lesson, folder) if is_a_students else None)
-    lessons = {exercise.lesson for exercise in exercises().values()} | set(material.lesson_names())
+    lessons = {exercise.lesson for exercise in exercises().values()}
     if lesson not in lessons and not withheld.names:
         raise ValueError(f"There is no lesson {lesson!r}. There are: {', '.join(sorted(lessons))}")
-    earlier = [name for name, exercise in exercises().items() if exercise.lesson < lesson]
-    grading = "NBGRADER_EXECUTION" in os.environ
-    own, reasons = ({}, {}) if grading else _own_pieces(lesson, folder)
-    warm_up()
-    why_not = {n: "" if n in own else reasons.get(n, "no notebook found") for n in earlier}
-    pieces = Pieces(assemble(earlier, own), why_not, grading)
+
+    linked, needed = Linked(), prerequisites(lesson)
+    why_not = {n: NO_NOTEBOOK for n, exercise in exercises().items() if exercise.lesson in needed}
+    pieces = linked["pieces"] = Pieces()
+    if marker is None:
+        try:
+            why_not |= _link_own_answers(linked, needed, folder)
+        except GradingError as error:
+            why_not = dict.fromkeys(why_not, f"yours could not be checked. {_quoted(str(error))}")
+    to_come = {name for name, exercise in exercises().items() if exercise.lesson >= lesson}
+    given = {name: linked[name] for name in linked.library if name not in to_come}
+    pieces.fill(given, why_not, grading=marker is not None)
     if shell := get_ipython():
         shell.set_custom_exc((NotImplementedError,), _show_unwritten)
         if withheld.names:
@@ -52,37 +55,31 @@ def set_up(lesson: str) -> Pieces:
     return pieces
 
 
-def _own_pieces(lesson: str, folder: Path) -> tuple[dict[str, Any], dict[str, str]]:
-    """The student's passing answers before a lesson, and why each of the others is not used."""
-    lessons = [n for n in material.lesson_names() if n < lesson and find_notebook(n, folder)]
-    answers = saved_answers(lessons, folder)
-    own: dict[str, Any] = {}
-    reasons = {}
-    for name, verdict in vet(answers, meanwhile=warm_up).items():
-        if verdict == PASSED:
-            try:
-                with warnings.catch_warnings(action="ignore"), _silence():
-                    own[name] = load(answers[name], earlier_pieces(name, own))
-                continue
-            except AnswerError as error:  # it imports a package that has gone since, say
-                verdict = str(error)
-        reasons[name] = _reason(verdict, exercises()[name].lesson)
-    return own, reasons
+def _link_own_answers(linked: Linked, lessons: list[str], folder: Path) -> dict[str, str]:
+    """Put in the student's passing answers, and say of each answer why it is not used, if so."""
+    why_not = {}
+    known = [lesson for lesson in lessons if lesson in material.lesson_names()]
+    for lesson, saved in saved_answers(known, folder, use_cache=True).items():
+        packed = {name: value for _, name, value in saved.kept}
+        for name, state in saved.states.items():
+            why_not[name] = _reason(state, lesson)
+            if state == PASSED:
+                try:
+                    linked[name] = unpack(packed[name], linked)
+                except Exception as error:  # it imports a package that has gone since, say
+                    why_not[name] = f"yours in {lesson} cannot be loaded: {_quoted(str(error))}"
+    return why_not
 
 
-def _reason(verdict: str, lesson: str) -> str:
-    if verdict == NOT_ATTEMPTED:
-        return verdict
-    if verdict[0].isupper():  # a sentence, which may quote the student's code
-        return f"in {lesson}: `{verdict.replace('`', ' ').rstrip('.')}`"
-    return f"yours in {lesson} {verdict}"
+def _reason(state: str, lesson: str) -> str:
+    if state in (PASSED, NOT_ATTEMPTED, NO_NOTEBOOK):
+        return "" if state == PASSED else state
+    return _quoted(state) if state[0].isupper() else f"yours in {lesson} {state}"
 
 
-def _silence() -> contextlib.ExitStack:
-    stack = contextlib.ExitStack()
-    stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
-    stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
-    return stack
+def _quoted(words: str) -> str:
+    """Words that may hold a student's code, made safe for Markdown."""
+    return f"`{' '.join(words.replace('`', ' ').split()).rstrip('.')[-300:]}`"
 
 
 def _show_unwritten(

@@ -1,9 +1,7 @@
-"""The student's folder: where their notebooks are, and what answers they hold."""
+"""The student's folder: where their notebooks are."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
-from autograder.notebooks import Answer, UnreadableNotebook, extract, read_notebook
 from course import material
 
 
@@ -28,20 +26,3 @@ def find_notebook(lesson: str, folder: Path) -> Path | None:
     # Renamed, as by a browser to "05_masks (1).ipynb": the one saved last.
     renamed = [p for home in homes for p in home.glob(f"*{lesson}*.ipynb") if p.name[0] != "."]
     return max(filter(Path.is_file, renamed), key=lambda path: path.stat().st_mtime, default=None)
-
-
-def saved_answers(lessons: Iterable[str], folder: Path) -> dict[str, Answer]:
-    """Every answer of these lessons. Where a notebook is lost, each answer's `problem` says so."""
-    answers: dict[str, Answer] = {}
-    for name in lessons:
-        lesson = read_notebook(material.lesson_path(name))
-        try:
-            path = find_notebook(name, folder)
-            if path is None:
-                raise UnreadableNotebook("It was not found.")
-            answers |= extract(read_notebook(path), lesson).answers
-        except UnreadableNotebook as error:
-            problem = f"The notebook {name} cannot be read. {error}"
-            lost = [cell.grade_id for cell in lesson.with_role("answer")]
-            answers |= {exercise: Answer(exercise, problem=problem) for exercise in lost}
-    return answers

@@ -6,7 +6,7 @@ import sysconfig
 import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
 
 import numpy as np
 import torch
@@ -32,7 +32,8 @@ class Crash:
     line_number: int = 0
     line: str = ""
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
-    unattempted: bool = False
+    unattempted: bool = False  # it is the student's own `raise NotImplementedError()`
+    beside_code: bool = False  # and they have written code around that line
 
     @classmethod
     def of(cls, error: BaseException) -> "Crash":
@@ -40,14 +41,25 @@ class Crash:
         text = traceback.format_exception_only(error)[-1].strip()
         crash = cls(text[:LONGEST_MESSAGE])
         frames = list(traceback.walk_tb(error.__traceback__))
-        own = [at for at in frames if not at[0].f_code.co_filename.startswith(_NOT_THE_STUDENTS)]
+        own = [at for at in frames if is_students(at[0].f_code)]
         if own:
             frame, crash.line_number = own[-1]
             crash.function = frame.f_code.co_qualname
             crash.line = linecache.getline(frame.f_code.co_filename, crash.line_number).strip()
             crash.shapes = _shapes(frame, crash.line)
             crash.unattempted = isinstance(error, NotImplementedError) and own[-1] == frames[-1]
+            crash.beside_code = _has_code_beside(frame.f_code, crash.line_number)
         return crash
+
+
+def is_students(code: CodeType) -> bool:
+    return not code.co_filename.startswith(_NOT_THE_STUDENTS)
+
+
+def _has_code_beside(code: CodeType, line_number: int) -> bool:
+    above = linecache.getline(code.co_filename, line_number - 1).strip()
+    of_a_stub = {"NotImplementedError", "super", "__init__"}
+    return above != "# YOUR CODE HERE" and not of_a_stub.issuperset(code.co_names)
 
 
 def _shapes(frame: FrameType, line: str) -> dict[str, tuple[int, ...]]:

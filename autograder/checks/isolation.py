@@ -3,14 +3,17 @@
 import ctypes
 import random
 import threading
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-TIME_LIMIT = 20  # seconds, for a check that a right answer finishes in well under one
+TIME_LIMIT = 20  # CPU seconds, for a check that a right answer finishes in well under one
+POLL = 0.1  # seconds between two looks at running code
 
 
 class TooSlow(BaseException):
@@ -34,6 +37,8 @@ def clean_state() -> Iterator[None]:
         if torch.get_default_device().type != "cpu":
             stack.enter_context(torch.device("cpu"))
         torch.set_num_threads(1)
+        random.seed(0)
+        np.random.seed(0)
         reset()
         yield
 
@@ -45,15 +50,45 @@ def reset() -> None:
     torch.set_grad_enabled(True)
 
 
+@dataclass
+class Stopwatch:
+    """Counts computing apart from waiting, so that a busy machine takes nobody's time away."""
+
+    computing: float = 0  # CPU seconds
+    waiting: float = 0  # seconds in which it used next to no CPU
+
+    def add(self, cpu_seconds: float, wall_seconds: float) -> None:
+        self.computing += max(0, cpu_seconds)
+        self.waiting += wall_seconds if cpu_seconds < wall_seconds / 20 else 0
+
+
+def patience(seconds: float) -> float:
+    """How long code may sleep or wait, if it may compute for so many seconds."""
+    return max(30, 5 * seconds)
+
+
 @contextmanager
-def time_limit() -> Iterator[None]:
-    """Raise TooSlow in this thread after TIME_LIMIT seconds. Unlike a signal, works on Windows."""
-    interrupt = ctypes.pythonapi.PyThreadState_SetAsyncExc
-    arguments = (ctypes.c_ulong(threading.get_ident()), ctypes.py_object(TooSlow))
-    timer = threading.Timer(TIME_LIMIT, interrupt, arguments)
-    timer.start()
+def time_limit(seconds: float) -> Iterator[None]:
+    """Raise TooSlow in this thread after so much CPU time, and again after each further second.
+
+    Unlike a signal, this works on Windows.
+    """
+    interrupt, thread = ctypes.pythonapi.PyThreadState_SetAsyncExc, threading.get_ident()
+    is_over = threading.Event()
+
+    def watch() -> None:
+        used, last = Stopwatch(), time.process_time()
+        while not is_over.wait(POLL):
+            used.add(time.process_time() - last, POLL)
+            last = time.process_time()
+            if used.computing > seconds or used.waiting > patience(seconds):
+                interrupt(ctypes.c_ulong(thread), ctypes.py_object(TooSlow))
+                used = Stopwatch(seconds - 1, patience(seconds) - 1)
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
     try:
         yield
     finally:
-        timer.cancel()
-        timer.join()
+        is_over.set()
+        watcher.join()

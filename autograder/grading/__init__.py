@@ -1,17 +1,15 @@
 """Grading: one notebook, or a whole class. docs/grading.md is the reference.
 
 uploads, intake      whose files are whose
-scheme, reading      what is tested, and which of a student's notebooks is read
-runner, sandbox      the grader's end of each worker process, and the walls around it
-worker, judging      the other end: the only place where a student's code runs
-marking              verdicts become marks
+scheme, papers       what is tested, and which of a student's notebooks is read
+companions           the other files that it runs among
+marking              it is replayed (autograder.notebooks), and verdicts become marks
 store, gradebook     results are kept, in the output folder and in nbgrader's course root
 summary, pages       grades.csv, the feedback pages and the class report
 batch                all of the above, in order
 """
 
 from autograder.grading.batch import Progress, grade_class, grade_notebook
-from autograder.grading.limits import Limits
 from autograder.grading.results import (
     GRADED,
     NOT_GRADED,
@@ -21,6 +19,7 @@ from autograder.grading.results import (
     Written,
     read_results,
 )
+from autograder.notebooks.settings import Limits
 
 __all__ = [
     "GRADED",

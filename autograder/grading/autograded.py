@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from autograder.grading.reading import Paper
+from autograder.grading.papers import Paper
 from autograder.grading.results import Mark
 from autograder.notebooks import Cell, Notebook
 from autograder.notebooks.damage import copies

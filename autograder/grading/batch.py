@@ -1,44 +1,51 @@
 """Grading a class: a worker on each core, and each result stored as it comes."""
 
-import os
-import queue
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
+from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from autograder.grading import companions
 from autograder.grading.intake import HandIn, take_in
-from autograder.grading.limits import Limits
 from autograder.grading.marking import mark
 from autograder.grading.pages import write_report
-from autograder.grading.reading import Paper, read_paper
-from autograder.grading.results import (
-    GradingError,
-    Result,
-    each_result,
-)
-from autograder.grading.runner import Runner
-from autograder.grading.sandbox import Isolation
+from autograder.grading.papers import read_paper
+from autograder.grading.results import GradingError, Result, each_result
 from autograder.grading.scheme import Scheme
 from autograder.grading.store import Store
 from autograder.grading.summary import Summary
 from autograder.grading.uploads import from_file, in_folder
+from autograder.notebooks.replay import cores, in_parallel
+from autograder.notebooks.sandbox import NONE, Sandbox
+from autograder.notebooks.settings import Limits
+
+RISK = (
+    "Students' code can then use the network, and read or change your files, other submissions "
+    "and the results among them."
+)
+NO_SANDBOX = (
+    "Nothing was graded, because there is no sandbox: {why}. Grade on Linux with bubblewrap or "
+    f"Landlock, or on macOS. To grade here all the same, add --no-sandbox. {RISK}"
+)
 
 
 def grade_notebook(submission: Path, source: Path, *, course: Path | None = None) -> Result:
-    """Grade one student's notebook against a lesson's `source` notebook.
+    """Grade one student's notebook against a lesson's `source` notebook, in a sandbox if any works.
 
     `submission` is a file, or a folder of one student's files, of which the usual rule picks one.
     `course` is a course root whose `private/` checks apply. A bad file gives a result with a cause.
     """
-    scheme, limits = Scheme(source, course), Limits()
-    hand_in = HandIn(submission.stem)
+    scheme, hand_in = Scheme(source, course), HandIn(submission.stem)
     for upload in in_folder(submission) if submission.is_dir() else [from_file(submission)]:
         hand_in.add(upload)
-    isolation = Isolation.best(limits, hidden=[source, *([course / "private"] if course else [])])
-    with closing(Runner(scheme, limits, isolation, expected=1)) as runner:
-        return _marked(read_paper(hand_in, scheme), scheme, runner).result
+    paper = read_paper(hand_in, scheme)
+    if submission.is_file() and submission != source:
+        files = companions.contents(companions.around(submission))
+        paper = replace(paper, files=files, folder=(submission.resolve().parent.name,))
+    sandbox = Sandbox.best(hidden=[source, *([course / "private"] if course else [])])
+    with closing(scheme.replayer(Limits(), sandbox, expected=1)) as replayer:
+        return mark(scheme, paper, replayer).result
 
 
 @dataclass
@@ -66,72 +73,39 @@ def grade_class(
     if out.resolve() == submissions.resolve():
         raise GradingError("The results would be mixed with the submissions. Name another --out.")
     scheme = Scheme(source, course)
+    hidden = [submissions, source, out]
+    hidden += [p for p in course.iterdir() if not (p / "pyvenv.cfg").exists()] if course else []
+    walls = Sandbox.best(hidden) if sandbox else Sandbox()
     with ExitStack() as stack:
         hand_ins, ignored = stack.enter_context(take_in(submissions, scheme.name, out))
-        store = Store(out, scheme.fingerprint(limits, bool(course)), scheme, hand_ins)
-        hidden = [submissions, source, out]
+        if sandbox and not walls:
+            raise GradingError(NO_SANDBOX.format(why=walls.why))
+        store = Store(out, scheme.fingerprint(limits, bool(course), bool(walls)), scheme, hand_ins)
         if course:
             from autograder.grading.gradebook import Gradebook  # nbgrader is slow to import
 
             store.gradebook = stack.enter_context(closing(Gradebook(course, scheme)))
-            hidden += [p for p in course.iterdir() if not (p / "pyvenv.cfg").exists()]
-        isolation = Isolation.best(limits, hidden, sandbox)
-        remarks = [isolation.warning] if isolation.warning else []
-        if ignored:
-            remarks.append(f"Left out, as no student's work: {', '.join(ignored[:20])}.")
-        for words in remarks:
-            progress.warn(words)
 
         left = {hand_in.student: hand_in for hand_in in hand_ins if not store.is_done(hand_in)}
         progress.start(len(left), len(hand_ins) - len(left))
-        count = max(1, min(workers or _cores(), len(left)))
-        runners = [Runner(scheme, limits, isolation, len(left) // count) for _ in range(count)]
+        count = max(1, min(workers or cores(), len(left)))
+        replayers = [scheme.replayer(limits, walls, len(left) // count) for _ in range(count)]
         papers = (read_paper(hand_in, scheme) for hand_in in left.values())
-        for paper in stack.enter_context(closing(_mark_all(papers, scheme, runners))):
+
+        for paper in stack.enter_context(
+            closing(in_parallel(partial(mark, scheme), papers, replayers))
+        ):
             store.keep(paper, left[paper.result.student])
             progress.graded(paper.result)
 
-        summary = Summary(scheme, remarks)
+        summary = Summary(scheme)
         for result in each_result(out):
             summary.add(result if result.student in left else store.refresh(result))
+    if unconfined := sum(row.result.isolation == NONE for row in summary.rows):
+        summary.remarks.append(f"Graded with no sandbox: {unconfined}. {RISK}")
+    if ignored:
+        summary.remarks.append(f"Left out, as no student's work: {', '.join(ignored[:20])}.")
+    for words in summary.remarks:
+        progress.warn(words)
     write_report(summary, out)
     return summary
-
-
-def _mark_all(
-    papers: Iterable[Paper], scheme: Scheme, runners: list[Runner]
-) -> Generator[Paper, None, None]:
-    """Each paper, as it is marked. Only a few are read ahead, so that memory stays flat."""
-    idle: queue.SimpleQueue[Runner] = queue.SimpleQueue()
-    for runner in runners:
-        idle.put(runner)
-
-    def work(paper: Paper) -> Paper:
-        runner = idle.get()
-        try:
-            return _marked(paper, scheme, runner)
-        finally:
-            idle.put(runner)
-
-    running: set[Future[Paper]] = set()
-    with ThreadPoolExecutor(len(runners)) as threads, ExitStack() as stack:
-        for runner in runners:
-            stack.callback(runner.close)  # first, so that an interrupted run waits for no answer
-        for paper in papers:
-            running.add(threads.submit(work, paper))
-            if len(running) >= 2 * len(runners):
-                done, running = wait(running, return_when=FIRST_COMPLETED)
-                yield from (future.result() for future in done)
-        yield from (future.result() for future in as_completed(running))
-
-
-def _marked(paper: Paper, scheme: Scheme, runner: Runner) -> Paper:
-    if not paper.result.cause:
-        paper.result.marks, notes, flags = mark(paper.answers, scheme, runner)
-        paper.result.notes += notes
-        paper.result.flags += flags
-    return paper
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

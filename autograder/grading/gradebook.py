@@ -21,7 +21,7 @@ from traitlets.config.loader import PyFileConfigLoader
 
 from autograder.grading.autograded import autograded_notebook
 from autograder.grading.intake import HandIn
-from autograder.grading.reading import Paper
+from autograder.grading.papers import Paper
 from autograder.grading.results import GradingError, Result, file_name
 from autograder.grading.scheme import Scheme
 from autograder.notebooks import UnreadableNotebook

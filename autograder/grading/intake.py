@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from autograder.catalogue import exercises
+from autograder.grading import companions
 from autograder.grading.results import GradingError
 from autograder.grading.uploads import Upload, from_file, in_folder, in_zip
 from autograder.notebooks import UnreadableNotebook
@@ -19,6 +20,8 @@ CANVAS_ANONYMOUS = re.compile(r"(?P<late>LATE_)?anon_(?P<id>[A-Za-z0-9]+)_(?P<re
 CANVAS = re.compile(
     r"(?P<name>.*?)(?P<late>_LATE|_late)?_(?P<id>[1-9]\d*)_(?P<rest>[1-9]\d*_.+|(text|link)\.html)"
 )
+LMS_PREFIX = re.compile(r"^((LATE_)?anon_[^_]+_\d+|.*?_\d+_(assignsubmission_[a-z]+|\d+))_")
+RESUBMITTED = re.compile(r"-\d+(?=\.\w+$)")  # Canvas names a second helpers.py helpers-1.py
 NOT_A_SUBMISSION = re.compile(r"(?i)(?!.*ipynb).*\.(csv|tsv|xlsx?|ods|md|txt|log)|index\.html")
 FROM_NBGRADER = ("timestamp.txt", "submission_secret.txt")
 LESSON = re.compile(r"\d\d_[a-z_]+")
@@ -46,9 +49,24 @@ class HandIn:
     def likeliest(self) -> list[Upload]:
         return sorted(self.files, key=lambda f: (not is_notebook(f), f.path))[:MOST_READ]
 
+    def as_named_by_the_student(self) -> list[Upload]:
+        """Without what an LMS adds to a file's name. Of two with one name, the newer comes last."""
+        found = []
+        for upload in sorted(self.files, key=lambda upload: self.order.get(upload, 0)):
+            name = (
+                LMS_PREFIX.sub("", upload.name) if self.lms and not upload.path[1:] else upload.name
+            )
+            names = [name, RESUBMITTED.sub("", name)] if self.lms.startswith("canvas") else [name]
+            found += [replace(upload, path=(*upload.path[:-1], n)) for n in dict.fromkeys(names)]
+        return found
+
     def fingerprint(self) -> str:
         fingerprint = hashlib.sha256()
-        for upload in [*self.likeliest(), *sorted(self.receipts.values(), key=str)]:
+        for upload in [
+            *self.likeliest(),
+            *companions.chosen(self.files),
+            *sorted(self.receipts.values(), key=str),
+        ]:
             fingerprint.update(repr(upload.path).encode())
             with contextlib.suppress(UnreadableNotebook):
                 fingerprint.update(upload.read())

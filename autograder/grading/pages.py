@@ -45,6 +45,8 @@ def feedback_lines(result: Result) -> Iterator[str]:
             yield f"{sign} {mark.grade_id}: {number(mark.score)} of {number(mark.max_points)}"
             if mark.message and (before is None or before.message != mark.message):
                 yield textwrap.indent(mark.message, "    ")
+            if mark.remark and (before is None or before.remark != mark.remark):
+                yield f"    {mark.remark}"
     for question in result.written:
         state = "for a person to mark" if question.points is None else "not answered"
         yield f"{'✎' if question.text else '○'} {question.grade_id}: {state}"

@@ -7,20 +7,17 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from autograder.errors import GradingError
 from autograder.notebooks.format import digest
 from decoder_course.files import write_whole
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks `isolation` and `stood_in`, and is read with those empty
 
 GRADED = "graded"
 NOT_GRADED = "could not grade"
 
 # Names that mean the same file on every system: no capitals, and none of Windows's devices.
 PLAIN_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)\b)[a-z0-9][a-z0-9_.-]{0,63}")
-
-
-class GradingError(Exception):
-    """The run as a whole cannot go on. The message says why, and what to do."""
 
 
 @dataclass
@@ -36,6 +33,7 @@ class Mark:
     mistakes: list[str] = field(default_factory=list)  # ids of known mistakes, likeliest first
     blocks: list[dict[str, Any]] = field(default_factory=list)  # the message, for a page
     manual_points: float | None = None  # from the gradebook; they count in place of `points`
+    stood_in: list[str] = field(default_factory=list)  # failed answers that the reference replaced
 
     @property
     def score(self) -> float:
@@ -44,6 +42,14 @@ class Mark:
     @property
     def passed(self) -> bool:
         return not self.blocks
+
+    @property
+    def remark(self) -> str:
+        """Where the reference stood in for an earlier answer, a sentence that says so."""
+        names = ", ".join(f"`{name}`" for name in self.stood_in)
+        return (
+            names and f"The reference stood in for your {names}, so that a mistake costs only once."
+        )
 
 
 @dataclass
@@ -77,6 +83,7 @@ class Result:
     adjustment: float = 0  # the gradebook's extra credit, less its late penalty
     fingerprint: str = ""  # of the student's files
     graded_by: str = ""  # a fingerprint of the lesson, the checks and the limits
+    isolation: str = ""  # where its code ran: "bubblewrap", "Landlock", "sandbox-exec" or "none"
 
     def __post_init__(self) -> None:
         self.name = self.name or self.student

@@ -1,33 +1,29 @@
 """The marking scheme: what a lesson's source notebook tests, and for how many points."""
 
-import ast
 import hashlib
-from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
-import autograder
-import reference
 from autograder.catalogue import exercises
+from autograder.grading import companions
+from autograder.grading.intake import is_notebook
 from autograder.grading.results import GradingError
-from autograder.notebooks import Answer, Cell, Notebook, UnreadableNotebook, extract, read_notebook
-from autograder.notebooks.damage import copies
-from autograder.notebooks.statements import statements_of
-from autograder.private import PrivateError, load_private, private_files
+from autograder.grading.uploads import in_folder
+from autograder.notebooks import Cell, Notebook, UnreadableNotebook, read_notebook
+from autograder.notebooks.plan import Test, checked_by, is_hidden, plan_for, test_in
+from autograder.notebooks.replay import Replayer
+from autograder.notebooks.sandbox import Sandbox
+from autograder.notebooks.settings import HOME, Limits, Settings, can_fork
+from autograder.private import (
+    FOLDER,
+    PrivateError,
+    load_private,
+    private_files,
+    without_private_cases,
+)
+from decoder_course import HOME as PACKAGES_HOME
 
-PROBE = "names_of_the_test"
-
-
-@dataclass(frozen=True)
-class Test:
-    """A test cell: one call of `check`, or else `code` of the instructor's own."""
-
-    grade_id: str
-    exercise: str  # for code, the cell's grade_id
-    points: float
-    part: str | None = None
-    code: tuple[str, ...] = ()
-    hidden: bool = False  # it holds nbgrader's hidden tests
+A_CLASS = 10  # notebooks for one worker
 
 
 class Scheme:
@@ -45,6 +41,9 @@ class Scheme:
             raise GradingError(str(error)) from error
         files = private_files(course) if course else []
         self.private = {path.name: path.read_bytes() for path in files}
+        given = companions.chosen(in_folder(source.parent)) if course else []
+        #: As under nbgrader, what lies beside the source is put beside each student's notebook.
+        self.files = companions.contents(file for file in given if not is_notebook(file))
         self.tests = [self._test(cell) for cell in self.lesson.with_role("test")]
         self.written = self.lesson.with_role("written")
         self.max_score = sum(t.points for t in self.tests) + sum(c.points for c in self.written)
@@ -70,52 +69,52 @@ class Scheme:
                 outlines.setdefault(exercise.lesson, []).extend(cells)
         return [self.lesson, *(Notebook(tuple(cells), name) for name, cells in outlines.items())]
 
+    @cached_property
+    def private_tests(self) -> list[Test]:
+        """Those whose marks may depend on something that students must not see."""
+
+        def is_private(test: Test) -> bool:
+            if test.code:
+                return is_hidden(test.code) or bool(self.private)
+            return without_private_cases(exercise := exercises()[test.exercise]) is not exercise
+
+        return list(filter(is_private, self.tests))
+
     def fingerprint(self, *settings: object) -> str:
         """It changes whenever a mark might: with the lesson, the checks or these settings."""
-        packages = [Path(package.__path__[0]) for package in (autograder, reference)]
-        code = [path.read_bytes() for folder in packages for path in sorted(folder.rglob("*.py"))]
-        everything = repr([self.lesson, self.private, code, settings])
+        everything = repr([self.lesson, self.private, self.files, checker_version(), settings])
         return hashlib.sha256(everything.encode("utf-8", "replace")).hexdigest()
 
-    def probe(self, test: Test, notebook: Notebook) -> Answer:
-        """A function whose globals hold the notebook's value of each name that some code uses."""
-        original = next(cell for cell in self.lesson.cells if cell.grade_id == test.grade_id)
-        used = {n for s in statements_of(original) for n in s.uses | s.uses_later} - {"check"}
-        source = f"def {PROBE}():\n    return [{', '.join(sorted(used))}]\npass"
-        at = max((cell.number for cell in copies(original, notebook)), default=0)
-        cell = Cell(at or len(notebook.cells) + 1, "code", source)
-        cells = [*notebook.cells[: cell.number - 1], cell, *notebook.cells[cell.number :]]
-        asked = [replace(cell, role="answer", grade_id=PROBE)]
-        asked.append(replace(cell, role="test", grade_id=f"{PROBE}-here"))
-        lesson = Notebook((*self.lesson.with_role("setup"), *asked))
-        return extract(Notebook(tuple(cells)), lesson).answers[PROBE]
+    def replayer(self, limits: Limits, sandbox: Sandbox, expected: int) -> Replayer:
+        """One that has rehearsed the solved lesson, for about so many notebooks."""
+        rehearsal = plan_for(self.lesson, self.lesson, private=True)
+        settings = Settings(rehearsal, limits, is_a_class=expected >= A_CLASS and can_fork())
+        files: dict[tuple[str, ...], bytes] = {
+            (FOLDER, name): data for name, data in self.private.items()
+        }
+        given = {(HOME, *path): data for path, data in self.files.items()}
+        return Replayer(settings, sandbox, {**files, **given})
 
     def _test(self, cell: Cell) -> Test:
-        statements = statements_of(cell)
-        if broken := [statement.error for statement in statements if statement.error]:
-            raise GradingError(f"The test {cell.grade_id} in {self.source} cannot run. {broken[0]}")
-        code = tuple(statement.source for statement in statements)
-        name, part = _checked(code[0]) if len(code) == 1 else ("", None)
+        where = f"The test {cell.grade_id} in {self.source}"
+        name, part = checked_by(cell)
         if name and (name not in exercises() or part not in (None, *exercises()[name].parts)):
             raise GradingError(
-                f"The test {cell.grade_id} in {self.source} checks an exercise or part that is "
-                "neither the course's nor declared in the course root's private/ folder."
+                f"{where} checks an exercise or part that is neither the course's nor declared "
+                "in the course root's private/ folder."
             )
-        if name in [answer.grade_id for answer in self.lesson.with_role("answer")]:
-            return Test(cell.grade_id, name, cell.points, part)
-        hidden = "BEGIN HIDDEN TESTS" in cell.source
-        return Test(cell.grade_id, cell.grade_id, cell.points, code=code, hidden=hidden)
+        test = test_in(cell, [answer.grade_id for answer in self.lesson.with_role("answer")])
+        if test.code:
+            from IPython.core.inputtransformer2 import TransformerManager  # slow to import
+
+            if TransformerManager().check_complete(f"{test.code}\n\n")[0] != "complete":
+                raise GradingError(f"{where} cannot run: it has a syntax error.")
+        return test
 
 
-def _checked(statement: str) -> tuple[str, str | None]:
-    """The exercise and the part, if this is `check("name", name)` or the same with a part."""
-    match ast.parse(statement).body[0]:
-        case ast.Expr(
-            ast.Call(ast.Name("check"), [ast.Constant(str(name)), ast.Name(same), *rest], keywords)
-        ) if name == same:
-            match rest + [keyword.value for keyword in keywords]:
-                case []:
-                    return name, None
-                case [ast.Constant(str(part))]:
-                    return name, part
-    return "", None
+@cache
+def checker_version() -> str:
+    """A fingerprint of the code that gives verdicts."""
+    folders = [PACKAGES_HOME / "autograder", PACKAGES_HOME / "reference"]
+    code = [path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py"))]
+    return hashlib.sha256(b"".join(code)).hexdigest()

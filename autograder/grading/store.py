@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from autograder.grading.intake import HandIn
 from autograder.grading.pages import feedback_path, write_feedback
-from autograder.grading.reading import Paper
+from autograder.grading.papers import Paper
 from autograder.grading.results import (
     GradingError,
     Result,

@@ -23,8 +23,9 @@ class Row:
 class Summary:
     """What the table and the class report are made from."""
 
-    def __init__(self, scheme: Scheme, remarks: list[str]) -> None:
-        self.lesson, self.max_score, self.remarks = scheme.name, scheme.max_score, remarks
+    def __init__(self, scheme: Scheme) -> None:
+        self.lesson, self.max_score = scheme.name, scheme.max_score
+        self.remarks: list[str] = []  # on the run as a whole
         self.worth = {n: sum(t.points for t in tests) for n, tests in scheme.by_exercise.items()}
         self.outcomes: dict[str, Counter[str]] = {name: Counter() for name in self.worth}
         self._rows: list[Row] = []

@@ -4,6 +4,7 @@ import os
 import re
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -32,6 +33,7 @@ class Upload:
     path: tuple[str, ...]
     open: Callable[[], IO[bytes]]
     saved: tuple[int, ...] = ()  # when: year, month, day, hour, minute, second
+    size: int = 0
 
     @property
     def name(self) -> str:
@@ -52,11 +54,11 @@ class Upload:
 
 def in_folder(folder: Path, skip: Path | None = None) -> Iterator[Upload]:
     """Every file under a folder, except under `skip`. Links are followed at its top only."""
-    waiting: list[tuple[Path, tuple[str, ...]]] = [(p, (p.name,)) for p in folder.iterdir()]
+    waiting: deque[tuple[Path, tuple[str, ...]]] = deque((p, (p.name,)) for p in folder.iterdir())
     for _ in range(MOST_FILES):
         if not waiting:
             return
-        path, names = waiting.pop()
+        path, names = waiting.popleft()  # the nearest first
         if LITTER.fullmatch(path.name) or (skip and path.is_dir() and path.resolve() == skip):
             continue
         names = tuple(name.encode("utf-8", "backslashreplace").decode() for name in names)
@@ -77,7 +79,7 @@ def from_file(path: Path, names: tuple[str, ...] = ()) -> Upload:
     if not path.is_file():
         return Upload(names or (path.name,), partial(_refuse, "there is no such ordinary file"))
     saved = datetime.fromtimestamp(max(0, path.stat().st_mtime)).timetuple()[:6]
-    return Upload(names or (path.name,), lambda: path.open("rb"), saved)
+    return Upload(names or (path.name,), lambda: path.open("rb"), saved, path.stat().st_size)
 
 
 def in_zip(file: IO[bytes], most_bytes: int = MOST_UNPACKED) -> list[Upload]:
@@ -99,7 +101,8 @@ def in_zip(file: IO[bytes], most_bytes: int = MOST_UNPACKED) -> list[Upload]:
         *folders, last = name.split("/")
         names = (*(folder for folder in folders if folder not in ("", ".")), last)
         if names != ("",) and not any(map(LITTER.fullmatch, names)):
-            uploads.append(Upload(names, partial(archive.open, member), member.date_time))
+            opener = partial(archive.open, member)
+            uploads.append(Upload(names, opener, member.date_time, member.file_size))
     return uploads
 
 

@@ -1,15 +1,15 @@
-"""The one way to read a student's notebook: later lessons, `check`, `grade` and `export` use it.
+"""Reading one notebook, and replaying it. `grade`, `check`, `begin` and `export` all use this.
 
-    notebook = read_notebook(path)                 # or raises UnreadableNotebook, with the cause
-    lesson = recognise(notebook, lessons)          # the course's own notebook for that lesson
-    submission = extract(notebook, lesson)         # answers, notes and flags; runs nothing
-    candidate = load(submission.answers[name], pieces)   # runs one answer, or raises AnswerError
+    notebook = read_notebook(path)             # or raises UnreadableNotebook, with the cause
+    lesson = recognise(notebook, lessons)      # the course's own notebook for that lesson
+    submission = extract(notebook, lesson)     # written answers, notes and flags; runs nothing
+    outcome = replayer.replay(plan_for(notebook, lesson), files)   # a verdict for each test cell
 
-Only `load` runs the student's code. It sets no limits, so call it in a process that can be lost.
-`autograder.notebooks.pieces.earlier_pieces` makes its `pieces`.
+In this process:      reading, extraction, damage, plan, replay, supervision, sandbox, verdicts
+In the sandbox:       worker, execution, shell, judging, tampering, carrying, tracing, guard
 """
 
-from autograder.notebooks.extraction import Answer, Submission, extract, recognise
+from autograder.notebooks.extraction import Submission, extract, recognise
 from autograder.notebooks.reading import (
     Cell,
     Notebook,
@@ -17,17 +17,13 @@ from autograder.notebooks.reading import (
     parse_notebook,
     read_notebook,
 )
-from autograder.notebooks.running import AnswerError, load
 
 __all__ = [
-    "Answer",
-    "AnswerError",
     "Cell",
     "Notebook",
     "Submission",
     "UnreadableNotebook",
     "extract",
-    "load",
     "parse_notebook",
     "read_notebook",
     "recognise",

@@ -1,5 +1,6 @@
 """`decoder-course check`."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -26,19 +27,20 @@ def check(
 
 
 def _show_progress(given: Path | None) -> None:
+    from autograder.errors import GradingError
     from course.progress import progress
     from course.workspace import find_course
 
     try:
-        folder = find_course(given)
-    except FileNotFoundError as error:
+        typer.echo("\n".join(progress(find_course(given))))
+    except (FileNotFoundError, GradingError) as error:
         stop(str(error))
-    typer.echo("\n".join(progress(folder)))
 
 
 def _show_feedback(path: Path) -> bool:
     """Say what the grader would, and whether the notebook could be graded at all."""
     from autograder.grading import GradingError, grade_notebook
+    from autograder.grading.companions import around
     from autograder.grading.pages import feedback_lines
     from autograder.notebooks import UnreadableNotebook, read_notebook, recognise
     from course import material
@@ -56,5 +58,13 @@ def _show_feedback(path: Path) -> bool:
     others = [c.grade_id for c in notebook.with_role("test") if c.grade_id not in checked]
     if others:
         typer.echo(f"Only your instructor can check: {', '.join(dict.fromkeys(others))}.")
+    code = "\n".join(cell.source for cell in notebook.cells if cell.kind == "code")
+    modules = (file.name for file in around(path) if file.name.endswith(".py"))
+    if used := [
+        m for m in modules if re.search(rf"(import|from|run) +{re.escape(m[:-3])}\b", code)
+    ]:
+        typer.echo(f"Hand in these files too, beside the notebook: {', '.join(used)}.")
+    if result.isolation == "none":
+        typer.echo("There is no sandbox on this computer, so check only notebooks that you trust.")
     typer.echo()
     return not result.cause

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from course import material
 from course.commands import stop
+from decoder_course.files import write_whole
 
 
 def export(
@@ -23,19 +23,23 @@ def export(
     if out.exists() and not force:
         stop(f"{out} exists. Name another file with --out, or replace it with --force.")
 
-    from course.exporting import module_text
-    from course.vetting import PASSED, vet
-    from course.workspace import find_course, saved_answers
+    from autograder.catalogue import exercises
+    from autograder.errors import GradingError
+    from course.exporting import export_answers
+    from course.workspace import find_course
 
     try:
-        answers = saved_answers(material.lesson_names(), find_course(folder))
-    except FileNotFoundError as error:
+        found = export_answers(find_course(folder))
+    except (FileNotFoundError, GradingError) as error:
         stop(str(error))
-    passing = [name for name, verdict in vet(answers).items() if verdict == PASSED]
-    if not passing:
+    for name, reason in found.left_out.items():
+        typer.echo(f"Your {name} is left out: it works only in its notebook. {reason}", err=True)
+    if not found.own:
         stop("No saved answer passes yet, so there is nothing to export.")
     try:
-        out.write_text(module_text(answers, passing), encoding="utf-8")
+        write_whole(out, found.text)
     except OSError as error:
         stop(f"Cannot write {out}: {error.strerror}.")
-    typer.echo(f"Wrote {out}, with your answers to {len(passing)} of {len(answers)} exercises.")
+    typer.echo(
+        f"Wrote {out}, with your answers to {len(found.own)} of {len(exercises())} exercises."
+    )

@@ -35,15 +35,17 @@ def grade(
         ),
     ] = None,
     seconds: Annotated[
-        float, typer.Option(min=1, max=600, help="The time allowed for one exercise.")
+        float, typer.Option(min=1, max=600, help="The CPU time allowed for one cell.")
     ] = 20,
     memory: Annotated[
-        int, typer.Option(min=100, metavar="MB", help="The memory allowed for one exercise.")
+        int, typer.Option(min=100, metavar="MB", help="The memory allowed for one notebook.")
     ] = 2_000,
     workers: Annotated[
         int | None, typer.Option(min=1, help="How many to grade at once.", show_default="each core")
     ] = None,
-    sandbox: Annotated[bool, typer.Option(help="Use bubblewrap, where it is installed.")] = True,
+    sandbox: Annotated[
+        bool, typer.Option(help="Refuse to run students' code outside a sandbox.")
+    ] = True,
 ) -> None:
     """Grade a class. Run it again to finish after a stop, or to add late work."""
     source = _source(lesson, course)

@@ -1,98 +1,103 @@
 """A student's passing answers as one Python file, which needs nothing of the course to run."""
 
 import ast
-import inspect
-import itertools
-import re
-import sys
+import contextlib
 import textwrap
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from autograder.notebooks import Answer, Cell
-from autograder.notebooks.pieces import originals
-from autograder.notebooks.slicing import Program, Step
-from autograder.notebooks.statements import statements_of
-from course.exporting.rewriting import only_aliases_pieces, pieces_used, rewrite, single_imports
+from autograder.catalogue import exercises
+from autograder.errors import GradingError
+from autograder.linking import originals
+from autograder.notebooks import read_notebook
+from autograder.notebooks.plan import Plan, Step, Test
+from autograder.notebooks.replay import Replayer
+from autograder.notebooks.sandbox import Sandbox
+from course import material
+from course.exporting.module import Module, Origin
+from course.exporting.selection import Statement
+from course.saved_answers import PASSED, Saved, replayer, saved_answers
+
+# The draft gets none of IPython's own names. What it defines before any error is still judged.
+IMPORT_THE_DRAFT = """import builtins, importlib.util, sys
+builtins.display = builtins.get_ipython = None
+spec = importlib.util.spec_from_file_location("draft", "draft.py")
+draft = sys.modules["draft"] = importlib.util.module_from_spec(spec)
+try:
+    spec.loader.exec_module(draft)
+finally:
+    globals().update({name: value for name, value in vars(draft).items() if name[0] != "_"})"""
 
 
-def module_text(answers: dict[str, Answer], passing: Collection[str]) -> str:
-    """The file. Where a passing answer needs a piece that is not one, it holds the reference's."""
-    module = _Module({name: answers[name] for name in passing})
-    for name in passing:
+@dataclass
+class Export:
+    text: str
+    own: list[str]
+    left_out: dict[str, str]  # answers that pass in their notebook but not in a file, and why
+
+
+def export_answers(folder: Path) -> Export:
+    """The file, once it has been imported in a new process and has passed every check there."""
+    saved = saved_answers(material.lesson_names(), folder, keep="sources")
+    own = {name: origin for lesson in saved for name, origin in _origins(lesson, saved[lesson])}
+    left_out = {}
+    with contextlib.closing(replayer(Sandbox.best())) as checker:
+        while own and (fault := _first_fault(text := _text(own), list(own), checker)):
+            name, left_out[name] = fault
+            del own[name]
+    return Export(text if own else "", list(own), left_out)
+
+
+def _origins(lesson: str, saved: Saved) -> Iterator[tuple[str, Origin]]:
+    statements = [Statement(*values) for kind, *values in saved.kept if kind == "statement"]
+    modules = dict(values for kind, *values in saved.kept if kind == "module")
+    counts = dict(values for kind, *values in saved.kept if kind == "kept")
+    cells = read_notebook(material.lesson_path(lesson)).with_role("setup")
+    set_up = "\n".join(cell.source for cell in cells)
+    for name in [name for name, state in saved.states.items() if state == PASSED]:
+        ran = [_without_calls(s, name, list(saved.states)) for s in statements[: counts[name]]]
+        # Of an answer that was written several times, only the last counts.
+        tries = [
+            s for s in ran if name in s.binds and isinstance(s.node, ast.FunctionDef | ast.ClassDef)
+        ]
+        earlier = ran[: ran.index(tries[-1])] if tries else []
+        ran = [
+            s for s in ran if s not in earlier or s.is_import or name not in {*s.binds, *s.alters}
+        ]
+        last = {bound: statement for statement in ran for bound in statement.binds}
+        given = {n for n, statement in last.items() if statement.source in set_up}
+        yield name, Origin(ran, (given & originals().keys() | {*saved.states}) - {name}, modules)
+
+
+def _without_calls(statement: Statement, answer: str, answers: list[str]) -> Statement:
+    """Trying an answer out may fill a cache of it, but that is no part of the answer."""
+    is_a_trial = (
+        statement.alters and answer not in statement.alters and statement.reads & {*answers}
+    )
+    return replace(statement, alters=()) if is_a_trial else statement
+
+
+def _text(own: dict[str, Origin]) -> str:
+    module = Module(own)
+    for name in own:
         module.add(name)
     lists = {
-        "My own": list(passing),
-        "From the course's reference": module.borrowed,
-        "Left out, since they do not pass yet": [
-            name for name in answers if name not in passing and name not in module.borrowed
-        ],
+        "My own": list(own),
+        "From the course's reference": [name for name in module.added if name not in own],
+        "Left out": [name for name in exercises() if name not in module.added],
     }
     about = [textwrap.fill(f"{title}: {', '.join(ns)}.", 96) for title, ns in lists.items() if ns]
-    docstring = "\n\n".join(['"""My answers from decoder-course.', *about]) + '\n"""'
-    imports = sorted(module.imports, key=lambda s: ("__future__" not in s, s.startswith("from"), s))
-    return "\n\n\n".join([f"{docstring}\n\n" + "\n".join(imports), *module.blocks]) + "\n"
+    return "\n\n".join(['"""My answers from decoder-course.', *about]) + f'\n"""\n\n{module.text}'
 
 
-class _Module:
-    """Pieces from many notebooks in one namespace. Helpers that share a name are renamed."""
-
-    def __init__(self, own: dict[str, Answer]) -> None:
-        self.own = own
-        self.library = originals()
-        self.imports: set[str] = set()
-        self.blocks: dict[str, None] = {}  # in order, each once
-        self.borrowed: list[str] = []
-        self._added: set[str] = set()
-        self._aliases: dict[tuple[str, ...], str] = {}
-
-    def add(self, name: str) -> None:
-        """Add a piece, after the pieces that it needs."""
-        if name in self._added or name not in self.library:
-            return
-        self._added.add(name)
-        if answer := self.own.get(name):
-            steps, needs = answer.steps, answer.needs
-        else:
-            steps, needs = self._reference_steps(name)
-            self.borrowed.append(name)
-        aliased = [step for step in steps if only_aliases_pieces(step.source)]
-        steps = tuple(step for step in steps if step not in aliased)
-        for need in itertools.chain(
-            needs, *(step.gives for step in aliased), *(pieces_used(step.source) for step in steps)
-        ):
-            self.add(need)
-        self._write(name, steps)
-
-    def _reference_steps(self, name: str) -> tuple[tuple[Step, ...], tuple[str, ...]]:
-        piece = self.library[name]
-        source = inspect.getsource(sys.modules[piece.__module__])
-        statements = statements_of(Cell(1, "code", source))
-        return Program(statements).steps(name, len(statements), self.library.keys() - {name})
-
-    def _write(self, piece: str, steps: Sequence[Step]) -> None:
-        renames = {}
-        for step in steps:
-            for name, single in single_imports(step).items():
-                # `import torch` and `import torch.nn` give the name the same meaning.
-                meaning = re.sub(r"^(import \w+)[.\w]*$", r"\1", ast.unparse(single))
-                renames[name] = self._alias(name, meaning, piece=piece)
-                if renames[name] != name:
-                    single.names[0].asname = renames[name]
-                self.imports.add(ast.unparse(single))
-        code = [step for step in steps if not step.is_import]
-        binds = {step: statements_of(Cell(1, "code", step.source))[0].binds for step in code}
-        for name in sorted(set().union(*binds.values())):
-            cells = (step.cell_source for step in code if name in binds[step])
-            renames[name] = self._alias(name, *cells, piece=piece)
-        for step in code:
-            self.blocks[rewrite(step.source, renames)] = None
-
-    def _alias(self, name: str, *meaning: str, piece: str) -> str:
-        """The name that a helper has in the file: its own, unless that means something else."""
-        if name in (piece, "*"):
-            return name
-        if (name, *meaning) not in self._aliases:
-            taken = {*self.library, *self._aliases.values()}
-            choices = itertools.chain([name], (f"{name}_{n}" for n in itertools.count(2)))
-            self._aliases[name, *meaning] = next(c for c in choices if c not in taken)
-        return self._aliases[name, *meaning]
+def _first_fault(text: str, names: list[str], checker: Replayer) -> tuple[str, str] | None:
+    steps = [Step(IMPORT_THE_DRAFT), *(Step(Test(name, name)) for name in names)]
+    outcome = checker.replay(Plan(steps, names), {("draft.py",): text.encode()})
+    error = outcome.remarks.get(0, "").partition(". ")[2]
+    for name in names:
+        if not (verdict := outcome.verdicts[name]).passed:
+            return name, error or verdict.blocks[-1]["text"].strip()
+    if error:
+        raise GradingError(f"Nothing was written, since the file could not be imported. {error}")
+    return None

@@ -1,67 +1,44 @@
-"""Small changes to a statement's text, which keep its comments and its layout."""
+"""Renaming the global names in a statement's text, which keeps its comments and its layout."""
 
 import ast
-import copy
 import re
 from collections.abc import Iterator, Mapping
 
-from autograder.notebooks.slicing import Step
-
-SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
-
-# A line, a range of that line's bytes, and what to put there.
-Edit = tuple[int, int, int, str]
-
-
-def only_aliases_pieces(source: str) -> bool:
-    """Whether a statement is like `softmax, attention = pieces.softmax, pieces.attention`."""
-    match ast.parse(source).body:
-        case [ast.Assign([target], value)] if pieces_used(source):
-            return ast.unparse(target) == ast.unparse(value).replace("pieces.", "")
-    return False
-
-
-def pieces_used(source: str) -> list[str]:
-    """Each NAME of a `pieces.NAME`."""
-    return [name for node in ast.walk(ast.parse(source)) if (name := _piece(node))]
-
-
-def single_imports(step: Step) -> dict[str, ast.Import | ast.ImportFrom]:
-    """An import split into one for each name that is needed, by that name."""
-    node = ast.parse(step.source).body[0]
-    found = {}
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        for alias in node.names:
-            name = alias.asname or alias.name.partition(".")[0]
-            if name in step.gives or not step.gives:
-                found[name] = single = copy.copy(node)
-                single.names = [alias]
-    return found
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+MARKERS = re.compile(r"(?m)^[ \t]*(# YOUR CODE HERE|### (BEGIN|END) SOLUTION)\n?")
 
 
 def rewrite(source: str, renames: Mapping[str, str]) -> str:
-    """A statement with global names changed, and with `pieces.NAME` as plain `NAME`."""
     lines = [line.encode() for line in source.split("\n")]
-    statement = ast.parse(source).body[0]
-    for line, start, end, text in sorted(_edits(statement, renames), reverse=True):
-        lines[line - 1] = lines[line - 1][:start] + text.encode() + lines[line - 1][end:]
-    source = b"\n".join(lines).decode()
-    if isinstance(statement, ast.FunctionDef | ast.ClassDef) and statement.name in renames:
-        header = rf"(?m)^(def|class)\s+{statement.name}\b"
-        source = re.sub(header, rf"\1 {renames[statement.name]}", source, count=1)
-    return re.sub(r"(?m)^[ \t]*# YOUR CODE HERE\n", "", source)
+    renames = {old: new for old, new in renames.items() if old != new}
+    for line, start, old, new in sorted(_edits(ast.parse(source), renames), reverse=True):
+        before, rest = lines[line - 1][:start], lines[line - 1][start:].decode()
+        lines[line - 1] = before + re.sub(rf"\b{re.escape(old)}\b", new, rest, count=1).encode()
+    return MARKERS.sub("", b"\n".join(lines).decode()).rstrip()
 
 
-def _edits(node: ast.AST, renames: Mapping[str, str]) -> Iterator[Edit]:
-    if isinstance(node, ast.Name | ast.Attribute):
-        text = renames.get(node.id) if isinstance(node, ast.Name) else _piece(node)
-        if text:
-            text = "False" if _piece(node) == "grading" else text
-            yield node.lineno, node.col_offset, node.end_col_offset or 0, text
-            return
+def _edits(node: ast.AST, renames: Mapping[str, str]) -> Iterator[tuple[int, int, str, str]]:
+    """Each is a line, the byte from which to look in it, a word, and what to put for that."""
+    match node:
+        case ast.Name(name) | ast.FunctionDef(name) | ast.ClassDef(name) if name in renames:
+            yield node.lineno, node.col_offset, name, renames[name]
+        case ast.alias(name, None) if name in renames:
+            yield node.lineno, node.col_offset, name, f"{name} as {renames[name]}"
+        case ast.alias(name, str(alias)) if alias in renames:
+            yield node.lineno, node.col_offset + len(name), alias, renames[alias]
+        case ast.Global(names):
+            yield from (
+                (node.lineno, node.col_offset, n, renames[n]) for n in names if n in renames
+            )
+    inner = _without_locals(node, renames) if isinstance(node, FUNCTIONS) else renames
     for child in ast.iter_child_nodes(node):
-        is_inside = isinstance(node, SCOPES) and child is not node.args
-        yield from _edits(child, _without_locals(node, renames) if is_inside else renames)
+        is_outside = isinstance(child, ast.arguments) or child in getattr(
+            node, "decorator_list", ()
+        )
+        edits = _edits(child, renames if is_outside else inner)
+        if isinstance(node, ast.ClassDef) and isinstance(child, ast.stmt):  # it names an attribute
+            edits = (edit for edit in edits if edit[:2] != (child.lineno, child.col_offset))
+        yield from edits
 
 
 def _without_locals(function: ast.AST, renames: Mapping[str, str]) -> dict[str, str]:
@@ -70,10 +47,3 @@ def _without_locals(function: ast.AST, renames: Mapping[str, str]) -> dict[str, 
     local |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
     local -= {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
     return {name: alias for name, alias in renames.items() if name not in local}
-
-
-def _piece(node: ast.AST) -> str:
-    match node:
-        case ast.Attribute(ast.Name("pieces"), name):
-            return name
-    return ""

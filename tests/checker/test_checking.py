@@ -142,7 +142,7 @@ def test_an_answer_that_remembers_the_cases_fails():
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(catalogue.exercises(), "masked_softmax", cases_only)
         assert evaluate("masked_softmax", records).passed
-        assert "drawn afresh" in evaluate("masked_softmax", lambda *a: seen[key(*a)]).message
+        assert "new random input" in evaluate("masked_softmax", lambda *a: seen[key(*a)]).message
 
 
 def test_catching_the_error_does_not_hide_a_call_to_the_reference():

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from autograder.grading import GradingError, uploads
 from autograder.grading.intake import take_in
-from autograder.grading.reading import read_paper
+from autograder.grading.papers import read_paper
 from autograder.grading.results import file_name
 from autograder.grading.scheme import Scheme
 from course import material

@@ -24,7 +24,11 @@ def results_json(result: Result, visibility: str) -> dict[str, Any]:
         "output_format": "text",
         "visibility": "visible",
         "stdout_visibility": "hidden",
-        "extra_data": {"status": result.status, "flags": result.flags},
+        "extra_data": {
+            "status": result.status,
+            "flags": result.flags,
+            "isolation": result.isolation,
+        },
         "tests": [] if result.cause else [_test(mark, visibility) for mark in result.marks],
     }
 
@@ -36,7 +40,7 @@ def _test(mark: Mark, visibility: str) -> dict[str, Any]:
         "score": mark.score,
         "max_score": mark.max_points,
         "status": "passed" if mark.passed else "failed",
-        "output": mark.message,
+        "output": f"{mark.message}\n{mark.remark}".strip(),
         "output_format": "text",
         "visibility": visibility,
     }

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from autograder.catalogue import exercises
+from autograder.checks.crash import is_students
 
 PACKAGES = ("autograder", "reference")
 # What the checker computes with. torch changes these itself, so only a student's function counts.
@@ -36,16 +37,19 @@ class Snapshot:
         self._lists = [(part, list(part)) for part in lists]
 
     def restore(self) -> bool:
-        """Put back whatever was replaced, and say whether anything was."""
+        """Put back whatever was replaced, and say whether that could have changed a verdict."""
         undo = [(f, "__code__", code) for f, code in self._code.items() if f.__code__ is not code]
         for owner, before in self._ours:
             undo += [(owner, key, before[key]) for key in _changed(owner, before) if key in before]
+        accidents = []
         for owner, before in self._libraries:
             for key in _changed(owner, before):
-                original = before.get(key, _inherited(owner, key))
-                if original is not MISSING and _is_students(vars(owner).get(key)):
+                original, now = before.get(key, _inherited(owner, key)), vars(owner).get(key)
+                if original is not MISSING and _is_students(now):
                     undo.append((owner, key, original))
-        for owner, key, original in undo:
+                elif callable(original) and not callable(now):  # as by `torch.ones = x`
+                    accidents.append((owner, key, original))
+        for owner, key, original in undo + accidents:
             if isinstance(owner, type | FunctionType):
                 setattr(owner, key, original)
             else:
@@ -78,4 +82,4 @@ def _inherited(owner: Any, key: str) -> Any:
 
 
 def _is_students(value: Any) -> bool:
-    return isinstance(value, FunctionType) and value.__code__.co_filename.startswith("<cell")
+    return isinstance(value, FunctionType) and is_students(value.__code__)

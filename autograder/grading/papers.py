@@ -1,15 +1,15 @@
 """Choosing a student's notebook from their files, and reading it. None of their code runs here."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from autograder.grading import companions
 from autograder.grading.intake import MOST_READ, HandIn, is_notebook
 from autograder.grading.results import GradingError, Result, Written
 from autograder.grading.scheme import Scheme
 from autograder.grading.uploads import Upload, in_zip
 from autograder.notebooks import (
-    Answer,
     Cell,
     Notebook,
     Submission,
@@ -19,7 +19,7 @@ from autograder.notebooks import (
     recognise,
 )
 from autograder.notebooks.damage import copies
-from autograder.notebooks.extraction import UNANSWERED
+from autograder.notebooks.extraction import UNANSWERED, AnswerCell
 
 MOST_UNPACKED = 10**9  # bytes, in a zip of one student's
 MOST_NOTES = 30
@@ -27,11 +27,13 @@ MOST_NOTES = 30
 
 @dataclass
 class Paper:
-    """A submission that is ready to be marked: its result so far, and the answers to run."""
+    """A submission that is ready to be marked: its result so far, and the notebook to run."""
 
     result: Result
     notebook: Notebook = field(default_factory=lambda: Notebook(()))
-    answers: dict[str, Answer] = field(default_factory=dict)
+    answers: dict[str, AnswerCell] = field(default_factory=dict)
+    files: dict[tuple[str, ...], bytes] = field(default_factory=dict)  # the others, by path
+    folder: tuple[str, ...] = ()  # the notebook's own, among those paths
 
 
 @dataclass
@@ -75,15 +77,25 @@ def read_paper(hand_in: HandIn, scheme: Scheme) -> Paper:
         )
     elif not best.upload.name.endswith(scheme.source.name) and len(best.upload.path) > 1:
         result.notes.append(f"{best.upload.name} was recognised as {scheme.name} by its content.")
-    result.notes += _at_most(submission.notes)
-    result.flags += _at_most(submission.flags)
+    result.notes += at_most(submission.notes)
+    result.flags += at_most(submission.flags)
     for upload, cause in causes.items():
         if is_notebook(upload):
             kind = result.notes if isinstance(cause, _OtherNotebook) else result.flags
             kind.append(f"{upload} was handed in too, and was not graded. {cause}")
     result.written = [_written(cell, best, result) for cell in scheme.written]
-    probes = {t.exercise: scheme.probe(t, best.notebook) for t in scheme.tests if t.code}
-    return Paper(result, best.notebook, submission.answers | probes)
+    folder = best.upload.path[:-1]
+    given = {(*folder, *path): data for path, data in scheme.files.items()}
+    files = companions.contents(_beside(best, hand_in)) | given
+    return Paper(result, best.notebook, submission.answers, files, folder)
+
+
+def _beside(copy: _Copy, hand_in: HandIn) -> list[Upload]:
+    uploads = [u for u in hand_in.as_named_by_the_student() if u.open is not copy.handed_in_as.open]
+    if copy.upload is not copy.handed_in_as:  # files that came beside its zip join those in it
+        uploads = [replace(u, path=(*copy.upload.path[:-1], u.name)) for u in uploads]
+        uploads += _unzipped(copy.handed_in_as)
+    return companions.chosen({upload.path: upload for upload in uploads}.values())
 
 
 class _OtherNotebook(UnreadableNotebook):
@@ -95,7 +107,7 @@ def _read_each(
 ) -> Iterator[tuple[Upload, _Copy | UnreadableNotebook]]:
     for outer in hand_in.likeliest():
         try:
-            uploads = _unzipped(outer) if outer.name.lower().endswith(".zip") else [outer]
+            uploads = _notebooks_in(outer) if outer.name.lower().endswith(".zip") else [outer]
         except UnreadableNotebook as error:
             yield outer, error.with_traceback(None)
             continue
@@ -112,8 +124,11 @@ def _unzipped(upload: Upload) -> list[Upload]:
         inner = in_zip(io.BytesIO(upload.read()), MOST_UNPACKED)
     except GradingError as error:
         raise UnreadableNotebook(f"The zip archive was refused. {error}") from error
-    notebooks = [replace(u, path=upload.path + u.path) for u in inner if is_notebook(u)]
-    if not notebooks:
+    return [replace(u, path=upload.path + u.path) for u in inner]
+
+
+def _notebooks_in(archive: Upload) -> list[Upload]:
+    if not (notebooks := list(filter(is_notebook, _unzipped(archive)))):
         raise UnreadableNotebook("The zip archive holds no notebook.")
     return notebooks[:MOST_READ]
 
@@ -125,10 +140,7 @@ def _extract(notebook: Notebook, scheme: Scheme) -> Submission:
         raise _OtherNotebook(str(error)) from error
     if lesson is not scheme.lesson:
         raise _OtherNotebook(f"The notebook is of another lesson, {lesson.lesson}.")
-    try:
-        return extract(notebook, lesson)
-    except Exception as error:  # however strange one notebook is, the others are to be graded
-        raise UnreadableNotebook(f"The notebook's code cannot be read ({error!r:.200}).") from error
+    return extract(notebook, lesson)
 
 
 def _cause(causes: dict[Upload, UnreadableNotebook], scheme: Scheme) -> str:
@@ -156,6 +168,6 @@ def _written(question: Cell, copy: _Copy, result: Result) -> Written:
     return Written(question.grade_id, "" if question.is_task else text, question.points, points)
 
 
-def _at_most(remarks: tuple[str, ...]) -> list[str]:
+def at_most(remarks: Sequence[str]) -> list[str]:
     more = [f"There are {len(remarks) - MOST_NOTES} more."] if len(remarks) > MOST_NOTES else []
     return [*remarks[:MOST_NOTES], *more]

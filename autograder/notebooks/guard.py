@@ -1,0 +1,50 @@
+"""Where there is no sandbox: a guard against accidents. Code that means harm can get past it."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from IPython.core.async_helpers import get_asyncio_loop
+
+WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+# Python's audit events that change files, and how many of their first arguments name one.
+CHANGES = dict.fromkeys(["os.rename", "os.link", "os.symlink"], 2) | dict.fromkeys(
+    ["os.remove", "os.rmdir", "os.mkdir", "os.chmod", "os.chown", "os.truncate", "os.utime"], 1
+)
+CHANGES |= {"shutil.rmtree": 1, "sqlite3.connect": 1}
+LEAVES = ("subprocess.", "os.system", "os.exec", "os.spawn", "os.posix_spawn", "os.startfile")
+LEAVES += ("os.kill", "socket.connect", "socket.bind", "socket.send", "webbrowser.")  # type: ignore
+
+
+def install(scratch: Path) -> None:
+    """From now on, this process writes only under `scratch`, starts nothing and calls nobody."""
+    scratch = scratch.resolve()
+
+    def allow_writing(file: Any) -> None:
+        is_a_name = isinstance(file, str | bytes | os.PathLike) and file != os.devnull
+        if is_a_name and not Path(os.fsdecode(file)).resolve().is_relative_to(scratch):
+            raise PermissionError(f"{file} is outside the notebook's folder.")
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        if event.startswith(LEAVES):
+            raise PermissionError("A notebook that is being checked may use no program or network.")
+        is_writing = event == "open" and bool(arguments[2] & WRITES)
+        for file in arguments[: CHANGES.get(event, is_writing)]:
+            allow_writing(file)
+
+    def guarded(save: Callable[..., None]) -> Callable[..., None]:
+        def guarded_save(*arguments: Any, **options: Any) -> None:
+            for file in [*arguments[1:2], options.get("f"), options.get("filename")]:
+                allow_writing(file)
+            save(*arguments, **options)
+
+        return guarded_save
+
+    get_asyncio_loop()  # for `await`; on Windows, making the loop opens a socket
+    torch.save = guarded(torch.save)  # these two open their files outside Python
+    safetensors.torch.save_file = guarded(safetensors.torch.save_file)
+    sys.addaudithook(hook)

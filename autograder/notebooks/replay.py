@@ -1,0 +1,198 @@
+"""The one way to a verdict: run the notebook. docs/grading.md gives the rules."""
+
+import contextlib
+import os
+import queue
+import threading
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from autograder.checks.isolation import patience
+from autograder.errors import GradingError
+from autograder.notebooks.job import Job
+from autograder.notebooks.plan import Plan, Test
+from autograder.notebooks.sandbox import Sandbox
+from autograder.notebooks.settings import Settings
+from autograder.notebooks.supervision import Files, Supervisor
+from autograder.notebooks.verdicts import STOPPED, Verdict, plain_text
+
+Item = TypeVar("Item")
+Done = TypeVar("Done")
+
+MOST_RESTARTS = 40
+GAVE_UP = "So many cells hang or crash that the notebook was not run to its end."
+FLAGS = {
+    "redefined": "Cell {} redefines `check`. The course's own checker was used.",
+    "patched": "The notebook patches the checker. The course's own checker was used.",
+    "meddled": "{} changes the checker as it runs, so it earned nothing.",
+    "unfinished": "The check of {} could not finish, so it earned nothing.",
+}
+
+
+@dataclass
+class Outcome:
+    """What a replay found."""
+
+    plan: Plan  # with the steps that were struck out, and those that were too slow
+    verdicts: dict[str, Verdict] = field(default_factory=dict)  # by grade_id
+    remarks: dict[int, str] = field(default_factory=dict)  # on the cells that failed, by step
+    flags: list[str] = field(default_factory=list)
+    #: For `begin` and `export`: the events "kept", "statement" and "module" of the last run.
+    kept: list[list[Any]] = field(default_factory=list)
+
+    @property
+    def notes(self) -> list[str]:
+        steps = self.plan.steps
+        names = {
+            i: f"Cell {steps[i].number}" if steps[i].number else "A set-up cell"
+            for i in self.remarks
+        }
+        return [f"{names[i]} {words}" for i, words in sorted(self.remarks.items()) if words]
+
+    def add(self, grade_id: str, verdict: Verdict) -> None:
+        """The best verdict counts. Of equals, the later knows more, unless it was cut short."""
+        old = self.verdicts.get(grade_id)
+        is_cut_short = verdict.error in STOPPED
+        if (
+            not old
+            or verdict.share > old.share
+            or (verdict.share == old.share < 1 and not is_cut_short)
+        ):
+            self.verdicts[grade_id] = verdict
+
+
+class Replayer:
+    """Replays notebooks, one after another, and replaces a worker that is lost."""
+
+    def __init__(self, settings: Settings, sandbox: Sandbox, files: Files | None = None) -> None:
+        """`files` are for the rehearsal: the lesson's own under home/, and those under private/."""
+        self.settings = replace(settings, is_sandboxed=bool(sandbox))
+        self.sandbox, self.files = sandbox, files or {}
+        self._supervisor: Supervisor | None = None
+        self._is_closed, self._lock = False, threading.Lock()
+
+    def replay(self, plan: Plan, files: Files, start: tuple[str, ...] = ()) -> Outcome:
+        """A verdict for each of the plan's tests, whatever its cells do.
+
+        The cells run among `files`, in the folder `start`. One that ends the process is struck
+        out, and the replay starts again.
+        """
+        outcome = Outcome(plan := replace(plan, struck=dict(plan.struck), brief=set(plan.brief)))
+        seconds_left = 8 * patience(self.settings.limits.seconds)
+        for _ in range(MOST_RESTARTS):
+            self._run(job := Job(plan, self.settings.limits, seconds_left), files, start)
+            outcome.kept = []
+            for event in job.events:
+                with contextlib.suppress(
+                    ValueError, LookupError, TypeError, AttributeError, ArithmeticError
+                ):
+                    self._take(event, outcome)
+            seconds_left = job.seconds_left
+            if not job.ending or seconds_left < 0 or not self._strike(job, outcome):
+                break
+        if job.ending:
+            outcome.flags.append(GAVE_UP)
+        for test in plan.tests:
+            outcome.verdicts.setdefault(test.grade_id, Verdict.saying(GAVE_UP, error=STOPPED[0]))
+        outcome.flags = list(dict.fromkeys(outcome.flags))
+        return outcome
+
+    def close(self) -> None:
+        """End the worker. Another thread may call this, and `replay` then raises."""
+        self._is_closed = True
+        self._retire()
+
+    def _run(self, job: Job, files: Files, start: tuple[str, ...]) -> None:
+        for is_last_try in (False, True):  # a worker may be lost through no fault of this job
+            with self._lock:
+                if self._is_closed:
+                    raise GradingError("The run was stopped.")
+                is_new = self._supervisor is None
+                supervisor = self._supervisor = self._supervisor or Supervisor(
+                    self.settings, self.sandbox
+                )
+            if is_new:
+                supervisor.start(self.files)
+            supervisor.run(job, files, start)
+            has_begun = bool(job.turn) or not job.ending
+            if is_last_try and not has_begun:
+                raise supervisor.failure()
+            if not supervisor.is_fit or not has_begun:
+                self._retire()
+            if has_begun:
+                return
+
+    def _retire(self) -> None:
+        with self._lock:
+            supervisor, self._supervisor = self._supervisor, None
+        if supervisor:
+            supervisor.close()
+
+    def _take(self, event: list[Any], outcome: Outcome) -> None:
+        plan = outcome.plan
+        match event:
+            case ["verdict", int(index), fields] if isinstance(
+                test := plan.steps[index].action, Test
+            ):
+                outcome.add(test.grade_id, verdict := Verdict.from_json(fields))
+                plan.brief |= {index} if verdict.error == STOPPED[0] else set()
+            case ["slow", int(index)] if plan.steps[index] and index not in plan.brief:
+                plan.brief.add(index)
+                seconds = self.settings.limits.seconds
+                outcome.remarks[index] = f"was stopped after {seconds:g} s. That costs no points."
+            case ["error", int(index), words] if plan.steps[index] and index not in plan.brief:
+                outcome.remarks[index] = plain_text(words)
+            case ["flag", kind, int(index)]:
+                step = plan.steps[index]
+                outcome.flags.append(
+                    FLAGS[kind].format(getattr(step.action, "exercise", step.number))
+                )
+            case _ if plan.keep:
+                outcome.kept.append(event)
+
+    def _strike(self, job: Job, outcome: Outcome) -> bool:
+        plan = outcome.plan
+        if not job.turn or job.turn in plan.struck or not 0 <= job.turn[0] < len(plan.steps):
+            return False
+        plan.struck[job.turn] = job.ending
+        index, _ = job.turn
+        if isinstance(test := plan.steps[index].action, Test):
+            error = STOPPED[0] if job.was_slow else STOPPED[1]
+            outcome.add(test.grade_id, Verdict.saying(job.ending, error=error))
+        else:
+            plan.struck[index, True] = job.ending
+            outcome.remarks[index] = f"was left out. {job.ending}"
+        return True
+
+
+def in_parallel(
+    work: Callable[[Item, Replayer], Done], items: Iterable[Item], replayers: list[Replayer]
+) -> Generator[Done, None, None]:
+    """Each result as it comes. Only a few items are read ahead, so that memory stays flat."""
+    idle: queue.SimpleQueue[Replayer] = queue.SimpleQueue()
+    for replayer in replayers:
+        idle.put(replayer)
+
+    def do(item: Item) -> Done:
+        replayer = idle.get()
+        try:
+            return work(item, replayer)
+        finally:
+            idle.put(replayer)
+
+    running: set[Future[Done]] = set()
+    with ThreadPoolExecutor(len(replayers)) as threads, contextlib.ExitStack() as stack:
+        for replayer in replayers:
+            stack.callback(replayer.close)  # first, so that an interrupted run waits for no cell
+        for item in items:
+            running.add(threads.submit(do, item))
+            if len(running) >= 2 * len(replayers):
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                yield from (future.result() for future in done)
+        yield from (future.result() for future in as_completed(running))
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,134 @@
+"""The walls around a worker: no network, only programs to read, and one folder to write in."""
+
+import json
+import os
+import shutil
+import site
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from decoder_course import HOME, PACKAGES
+
+NONE = "none"
+SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/nix/store")
+OF_MACOS = ("/System/Library", "/Library/Frameworks", "/opt/homebrew", "/private/var/db", "/dev")
+OF_LINUX = ("/proc", "/sys/devices/system/cpu", "/dev/urandom", "/dev/zero")
+OF_A_PYTHON = ("bin", "lib", "lib64", "Python", "Resources", "pyvenv.cfg")
+SEATBELT = """(version 1) (deny default) (import "system.sb")
+(allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem)
+(allow signal process-info* (target same-sandbox))"""
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    """`name` is bubblewrap, Landlock, sandbox-exec or none. `why` says why there is none."""
+
+    name: str = NONE
+    readable: tuple[Path, ...] = ()
+    why: str = "it was turned off"
+
+    def __bool__(self) -> bool:
+        return self.name != NONE
+
+    @classmethod
+    def best(cls, hidden: Iterable[Path] = ()) -> "Sandbox":
+        """The first that works here. `hidden` stays unreadable, even among the programs."""
+        names = {"linux": ["bubblewrap", "Landlock"], "darwin": ["sandbox-exec"]}.get(sys.platform)
+        readable, reasons = tuple(_without(_programs(), {p.resolve() for p in hidden})), []
+        for name in names or []:
+            if not (fault := (sandbox := cls(name, readable))._fault()):
+                return sandbox
+            reasons.append(f"{name} does not work here ({fault})")
+        return cls(why=", and ".join(reasons) or "there is none for this system")
+
+    def command(self, folder: Path, *arguments: str) -> list[str]:
+        """The command line that runs Python inside, where it may write in `folder`."""
+        ways = {
+            "bubblewrap": self._bwrap,
+            "Landlock": self._landlock,
+            "sandbox-exec": self._seatbelt,
+        }
+        return [*map(str, ways[self.name](folder) if self else []), sys.executable, *arguments]
+
+    def _fault(self) -> str:
+        code = "import torch" if self.name == "sandbox-exec" else ""  # which asks much of macOS
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name).resolve()
+            command, env = self.command(folder, "-c", code), environment(folder)
+            if not shutil.which(command[0]):
+                return "it is not installed"
+            trial = subprocess.run(
+                command, capture_output=True, cwd=folder, env=env, errors="replace"
+            )
+        return trial.stderr.strip()[-200:] or "it failed" if trial.returncode else ""
+
+    def _bwrap(self, folder: Path) -> Iterator[object]:
+        yield from (shutil.which("bwrap") or "bwrap", "--unshare-all", "--cap-drop", "ALL")
+        yield from ("--die-with-parent", "--new-session")
+        yield "--as-pid-1"  # no process in the sandbox can signal its first
+        for path in self.readable:
+            yield from ("--ro-bind", path, path)
+        yield from ("--proc", "/proc", "--dev", "/dev", "--bind", folder, folder, "--chdir", folder)
+        for name in ("/proc", "/dev", "/"):
+            yield from ("--remount-ro", name)
+
+    def _landlock(self, folder: Path) -> list[object]:
+        readable = [*self.readable, *filter(os.path.exists, OF_LINUX)]
+        rules = {"read": readable, "write": [folder, os.devnull], "list": [HOME]}
+        script = Path(__file__).with_name("landlock.py")
+        return [sys.executable, "-I", "-S", script, json.dumps(rules, default=str)]
+
+    def _seatbelt(self, folder: Path) -> list[object]:
+        def rule(rights: str, kind: str, path: object) -> str:
+            return f"(allow {rights} ({kind} {json.dumps(str(path), ensure_ascii=False)}))"
+
+        rules = [rule("file-read*", "subpath", path) for path in (*self.readable, *OF_MACOS)]
+        rules += [rule("file-read*", "literal", HOME), rule("file*", "subpath", folder)]
+        return ["/usr/bin/sandbox-exec", "-p", "\n".join([SEATBELT, *rules])]
+
+
+def environment(folder: Path) -> dict[str, str]:
+    """A worker's variables. It gets none of the user's, which may hold secrets."""
+    needed = ("PATH", "LD_LIBRARY_PATH", "SYSTEMROOT", "WINDIR", "PYTHONDONTWRITEBYTECODE")
+    folders = dict.fromkeys(map(str, [HOME, *_site_folders()]))
+    return {name: os.environ[name] for name in needed if name in os.environ} | {
+        **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"), str(folder)),
+        **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+        **dict.fromkeys(("PIP_NO_INDEX", "PIP_DRY_RUN", "HF_HUB_OFFLINE"), "1"),
+        **dict.fromkeys(("PYTHONSAFEPATH", "PYTHONUTF8", "MPL_IGNORE_SYSTEM_FONTS"), "1"),
+        **dict.fromkeys(("PYTHONHASHSEED", "PYTHONBREAKPOINT"), "0"),
+        **dict.fromkeys(("USER", "USERNAME"), "student"),
+        "PYTHONPATH": os.pathsep.join(f for f in folders if f not in site.getsitepackages()),
+        "CUDA_VISIBLE_DEVICES": "",
+        "MPLBACKEND": "agg",
+        "NBGRADER_EXECUTION": "autograde",
+    }
+
+
+def _programs() -> list[Path]:
+    base = Path(getattr(sys, "_base_executable", sys.executable))  # as the venv's link spells it
+    prefixes = {Path(sys.prefix), Path(sys.base_prefix), base.parent.parent}
+    python = [prefix / name for prefix in prefixes for name in OF_A_PYTHON]
+    paths = [*map(Path, SYSTEM), *python, *_site_folders(), *(HOME / name for name in PACKAGES)]
+    existing = {place for path in paths if path.exists() for place in (path, path.resolve())}
+    return sorted(path for path in existing if not existing & set(path.parents))
+
+
+def _without(paths: Iterable[Path], hidden: set[Path]) -> Iterator[Path]:
+    """These files and folders, split up where that leaves out what is hidden in them."""
+    secret = {path for path in hidden if not path.is_relative_to(HOME / "course")}  # our lessons
+    for path in paths:
+        if any(path in inner.parents for inner in secret):
+            yield from _without((p for p in path.iterdir() if not p.is_symlink()), secret)
+        elif path not in secret:
+            yield path
+
+
+def _site_folders() -> list[Path]:
+    """Wherever this Python finds installed packages."""
+    known = {*site.getsitepackages(), site.getusersitepackages()}
+    return [Path(p) for p in sys.path if p in known or Path(p).name.endswith("-packages")]

@@ -1,0 +1,33 @@
+"""What a worker is told as it starts, and the limits that it works under."""
+
+import os
+import sys
+from dataclasses import dataclass, field
+
+from autograder.notebooks.plan import Plan
+
+JOB, EVENTS, HOME = "job", "events", "home"  # in the folder of one job
+
+
+@dataclass(frozen=True)
+class Limits:
+    """For one notebook. A right answer needs about a hundredth of the time."""
+
+    seconds: float = 20  # of CPU time, for each cell
+    memory: int = 2_000  # MB, beyond what Python and torch take
+    processes: int = 16
+    scratch: int = 200  # MB of files
+
+
+def can_fork() -> bool:
+    return sys.platform == "linux" and hasattr(os, "fork")  # macOS's libraries do not survive one
+
+
+@dataclass(frozen=True)
+class Settings:
+    rehearsal: Plan  # run once before any job, such as the solved lesson
+    limits: Limits = Limits()
+    is_a_class: bool = False  # so many jobs will come that it pays to prepare for wrong answers
+    is_sandboxed: bool = False
+    forks: bool = field(default_factory=can_fork)
+    parent: int = field(default_factory=os.getpid)

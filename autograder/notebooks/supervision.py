@@ -1,0 +1,141 @@
+"""The outer end of a worker process. It hands over one job at a time, and ends it at a limit."""
+
+import contextlib
+import pickle
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from autograder.checks.isolation import POLL
+from autograder.errors import GradingError
+from autograder.notebooks.job import Job
+from autograder.notebooks.sandbox import Sandbox, environment
+from autograder.notebooks.settings import EVENTS, HOME, JOB, Settings
+
+STARTING_SECONDS = 900  # torch's first import from a slow disk can take minutes
+
+#: Files, by their paths.
+Files = Mapping[tuple[str, ...], bytes]
+
+
+class Supervisor:
+    """One worker, in its sandbox. It can take another job for as long as it `is_fit`."""
+
+    def __init__(self, settings: Settings, sandbox: Sandbox) -> None:
+        self.settings, self.is_fit = settings, True
+        self.root = Path(tempfile.mkdtemp(prefix="replay-")).resolve()
+        self.errors = tempfile.TemporaryFile()  # noqa: SIM115
+        self.reader = ThreadPoolExecutor(1)
+        self.process: Any = psutil.Popen(
+            sandbox.command(self.root, "-m", "autograder.notebooks.worker"),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.errors,
+            cwd=self.root,
+            env=environment(self.root),
+            start_new_session=True,  # Ctrl+C is for this process, which then ends its workers
+        )
+
+    def start(self, files: Files) -> None:
+        """Wait until the worker has rehearsed, in a folder with these files."""
+        with self._folder(files) as folder:
+            reply = self._ask(pickle.dumps(self.settings) + f"{folder.name}\n".encode())
+            if not wait([reply], STARTING_SECONDS).done or not reply.result():
+                raise self.failure()
+        self.own = self._family()
+        self.baseline = max(process.memory_info().rss for process in self.own)
+
+    def run(self, job: Job, files: Files, start: tuple[str, ...]) -> None:
+        """Run a job among these files, in the folder `start`, until it ends or breaks a limit."""
+        at_home = {(HOME, *path): data for path, data in files.items()}
+        with self._folder(at_home) as folder:
+            (folder / JOB).write_bytes(pickle.dumps((job.token, job.plan, start)))
+            with (folder / EVENTS).open("w+b", buffering=0) as events:
+                job.start(self.own)
+                reply, broken = self._ask(f"{folder.name}\n".encode()), ""
+                while not broken and not wait([reply], POLL).done:
+                    job.read(events)
+                    broken = self._broken_limit(job)
+                if broken:
+                    job.ending = job.ending and broken
+                    self._kill(spared=self.own if self.settings.forks else [])
+                    wait([reply], 10)
+                else:
+                    job.read(events)
+            self.is_fit = reply.done() and reply.result() == b"clean\n"
+            if not self.is_fit:
+                self._kill()
+
+    def failure(self) -> GradingError:
+        self._kill()
+        self.errors.seek(0)
+        said = self.errors.read().decode(errors="replace").strip()[-1500:]
+        return GradingError(f"The process that runs the notebooks could not start.\n{said}")
+
+    def close(self) -> None:
+        """End the worker. Another thread may call this while a job runs."""
+        self._kill()
+        self.process.wait()
+        self.reader.shutdown()
+        for file in (self.process.stdin, self.process.stdout):
+            with contextlib.suppress(OSError):
+                file.close()
+        with contextlib.suppress(RecursionError):
+            shutil.rmtree(self.root, ignore_errors=True)
+
+    def _broken_limit(self, job: Job) -> str:
+        family, memory = self._family(), 0
+        for process in family:
+            with contextlib.suppress(psutil.Error):  # it has just ended
+                memory += max(0, process.memory_info().rss - self.baseline)
+        if words := job.too_slow(family):
+            job.was_slow = True
+            return words
+        started = len(family) - len(self.own) - self.settings.forks
+        return job.too_big(started, memory, self.baseline, self.root)
+
+    @contextlib.contextmanager
+    def _folder(self, files: Files) -> Iterator[Path]:
+        """A new folder with these files. Afterwards, nothing is left for the next job to find."""
+        folder = Path(tempfile.mkdtemp(dir=self.root))
+        (folder / HOME).mkdir()
+        for names, data in files.items():
+            with contextlib.suppress(OSError):  # this system does not allow such a name
+                if (path := folder.joinpath(*names).resolve()).is_relative_to(folder):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(data)
+        yield folder
+        try:
+            for left in self.root.iterdir():
+                shutil.rmtree(left)
+        except (OSError, RecursionError):
+            self.is_fit = False
+
+    def _ask(self, question: bytes) -> Future[bytes]:
+        """The worker's answer, or nothing if it is lost."""
+
+        def ask() -> bytes:
+            with contextlib.suppress(OSError, ValueError):
+                self.process.stdin.write(question)
+                self.process.stdin.flush()
+                return self.process.stdout.readline()
+            return b""
+
+        return self.reader.submit(ask)
+
+    def _family(self) -> list[psutil.Process]:
+        with contextlib.suppress(psutil.Error):
+            return [self.process, *self.process.children(recursive=True)]
+        return []
+
+    def _kill(self, spared: Sequence[psutil.Process] = ()) -> None:
+        """Children go first, so that any which they start meanwhile are still in the family."""
+        for process in reversed([p for p in self._family() if p not in spared]):
+            with contextlib.suppress(psutil.Error):
+                process.kill()

@@ -1,0 +1,188 @@
+"""The worker process. It loads torch and the checks once, and then replays notebooks.
+
+Its input is its settings, and then a line for each job: the name of a folder that holds a plan.
+It answers the settings and each job with a line. With fork, each job runs in a copy of it, and it
+reads no plan itself: so a copy finds no other student's work in its memory. Without, it takes one.
+"""
+
+import contextlib
+import ctypes
+import gc
+import json
+import linecache
+import os
+import pickle
+import signal
+import sys
+import tempfile
+import threading
+from itertools import product
+from pathlib import Path
+
+import psutil
+import torch
+
+import decoder_course.packages  # noqa: F401
+from autograder.catalogue import exercises
+from autograder.checks import Exercise
+from autograder.checks.isolation import clean_state
+from autograder.notebooks import guard
+from autograder.notebooks.carrying import own_modules
+from autograder.notebooks.execution import Execution
+from autograder.notebooks.settings import EVENTS, HOME, JOB, Settings
+from autograder.notebooks.shell import Shell
+from autograder.notebooks.tampering import Snapshot
+from autograder.private import load_private, without_private_cases
+from autograder.wrong_answers import with_inherited_mistakes, with_own_mistakes, with_two_mistakes
+
+PR_SET_PDEATHSIG, PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER = 1, 4, 36  # from Linux's prctl.h
+
+
+class Worker:
+    def __init__(self, settings: Settings, folder: Path) -> None:
+        """Do once all that each replay would repeat: imports, and what a check remembers."""
+        self.settings, self.shell = settings, Shell.start()
+        load_private(folder)
+        whole = dict(exercises())
+        public = {name: without_private_cases(exercise) for name, exercise in whole.items()}
+        self.catalogues = {True: whole, False: public}
+        self.snapshots = {}
+        for is_private in (True, False) if public != whole else (False,):
+            exercises().update(self.catalogues[is_private])
+            self._rehearse(folder)
+        for is_private, catalogue in self.catalogues.items():
+            exercises().update(catalogue)
+            self.snapshots[is_private] = Snapshot(self.settings.rehearsal.answers)
+        linecache.clearcache()  # it holds the solved lesson and the private files
+
+    def _rehearse(self, folder: Path) -> None:
+        plan, events, path = self.settings.rehearsal, [], list(sys.path)
+        self._enter(folder, ())
+        execution = Execution(plan, self.shell, 600, lambda *event: events.append(event))
+        execution.run()
+        if not execution.passed and (plan.tests or execution.errors):  # no zeros for a whole class
+            sys.exit(
+                f"The lesson's own cells fail: {[e[2] for e in events if e[0] != 'turn' and e[2]]}"
+            )
+        for name in {test.exercise for test in plan.tests if not test.code}:
+            if self.settings.is_a_class or self.catalogues[True] != self.catalogues[False]:
+                _prepare_wrong_answers(exercises()[name])
+        for name in own_modules():
+            del sys.modules[name]
+        sys.path[:] = path
+        self.shell.reset()
+        self.shell.compile.reset_compiler_flags()
+
+    def replay(self, folder: Path) -> None:
+        token, plan, start = pickle.loads((folder / JOB).read_bytes())
+        (folder / JOB).unlink()
+        events, process = (folder / EVENTS).open("ab", buffering=0), psutil.Process()
+        os.dup2(1, 2)  # until here, the replayer can say what went wrong
+
+        def send(*event: object) -> None:
+            line = json.dumps([token, process.memory_info().rss, *event])
+            events.write(f"\n{line}\n".encode())
+
+        self._enter(folder, start)
+        exercises().update(self.catalogues[plan.private])
+        if not self.settings.is_sandboxed:
+            guard.install(folder.parent)
+        seconds, untamper = self.settings.limits.seconds, self.snapshots[plan.private].restore
+        Execution(plan, self.shell, seconds, send, untamper).run()
+        send("done")
+
+    def _enter(self, folder: Path, start: tuple[str, ...]) -> None:
+        home = tempfile.tempdir = str(folder / HOME)
+        os.environ.update(dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"), home))
+        os.chdir(home)
+        with contextlib.suppress(OSError):  # this system does not allow such a name
+            Path(*start).mkdir(parents=True, exist_ok=True)
+            os.chdir(Path(*start))
+        installed = [place for place, entry in enumerate(sys.path) if entry.endswith("-packages")]
+        sys.path.insert(min(installed, default=0), "")  # where a kernel puts it
+
+
+def _prepare_wrong_answers(exercise: Exercise) -> None:
+    """The rarer ones are mostly ruled out by the first case."""
+    rarer = with_inherited_mistakes(exercise) + with_two_mistakes(exercise)
+    cases = exercise.cases()
+    with clean_state():
+        for wrong, case in [
+            *product(with_own_mistakes(exercise), cases),
+            *product(rarer, cases[:1]),
+        ]:
+            wrong.answer.outcome(case)
+
+
+def main() -> None:
+    # The pipes move out of the way, so that `input()` and `print()` never touch them.
+    jobs, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
+    for stream in (0, 1):
+        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+    torch.set_num_threads(1)  # a fork hangs if its parent ever ran a threaded operation
+
+    root, settings = Path.cwd(), pickle.load(jobs)
+    worker = Worker(settings, root / jobs.readline().decode().strip())
+    os.chdir(root)
+    gc.freeze()  # a copy's collector would touch, and so copy, every page
+    if settings.forks:
+        _prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        _prctl(PR_SET_DUMPABLE, 0)  # a copy may not reach this process's memory or pipes
+        _prctl(PR_SET_CHILD_SUBREAPER, 1)  # a process that a cell leaves behind is ours
+    replies.write(b"ready\n")
+    for line in jobs:
+        if settings.forks and (copy := os.fork()):
+            os.waitpid(copy, 0)
+            replies.write(b"unclean\n" if _has_children() else b"clean\n")
+            continue
+        try:
+            if settings.forks:
+                jobs.close()
+                replies.close()
+                _confine(settings)
+            else:
+                threading.Thread(target=_end_with, args=[settings.parent], daemon=True).start()
+            worker.replay(root / line.decode().strip())
+        except BaseException:
+            sys.excepthook(*sys.exc_info())
+        finally:
+            os._exit(0)  # without waiting for any thread that a cell started
+    os._exit(0)
+
+
+def _confine(settings: Settings) -> None:
+    """The kernel's own limits: a backstop for what happens between two polls."""
+    import resource
+
+    _prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    for kind, most in [
+        (
+            resource.RLIMIT_AS,
+            psutil.Process().memory_info().vms + 2 * settings.limits.memory * 10**6,
+        ),
+        (resource.RLIMIT_FSIZE, settings.limits.scratch * 10**6),
+        (resource.RLIMIT_CORE, 0),
+    ]:
+        with contextlib.suppress(ValueError):  # the system's own limit is lower
+            resource.setrlimit(kind, (most, most))
+
+
+def _prctl(option: int, value: int) -> None:
+    ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
+
+
+def _has_children() -> bool:
+    with contextlib.suppress(ChildProcessError):
+        os.waitpid(-1, os.WNOHANG)
+        return True
+    return False
+
+
+def _end_with(parent: int) -> None:
+    with contextlib.suppress(psutil.NoSuchProcess):
+        psutil.Process(parent).wait()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

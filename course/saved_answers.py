@@ -1,0 +1,155 @@
+"""What the notebooks in a student's folder hold, as last saved. Each is replayed as `grade` would.
+
+What a replay found is kept in the user's cache folder, so a set-up cell replays only what changed.
+"""
+
+import contextlib
+import hashlib
+import json
+import sys
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+import platformdirs
+
+from autograder.grading import companions
+from autograder.grading.scheme import checker_version
+from autograder.grading.uploads import Upload
+from autograder.notebooks import Notebook, UnreadableNotebook, extract, read_notebook
+from autograder.notebooks.plan import Plan, Step, plan_for
+from autograder.notebooks.replay import Outcome, Replayer, cores, in_parallel
+from autograder.notebooks.sandbox import Sandbox
+from autograder.notebooks.settings import Limits, Settings
+from autograder.notebooks.verdicts import STOPPED, Verdict
+from course import material
+from course.workspace import find_notebook
+from decoder_course.files import write_whole
+
+LIMITS = Limits()
+REHEARSAL = Plan([Step("import course.setup_cell, explorers, translator", author="setup")])
+
+# An answer's state is one of these, or a sentence that says why it cannot be run.
+PASSED = "passed"
+NOT_ATTEMPTED = "not attempted yet"
+FAILED = "does not pass its check yet"
+TOO_SLOW = "did not finish in time"
+CRASHED = "crashed Python, or ran out of memory"
+NO_NOTEBOOK = "no notebook found"
+
+
+@dataclass
+class Saved:
+    """One lesson's notebook."""
+
+    states: dict[str, str]  # of each answer
+    kept: list[list[Any]] = field(default_factory=list)  # see `Outcome.kept`
+    slow: list[int] = field(default_factory=list)  # the steps that ran out of time
+    key: str = ""  # a fingerprint of all that this depends on
+
+
+@dataclass
+class _Job:
+    lesson: str
+    path: Path
+    plan: Plan
+    files: list[Upload]
+    stubs: set[str]
+    key: str
+
+
+def saved_answers(
+    lessons: Iterable[str],
+    folder: Path,
+    keep: Literal["values", "sources"] = "values",
+    use_cache: bool = False,
+) -> dict[str, Saved]:
+    """Each of these lessons, in their order."""
+    found = {lesson: _prepare(lesson, folder, keep, use_cache) for lesson in lessons}
+    saved = {lesson: item for lesson, item in found.items() if isinstance(item, Saved)}
+    if jobs := [item for item in found.values() if isinstance(item, _Job)]:
+        sandbox, count = Sandbox.best(), min(cores(), 1 + len(jobs) // 6)
+        replayers = [replayer(sandbox) for _ in range(count)]
+        saved |= in_parallel(_replay, jobs, replayers)
+    return {lesson: saved[lesson] for lesson in found}
+
+
+def replayer(sandbox: Sandbox) -> Replayer:
+    return Replayer(Settings(REHEARSAL, LIMITS), sandbox)
+
+
+def _prepare(
+    name: str, folder: Path, keep: Literal["values", "sources"], use_cache: bool
+) -> Saved | _Job:
+    lesson = read_notebook(material.lesson_path(name))
+    names = [cell.grade_id for cell in lesson.with_role("answer")]
+    if not (path := find_notebook(name, folder)):
+        return Saved(dict.fromkeys(names, NO_NOTEBOOK))
+    try:
+        notebook = read_notebook(path)
+    except UnreadableNotebook as error:
+        return Saved(dict.fromkeys(names, f"The notebook {name} cannot be read. {error}"))
+    if _code(notebook) <= _code(lesson) and notebook.with_role("answer"):
+        return Saved(dict.fromkeys(names, NOT_ATTEMPTED))
+
+    plan, files = replace(plan_for(notebook, lesson), keep=keep), companions.around(path)
+    code = companions.contents(file for file in files if file.name.endswith(".py"))
+    others = [(file.path, file.size, file.saved) for file in files if file.path not in code]
+    versions = [checker_version(), version("torch"), sys.version]
+    key = _fingerprint([plan, code, others, versions])
+    with contextlib.suppress(OSError, ValueError, TypeError):  # a lost cache only costs time
+        old = Saved(**json.loads(_cache_file(path).read_bytes()))
+        if use_cache and old.key == key:
+            if TOO_SLOW not in old.states.values():
+                return old
+            plan.brief = set(old.slow)  # it gets another chance, but a short one
+    stubs = {n for n, answer in extract(notebook, lesson).answers.items() if answer.is_stub}
+    return _Job(name, path, plan, files, stubs, key)
+
+
+def _replay(job: _Job, replayer: Replayer) -> tuple[str, Saved]:
+    folder = (job.path.resolve().parent.name,)
+    outcome = replayer.replay(job.plan, companions.contents(job.files), folder)
+    states = {
+        name: _state(_failures(name, outcome), name in job.stubs) for name in job.plan.answers
+    }
+    slow = outcome.plan.brief | {index for index, _ in outcome.plan.struck}
+    saved = Saved(states, outcome.kept, sorted(slow), job.key)
+    if job.plan.keep == "values":
+        with contextlib.suppress(OSError):
+            write_whole(_cache_file(job.path), json.dumps(asdict(saved)))
+    return job.lesson, saved
+
+
+def _failures(name: str, outcome: Outcome) -> list[Verdict]:
+    verdicts = (outcome.verdicts[t.grade_id] for t in outcome.plan.tests if t.exercise == name)
+    return [verdict for verdict in verdicts if not verdict.passed]
+
+
+def _state(failures: list[Verdict], is_stub: bool) -> str:
+    if not failures or is_stub:
+        return NOT_ATTEMPTED if failures else PASSED
+    errors = {verdict.error for verdict in failures}
+    stops = [
+        state for error, state in zip(STOPPED, (TOO_SLOW, CRASHED), strict=True) if error in errors
+    ]
+    return stops[0] if stops else FAILED
+
+
+def _code(notebook: Notebook) -> set[str]:
+    return {
+        cell.source.strip()
+        for cell in notebook.cells
+        if cell.kind == "code" or cell.role == "answer"
+    }
+
+
+def _cache_file(notebook: Path) -> Path:
+    folder = platformdirs.user_cache_path("decoder-course") / "answers"
+    return folder / f"{_fingerprint(notebook.resolve())}.json"
+
+
+def _fingerprint(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()
