@@ -2,30 +2,10 @@
 
 import difflib
 import importlib
-import pkgutil
 from functools import cache
 
-import autograder.exercises
 from autograder.checks import Exercise
-
-#: Each lesson, in course order, with the lessons that it builds on directly.
-LESSONS = {
-    "00_tour": [],
-    "01_tokens": ["00_tour"],
-    "02_embedding": ["01_tokens"],
-    "03_positions": ["02_embedding"],
-    "04_attention": ["03_positions"],
-    "05_masks": ["04_attention"],
-    "06_multi_head": ["05_masks"],
-    "07_add_norm": ["06_multi_head"],
-    "08_cross_attention": ["07_add_norm"],
-    "09_stack": ["08_cross_attention"],
-    "10_training": ["09_stack"],
-    "11_generation": ["10_training"],
-    "12_speed": ["11_generation"],
-    "13_break_it": ["11_generation"],
-    "14_published_weights": ["11_generation"],
-}
+from autograder.exercises import LESSONS
 
 
 def prerequisites(lesson: str) -> list[str]:
@@ -36,20 +16,20 @@ def prerequisites(lesson: str) -> list[str]:
     if lesson not in LESSONS:
         known = {*LESSONS, *(exercise.lesson for exercise in exercises().values())}
         return sorted(name for name in known if name < lesson)
-    needed = {name for direct in LESSONS[lesson] for name in [direct, *prerequisites(direct)]}
+    needs = LESSONS[lesson].needs
+    needed = {*needs, *(name for direct in needs for name in prerequisites(direct))}
     return [name for name in LESSONS if name in needed]
 
 
 @cache
 def exercises() -> dict[str, Exercise]:
-    """The exercises in course order: by lesson, then as their module lists them."""
-    modules = [
-        importlib.import_module(f"autograder.exercises.{found.name}")
-        for found in pkgutil.iter_modules(autograder.exercises.__path__)
+    """The exercises in course order. Those of "05_masks" are in exercises/masks/."""
+    listed = [
+        importlib.import_module(f"autograder.exercises.{name.partition('_')[2]}.{module}").exercise
+        for name, lesson in LESSONS.items()
+        for module in lesson.exercises
     ]
-    found = [item for module in modules for item in vars(module).values()]
-    listed = [item for item in found if isinstance(item, Exercise)]
-    return {item.name: item for item in sorted(listed, key=lambda item: item.lesson)}
+    return {exercise.name: exercise for exercise in listed}
 
 
 def add(exercise: Exercise) -> None:

@@ -1,4 +1,7 @@
-"""The right answer to every exercise, written to be read. Begin with `model.py`."""
+"""The right answer to every exercise, written to be read. Begin with `model.py`.
+
+The lessons' answer cells are made from this code. Students get the statements marked `# given`.
+"""
 
 from reference.beam import Hypothesis, beam_search, beam_steps
 from reference.cross_attention import DecoderLayer, cross_attend

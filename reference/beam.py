@@ -67,14 +67,11 @@ def beam_search(
     width: int = 4,
     alpha: float = 0.6,
 ) -> tuple[Tensor, Tensor]:
-    """Each row's best hypothesis by log-probability / length ** alpha, and that score.
-
-    The tokens are laid out as `greedy_decode` lays them out. A hypothesis that `max_length` cuts
-    short competes with those that ended.
-    """
+    """Each row's best hypothesis by log-probability / length ** alpha, and that score."""
     winners = []
     for sentence in source.split(1):  # (1, source)
         *_, beam = beam_steps(model, sentence, bos_id, eos_id, max_length, width)
+        # A hypothesis that `max_length` cuts short competes with those that ended.
         winners.append(max(beam, key=lambda h: h.score(alpha)))
     tokens = pad_batch([h.tokens for h in winners], pad_id)  # (batch, longest)
     scores = torch.tensor([h.score(alpha) for h in winners])  # (batch,)

@@ -4,14 +4,12 @@ Each takes a batch of two or more sentences that hold no padding, and whose word
 """
 
 import torch
-from torch import Tensor
-
-from reference.model import Transformer
+from torch import Tensor, nn
 
 ROUNDING = 1e-4  # logits that move by less than this have not changed
 
 
-def leaks_future(model: Transformer, source: Tensor, decoder_input: Tensor) -> bool:
+def leaks_future(model: nn.Module, source: Tensor, decoder_input: Tensor) -> bool:
     """Whether a token of the decoder's input can change the logits at an earlier position."""
     model.eval()
     before = model(source, decoder_input)  # (batch, target, vocab)
@@ -24,15 +22,15 @@ def leaks_future(model: Transformer, source: Tensor, decoder_input: Tensor) -> b
     return False
 
 
-def leaks_padding(model: Transformer, source: Tensor, decoder_input: Tensor) -> bool:
+def leaks_padding(model: nn.Module, source: Tensor, decoder_input: Tensor) -> bool:
     """Whether padding after the source changes the logits."""
     model.eval()
-    padded = torch.cat([source, torch.full_like(source, model.config.pad_id)], dim=1)
+    padded = torch.cat([source, torch.full_like(source, model.config.pad_id)], dim=1)  # type: ignore[union-attr, arg-type]
     change = model(padded, decoder_input) - model(source, decoder_input)
     return bool(change.abs().max() > ROUNDING)
 
 
-def ignores_source(model: Transformer, source: Tensor, decoder_input: Tensor) -> bool:
+def ignores_source(model: nn.Module, source: Tensor, decoder_input: Tensor) -> bool:
     """Whether the logits stay as they are when every word of the source is replaced."""
     model.eval()
     others = source.roll(1, dims=0)  # each row gets another row's source
@@ -40,7 +38,7 @@ def ignores_source(model: Transformer, source: Tensor, decoder_input: Tensor) ->
     return bool(change.abs().max() <= ROUNDING)
 
 
-def find_faults(model: Transformer, source: Tensor, decoder_input: Tensor) -> set[str]:
+def find_faults(model: nn.Module, source: Tensor, decoder_input: Tensor) -> set[str]:
     """Which of "future", "padding", "source" and "order" are wrong with a model."""
     model.eval()
     faults = set()

@@ -1,8 +1,5 @@
 """The key-value cache: compute each position's keys and values once (lesson 12)."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -15,7 +12,7 @@ from reference.multi_head import MultiHeadAttention, merge_heads, split_heads
 class KeyValueCache:
     """One attention's keys and values so far: each (batch, heads, time, d_head), or None."""
 
-    def __init__(self) -> None:
+    def __init__(self) -> None:  # given
         self.keys: Tensor | None = None
         self.values: Tensor | None = None
 
@@ -70,16 +67,14 @@ def cached_attention(
 def cached_decode(
     model: Transformer, new_tokens: Tensor, memory: Tensor, source: Tensor, cache: DecoderCache
 ) -> Tensor:
-    """The logits that `model.decode` gives for the newest tokens, without the older ones' work.
-
-    `new_tokens` is (batch, new), without padding, and follows what the cache has already seen.
-    """
+    """The logits that `model.decode` gives for the newest tokens, without the older ones' work."""
+    # `new_tokens` is (batch, new), without padding, and follows what the cache has already seen.
     past, heads = cache.length, cache.config.heads
     x = model.positions(model.target_embedding(new_tokens), start=past)  # (batch, new, d_model)
     self_mask = causal_mask(x.size(1), past, x.device, x.dtype)  # (new, past + new)
     memory_mask = padding_mask(source, cache.config.pad_id, x.dtype)  # (batch, 1, 1, source)
     new_memory = memory if past == 0 else None  # the memory never changes: project it once
-    layers: Iterable[Any] = model.decoder.layers  # DecoderLayers, the reference's or a student's
+    layers: list = list(model.decoder.layers)  # DecoderLayers, the reference's or a student's
     for index, layer in enumerate(layers):
         own, cross = cache.self_attention[index], cache.cross_attention[index]
         update = cached_attention(layer.self_attention, x, x, self_mask, own, heads)

@@ -77,7 +77,7 @@ class Transformer(nn.Module):
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        self.config = config
+        self.config = config  # given
         sizes = (config.layers, config.d_model, config.heads, config.d_ff, config.dropout)
         self.source_embedding = TokenEmbedding(config.source_vocab_size, config.d_model)
         self.target_embedding = TokenEmbedding(config.target_vocab_size, config.d_model)
@@ -87,9 +87,9 @@ class Transformer(nn.Module):
         self.head = OutputHead(config.d_model, config.target_vocab_size)
 
         # Rows start small, so that once scaled by sqrt(d_model) they don't drown the positions.
-        for embedding in (self.source_embedding, self.target_embedding):
+        for embedding in (self.source_embedding, self.target_embedding):  # given
             nn.init.normal_(embedding.table.weight, std=config.d_model**-0.5)
-        if config.tie_embeddings:
+        if config.tie_embeddings:  # given
             self.head.proj.weight = self.target_embedding.table.weight
             if config.source_vocab_size == config.target_vocab_size:  # one joint vocabulary
                 self.source_embedding.table.weight = self.target_embedding.table.weight

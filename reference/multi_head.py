@@ -24,7 +24,7 @@ class MultiHeadAttention(nn.Module):
 
     def __init__(self, d_model: int, heads: int) -> None:
         super().__init__()
-        if d_model % heads:
+        if d_model % heads:  # given
             raise ValueError(f"{heads} heads cannot share a d_model of {d_model} evenly")
         self.heads = heads
         self.q_proj = nn.Linear(d_model, d_model)

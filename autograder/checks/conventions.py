@@ -153,13 +153,15 @@ class FollowsDevice:
                 raise Refusal("Asked to work on the GPU, it leaves its result on the CPU.")
 
 
-def conventions(case: Case, *, dtypes: bool = True, gradients: bool = True) -> list[Check]:
+def conventions(
+    case: Case, *, dtypes: bool = True, gradients: bool = True, float32_will_do: bool = False
+) -> list[Check]:
     """All of the above, on one case. Leave out those that a piece without floats cannot keep."""
     others = (torch.float64, torch.float16, torch.bfloat16) if dtypes else ()
     return [
         KeepsInputs(case),
         KeepsNoState(case),
         *([PassesGradients(case)] if gradients else []),
-        *(FollowsDtype(case, dtype) for dtype in others),
+        *(FollowsDtype(case, dtype, float32_will_do) for dtype in others),
         FollowsDevice(case),
     ]

@@ -1,7 +1,7 @@
 """An exercise: its checks, its known mistakes and its hints, in one place."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from autograder.checks.answer import Answer, Standard
@@ -30,6 +30,10 @@ class Mistake:
     code: Sequence[Mapping[str, str] | Callable[..., Any]] = ()
     sign: Callable[[Failure], Any] | None = None
 
+    def with_code(self, *code: Mapping[str, str] | Callable[..., Any], **changes: Any) -> "Mistake":
+        """This mistake as one exercise has it: with that code, and perhaps another `hint`."""
+        return replace(self, code=code, **changes)
+
 
 @dataclass(frozen=True, eq=False)
 class Exercise(Standard):
@@ -40,6 +44,7 @@ class Exercise(Standard):
     returns:   names for the items of a tuple result, such as `("the output", "the weights")`.
     builds_on: exercises that the reference calls, whose mistakes are recognised here too.
     helpers:   functions of the reference that are part of this answer, and so banned like it.
+    points:    what a part is worth, where that is not 1.
     """
 
     lesson: str
@@ -51,6 +56,7 @@ class Exercise(Standard):
     returns: tuple[str, ...] = ()
     builds_on: Sequence[str] = ()
     helpers: Sequence[Any] = ()
+    points: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def name(self) -> str:

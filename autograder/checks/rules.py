@@ -27,6 +27,16 @@ class Rule:
         return None if outcome.value else Failure(self.says, self.case, outcome)
 
 
+@dataclass(frozen=True, eq=False)
+class Afterwards:
+    """A case that is tried once the others pass, so that it takes no part in their diagnosis."""
+
+    case: Case
+
+    def failure(self, answer: Answer) -> Failure | None:
+        return answer.failure(self.case)
+
+
 def unaffected(says: str, case: Case, change: Mapping[str, Any], watch: Any) -> Rule:
     """New values at `change[name]` in those inputs must leave the result at `watch` as it was."""
 
@@ -56,3 +66,16 @@ def sentences_stay_apart(case: Case) -> Rule:
     names = [name for name, recipe in case.drawn.items() if list(recipe.axes)[:1] == ["batch"]]
     says = "One sentence of a batch affected another."
     return unaffected(says, case, dict.fromkeys(names, -1), 0)
+
+
+def sums_to_one(
+    case: Case, says: str = "The weights of a row do not sum to one.", dim: int = -1
+) -> Rule:
+    """The result, or the weights in an `(output, weights)` pair, must sum to one along `dim`."""
+
+    def holds(trial: Trial) -> bool:
+        result = trial()
+        weights = result[1] if isinstance(result, tuple | list) else result
+        return (weights.sum(dim) - 1).abs().max() < 1e-3
+
+    return Rule(says, case, holds)

@@ -1,1 +1,42 @@
-"""Each exercise's checks, known mistakes and hints: one module for each lesson."""
+"""Each exercise's points, checks, known mistakes and hints, in LESSON/NAME.py."""
+
+from typing import NamedTuple
+
+
+class Lesson(NamedTuple):
+    """The lessons that this one builds on directly, and its exercises' modules in order."""
+
+    needs: list[str]
+    exercises: list[str]
+
+
+LESSONS = {
+    "00_tour": Lesson([], ["last_position", "row_shares", "deal_cards", "dot_products"]),
+    "01_tokens": Lesson(
+        ["00_tour"], ["tokenize", "build_vocab", "encode", "decode", "pad_batch", "shift_right"]
+    ),
+    "02_embedding": Lesson(["01_tokens"], ["token_embedding", "nearest_tokens"]),
+    "03_positions": Lesson(["02_embedding"], ["sinusoidal_table", "positional_encoding"]),
+    "04_attention": Lesson(["03_positions"], ["softmax", "attention_scores", "attention"]),
+    "05_masks": Lesson(
+        ["04_attention"], ["causal_mask", "padding_mask", "decoder_mask", "masked_softmax"]
+    ),
+    "06_multi_head": Lesson(["05_masks"], ["split_heads", "merge_heads", "multi_head_attention"]),
+    "07_add_norm": Lesson(
+        ["06_multi_head"], ["layer_norm", "add_norm", "feed_forward", "encoder_layer"]
+    ),
+    "08_cross_attention": Lesson(["07_add_norm"], ["cross_attend", "decoder_layer"]),
+    "09_stack": Lesson(["08_cross_attention"], ["decoder", "output_head", "transformer"]),
+    "10_training": Lesson(["09_stack"], ["sequence_loss", "learning_rate", "train_step"]),
+    "11_generation": Lesson(["10_training"], ["greedy_decode", "filter_logits", "beam_search"]),
+    "12_speed": Lesson(
+        ["11_generation"],
+        ["key_value_cache", "cached_attention", "cached_decode", "recency_attention"],
+    ),
+    "13_break_it": Lesson(
+        ["11_generation"], ["leaks_future", "leaks_padding", "ignores_source", "find_faults"]
+    ),
+    "14_published_weights": Lesson(
+        ["11_generation"], ["marian_table", "rename_weight", "load_weights"]
+    ),
+}

@@ -1,11 +1,12 @@
 """What the build demands of a lesson, so that every way of marking it gives the same marks."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from nbformat import NotebookNode
 
-from autograder.catalogue import exercises
+from autograder.catalogue import exercises, prerequisites
 from autograder.notebooks.format import KEY
 
 
@@ -17,6 +18,11 @@ def faults(notebook: NotebookNode) -> Iterator[str]:
 
     if not any(f'pieces = begin("{lesson}")' in source for source in setups.values()):
         yield f'no set-up cell has the line pieces = begin("{lesson}")'
+
+    code = "\n".join(_code(cell.source) for cell in notebook.cells if cell.cell_type == "code")
+    for name in sorted(set(re.findall(r"\bpieces\.(\w+)", code)) & exercises().keys()):
+        if (owner := exercises()[name].lesson) not in prerequisites(lesson):
+            yield f"it uses pieces.{name}, but {owner} is not among its prerequisites"
 
     yield from _mismatch("answer", set(parts), set(answers))
     for name, source in answers.items():
@@ -40,7 +46,7 @@ def _sources(notebook: NotebookNode, role: str) -> dict[str, str]:
 
 def _mismatch(role: str, wanted: set[str], found: set[str]) -> Iterator[str]:
     for grade_id in sorted(wanted - found):
-        yield f'there is no cell with role="{role}" id="{grade_id}"'
+        yield f'there is no cell with role="{role}" id="{grade_id}": place its exercise'
     for grade_id in sorted(found - wanted):
         yield f"the {role} {grade_id} belongs to nothing that autograder has for this lesson"
 

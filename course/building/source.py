@@ -10,6 +10,7 @@ from nbformat import NotebookNode
 
 from autograder.notebooks.format import FORMAT, KEY, digest
 from course.building import BuildError
+from course.building.exercises import place_exercises
 from course.building.images import embed_images
 from course.lecturing.deck import dressed
 
@@ -20,6 +21,10 @@ KERNEL = {
 # Without `comment_magics`, jupytext would turn a comment such as `# why?` into code.
 PERCENT = {"extension": ".py", "format_name": "percent", "comment_magics": False}
 JUPYTEXT_LAYOUT = ["cell_marker", "lines_to_next_cell", "title"]
+FOR_THE_SYLLABUS = {"builds", "minutes"}
+FIRST_LINE = (
+    "import decoder_course.packages  # so that no file of yours hides one of the course's packages"
+)
 
 # A role's kind of cell, and which of nbgrader's flags it sets.
 ROLES = {
@@ -46,14 +51,22 @@ def read_lesson(path: Path) -> NotebookNode:
     """A lesson's notebook with its answers, and with nbgrader's metadata on each marked cell."""
     notebook = _read(path)
     notebook.metadata[KEY] = {"format": FORMAT, "lesson": path.stem}
+    notebook.cells = list(place_exercises(notebook.cells))
     for cell in notebook.cells:
         _expand_header(cell)
+        if cell.metadata[KEY]["role"] == "setup" and "pieces = begin(" in cell.source:
+            cell.source = f"{FIRST_LINE}\n\n{cell.source.removeprefix(FIRST_LINE).lstrip()}"
     _give_ids(notebook)
     return notebook
 
 
+def read_source(path: Path) -> NotebookNode:
+    """The cells as they are typed, each with its header as its metadata."""
+    return jupytext.reads(path.read_text(encoding="utf-8"), fmt=dict(PERCENT))
+
+
 def _read(path: Path) -> NotebookNode:
-    notebook = jupytext.reads(path.read_text(encoding="utf-8"), fmt=dict(PERCENT))
+    notebook = read_source(path)
     notebook.metadata.pop("jupytext", None)
     notebook.metadata.update(nbformat.from_dict(KERNEL))
     notebook.nbformat_minor = 5  # the first with cell ids
@@ -83,6 +96,8 @@ def _expand_header(cell: NotebookNode) -> None:
         header["nbgrader"] = {**marks, "grade_id": grade_id, "schema_version": 3}
         if "grade" in flags:
             header["nbgrader"]["points"] = header.pop("points", 1 if role == "test" else 0)
+    for key in FOR_THE_SYLLABUS:
+        header.pop(key, None)
     if unknown := set(header) - {"nbgrader", "tags", "jupyter"}:
         raise BuildError(f"{where} has {', '.join(sorted(unknown))} in its header, to no effect")
     header[KEY] = {"role": role}

@@ -1,4 +1,4 @@
-# %% [markdown]
+# %% [markdown] builds="A warm-up on broadcasting, reshaping and batched products" minutes=40
 # # 00. The tour
 #
 # *Ten minutes for the tour, and about half an hour for the warm-up. You write `last_position`, `row_shares`,
@@ -143,16 +143,7 @@ if shutil.which("nvidia-smi") and not torch.cuda.is_available():
 # **Get it wrong first.** Write `return x[-1]`, and read what the check says. It names the mistake where it can, and shows a
 # small input with the expected result beside yours.
 
-# %% role="answer" id="last_position"
-def last_position(x: Tensor) -> Tensor:
-    """Each sentence's last vector."""
-    ### BEGIN SOLUTION
-    return x[:, -1]  # (batch, time, width) -> (batch, width)
-    ### END SOLUTION
-
-
-# %% role="test" id="last_position-vectors" points=1
-check("last_position", last_position, part="vectors")
+# %% exercise="last_position"
 
 # %% [markdown]
 # When you are stuck, ask for a hint. Each run of this cell tells you a little more, and hints cost no points.
@@ -207,17 +198,7 @@ print(zeros + tens[:, None])
 # For example, `[[1, 3], [5, 5]]` gives `[[0.25, 0.75], [0.5, 0.5]]`. `sum` takes a `dim`, the axis to add up.
 # Print the shape that it returns, with and without `keepdim=True`.
 
-# %% role="answer" id="row_shares"
-def row_shares(x: Tensor) -> Tensor:
-    """Each number as a share of its row's sum. A row runs along the last axis."""
-    ### BEGIN SOLUTION
-    sums = x.sum(dim=-1, keepdim=True)  # (..., 1)
-    return x / sums
-    ### END SOLUTION
-
-
-# %% role="test" id="row_shares-rows" points=1
-check("row_shares", row_shares, part="rows")
+# %% exercise="row_shares"
 
 # %% [markdown]
 # ## Reshape against transpose
@@ -255,18 +236,7 @@ print("transposed:", x.transpose(0, 1).tolist())
 #
 # For example, `[[0, 1, 2, 3, 4, 5]]` with 2 players gives `[[[0, 2, 4], [1, 3, 5]]]`.
 
-# %% role="answer" id="deal_cards"
-def deal_cards(decks: Tensor, players: int) -> Tensor:
-    """Deal each deck round the table, one card at a time."""
-    ### BEGIN SOLUTION
-    batch, cards = decks.shape
-    rounds = decks.reshape(batch, cards // players, players)  # (batch, round, player)
-    return rounds.transpose(1, 2)  # (batch, player, round)
-    ### END SOLUTION
-
-
-# %% role="test" id="deal_cards-hands" points=1
-check("deal_cards", deal_cards, part="hands")
+# %% exercise="deal_cards"
 
 # %% [markdown]
 # ## Batched products
@@ -303,19 +273,7 @@ print((torch.ones(64, 8, 4, 3) @ torch.ones(64, 8, 3, 64)).shape)
 #
 # The picture is the worked example. This exercise has two checks, and each earns its own point.
 
-# %% role="answer" id="dot_products"
-def dot_products(first: Tensor, second: Tensor) -> Tensor:
-    """The dot product of each row of `first` with each row of `second`."""
-    ### BEGIN SOLUTION
-    return first @ second.transpose(-2, -1)  # (..., rows of first, rows of second)
-    ### END SOLUTION
-
-
-# %% role="test" id="dot_products-matrices" points=1
-check("dot_products", dot_products, part="matrices")
-
-# %% role="test" id="dot_products-batches" points=1
-check("dot_products", dot_products, part="batches")
+# %% exercise="dot_products"
 
 # %% [markdown]
 # ## Your code on "We are friends"

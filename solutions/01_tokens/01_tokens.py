@@ -1,4 +1,4 @@
-# %% [markdown]
+# %% [markdown] builds="A vocabulary, padded batches, and the shift for teacher forcing" minutes=60
 # # 01. Tokens and shifting
 #
 # *About an hour. You write six short functions: `tokenize`, `build_vocab`, `encode`, `decode`, `pad_batch` and `shift_right`.*
@@ -84,20 +84,7 @@ print(re.findall(r"\w+", "हम दोस्त हैं।"))
 #
 # Replace `raise NotImplementedError()` with your code. Run the cell, and then the checks below it.
 
-# %% role="answer" id="tokenize"
-def tokenize(text: str) -> list[str]:
-    """Split at white space, and make each punctuation mark a token of its own."""
-    ### BEGIN SOLUTION
-    spaced = [f" {c} " if unicodedata.category(c).startswith("P") else c for c in text]
-    return "".join(spaced).split()
-    ### END SOLUTION
-
-
-# %% role="test" id="tokenize-punctuation" points=1
-check("tokenize", tokenize, part="punctuation")
-
-# %% role="test" id="tokenize-any_script" points=1
-check("tokenize", tokenize, part="any_script")
+# %% exercise="tokenize"
 
 # %% [markdown]
 # Stuck? Run `hint("tokenize")` in a new cell. Each call tells you a little more.
@@ -142,21 +129,7 @@ check("tokenize", tokenize, part="any_script")
 #
 # For example, `build_vocab([["b", "c"], ["c", "a"]], ["<pad>"])` is `{"<pad>": 0, "c": 1, "a": 2, "b": 3}`. `Counter` may help.
 
-# %% role="answer" id="build_vocab"
-def build_vocab(sentences: list[list[str]], specials: list[str]) -> dict[str, int]:
-    """Number the specials in order, then the words by falling count, ties by code point."""
-    ### BEGIN SOLUTION
-    counts = Counter(word for sentence in sentences for word in sentence if word not in specials)
-    words = sorted(counts, key=lambda word: (-counts[word], word))
-    return {token: index for index, token in enumerate([*specials, *words])}
-    ### END SOLUTION
-
-
-# %% role="test" id="build_vocab-order" points=1
-check("build_vocab", build_vocab, part="order")
-
-# %% role="test" id="build_vocab-specials" points=1
-check("build_vocab", build_vocab, part="specials")
+# %% exercise="build_vocab"
 
 # %% [markdown]
 # ## Exercise 3: `encode`
@@ -170,16 +143,7 @@ check("build_vocab", build_vocab, part="specials")
 #
 # With the vocabulary above, `["hum", "Chennai", "hain"]` gives `[5, 3, 4, 2]`.
 
-# %% role="answer" id="encode"
-def encode(words: list[str], vocab: dict[str, int], unk_id: int, eos_id: int) -> list[int]:
-    """The words' ids, then EOS."""
-    ### BEGIN SOLUTION
-    return [vocab.get(word, unk_id) for word in words] + [eos_id]
-    ### END SOLUTION
-
-
-# %% role="test" id="encode-ids" points=1
-check("encode", encode, part="ids")
+# %% exercise="encode"
 
 # %% [markdown]
 # ## Exercise 4: `decode`
@@ -191,18 +155,7 @@ check("encode", encode, part="ids")
 #
 # For example, `[5, 3, 4, 2, 0]` gives `["hum", "<unk>", "hain"]`. Notice that Chennai is gone for good.
 
-# %% role="answer" id="decode"
-def decode(ids: list[int], vocab: dict[str, int], eos_id: int) -> list[str]:
-    """The words before the first EOS."""
-    ### BEGIN SOLUTION
-    word_of = {index: word for word, index in vocab.items()}
-    end = ids.index(eos_id) if eos_id in ids else len(ids)
-    return [word_of[index] for index in ids[:end]]
-    ### END SOLUTION
-
-
-# %% role="test" id="decode-words" points=1
-check("decode", decode, part="words")
+# %% exercise="decode"
 
 # %% [markdown]
 # ## Many sentences at once
@@ -222,18 +175,7 @@ check("decode", decode, part="words")
 #
 # For example, `pad_batch([[5, 2], [5, 6, 2]], pad_id=9)` is `[[5, 2, 9], [5, 6, 2]]`.
 
-# %% role="answer" id="pad_batch"
-def pad_batch(sequences: list[list[int]], pad_id: int) -> Tensor:
-    """One row for each sequence, padded on the right to the longest."""
-    ### BEGIN SOLUTION
-    longest = max(len(ids) for ids in sequences)
-    rows = [ids + [pad_id] * (longest - len(ids)) for ids in sequences]
-    return torch.tensor(rows, dtype=torch.int64)  # (batch, time)
-    ### END SOLUTION
-
-
-# %% role="test" id="pad_batch-rows" points=1
-check("pad_batch", pad_batch, part="rows")
+# %% exercise="pad_batch"
 
 # %% [markdown]
 # ## Teacher forcing, and the shift
@@ -276,17 +218,7 @@ check("pad_batch", pad_batch, part="rows")
 #
 # For example, `[[5, 6, 4, 2]]` with `bos_id=1` gives `[[1, 5, 6, 4]]`. `torch.cat` and `torch.full_like` may help.
 
-# %% role="answer" id="shift_right"
-def shift_right(labels: Tensor, bos_id: int) -> Tensor:
-    """The decoder's input: BOS, then every label but the last."""
-    ### BEGIN SOLUTION
-    start = torch.full_like(labels[:, :1], bos_id)  # (batch, 1)
-    return torch.cat([start, labels[:, :-1]], dim=1)  # (batch, time)
-    ### END SOLUTION
-
-
-# %% role="test" id="shift_right-shift" points=2
-check("shift_right", shift_right, part="shift")
+# %% exercise="shift_right"
 
 # %% [markdown]
 # ### Put your hands on it

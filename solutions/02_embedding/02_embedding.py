@@ -1,4 +1,4 @@
-# %% [markdown]
+# %% [markdown] builds="The table of token vectors, and nearest words" minutes=45
 # # 02. Embedding
 #
 # *About 45 minutes. You write `TokenEmbedding` and `nearest_tokens`.*
@@ -132,25 +132,7 @@ bars(sizes, digits=2, marked=[2], width=420, title="Typical size of one number, 
 #
 # For example, with the table above, the ids `[[1]]` give `[[[2, 1, -1, 0]]]`.
 
-# %% role="answer" id="TokenEmbedding"
-class TokenEmbedding(nn.Module):
-    """A learned vector for each token, times sqrt(d_model)."""
-
-    def __init__(self, vocab_size: int, d_model: int) -> None:
-        super().__init__()
-        ### BEGIN SOLUTION
-        self.table = nn.Embedding(vocab_size, d_model)
-        self.scale = math.sqrt(d_model)
-        ### END SOLUTION
-
-    def forward(self, ids: Tensor) -> Tensor:
-        ### BEGIN SOLUTION
-        return self.table(ids) * self.scale  # (batch, time) -> (batch, time, d_model)
-        ### END SOLUTION
-
-
-# %% role="test" id="TokenEmbedding-lookup" points=3
-check("TokenEmbedding", TokenEmbedding, part="lookup")
+# %% exercise="TokenEmbedding"
 
 # %% [markdown]
 # Stuck? Run `hint("TokenEmbedding")` in a new cell. Each call tells you a little more.
@@ -199,19 +181,7 @@ print(f"{full_size.table.weight.numel():,} parameters")
 #
 # For example, with the rows `tea`, `coffee`, `drink`, `Chennai`, asking for `token_id=0` and `k=2` gives `[1, 2]`. `norm` and `topk` may help.
 
-# %% role="answer" id="nearest_tokens"
-def nearest_tokens(table: Tensor, token_id: int, k: int) -> Tensor:
-    """Ids of the k other rows that are nearest to a token's row by cosine, nearest first."""
-    ### BEGIN SOLUTION
-    directions = table / table.norm(dim=-1, keepdim=True)  # (vocab_size, d_model)
-    cosines = directions @ directions[token_id]  # (vocab_size,)
-    cosines[token_id] = -math.inf
-    return cosines.topk(k).indices  # (k,)
-    ### END SOLUTION
-
-
-# %% role="test" id="nearest_tokens-cosine" points=2
-check("nearest_tokens", nearest_tokens, part="cosine")
+# %% exercise="nearest_tokens"
 
 # %% [markdown]
 # ### Put your hands on it

@@ -1,4 +1,4 @@
-# %% [markdown]
+# %% [markdown] builds="The sinusoids" minutes=50
 # # 03. Positional encoding
 #
 # *About 50 minutes. You write `sinusoidal_table` and `PositionalEncoding`.*
@@ -105,19 +105,7 @@ print("The same sum:", torch.allclose(dog_bites_man.sum(dim=0), man_bites_dog.su
 #
 # For example, `sinusoidal_table(2, 4)` is about `[[0, 1, 0, 1], [0.84, 0.54, 0.01, 1.00]]`. `torch.arange` may help.
 
-# %% role="answer" id="sinusoidal_table"
-def sinusoidal_table(length: int, d_model: int) -> Tensor:
-    """A row for each position: sines in the even columns, their cosines in the odd ones."""
-    ### BEGIN SOLUTION
-    positions = torch.arange(length, dtype=torch.float32)[:, None]  # (length, 1)
-    even_columns = torch.arange(0, d_model, 2, dtype=torch.float32)  # (d_model / 2,)
-    angles = positions / 10000 ** (even_columns / d_model)  # (length, d_model / 2)
-    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)  # (length, d_model)
-    ### END SOLUTION
-
-
-# %% role="test" id="sinusoidal_table-table" points=3
-check("sinusoidal_table", sinusoidal_table, part="table")
+# %% exercise="sinusoidal_table"
 
 # %% [markdown]
 # Stuck? Run `hint("sinusoidal_table")` in a new cell. Each call tells you a little more.
@@ -217,35 +205,7 @@ lines({"angles in float32": positions.sin().to(torch.bfloat16), "angles in bfloa
 #
 # For example, with `d_model=4` in eval mode, `[[[10, 10, 10, 10]]]` with `start=2` gives about `[[[10.91, 9.58, 10.02, 11.00]]]`.
 
-# %% role="answer" id="PositionalEncoding"
-class PositionalEncoding(nn.Module):
-    """Adds each position's row of the table to the vector that stands there."""
-
-    def __init__(self, d_model: int, max_length: int, dropout: float) -> None:
-        super().__init__()
-        ### BEGIN SOLUTION
-        # A buffer moves with the module, as a parameter does, but is never trained.
-        self.register_buffer("table", sinusoidal_table(max_length, d_model), persistent=False)
-        self.dropout = nn.Dropout(dropout)
-        ### END SOLUTION
-
-    def forward(self, x: Tensor, start: int = 0) -> Tensor:
-        ### BEGIN SOLUTION
-        end = start + x.size(1)
-        if end > len(self.table):
-            raise ValueError(f"{end} positions are needed, but max_length is {len(self.table)}")
-        return self.dropout(x + self.table[start:end])
-        ### END SOLUTION
-
-
-# %% role="test" id="PositionalEncoding-adds" points=2
-check("PositionalEncoding", PositionalEncoding, part="adds")
-
-# %% role="test" id="PositionalEncoding-start" points=1
-check("PositionalEncoding", PositionalEncoding, part="start")
-
-# %% role="test" id="PositionalEncoding-dropout" points=1
-check("PositionalEncoding", PositionalEncoding, part="dropout")
+# %% exercise="PositionalEncoding"
 
 # %% [markdown]
 # ## Your positions on "We are friends"

@@ -1,4 +1,4 @@
-# %% [markdown]
+# %% [markdown] builds="Softmax, and scaled dot-product attention" minutes=60
 # # 04. Attention
 #
 # *About an hour. You write `softmax`, `attention_scores` and `attention`.*
@@ -141,21 +141,7 @@ for scores in ([2.0, 1.0, 0.0], [1000.0, 999.0, 998.0], [-1000.0, -1001.0, -1002
 #
 # For example, `[[2, 1, 0], [5, 5, -inf]]` with `dim=-1` gives about `[[0.67, 0.24, 0.09], [0.5, 0.5, 0]]`. `amax`, `sum` and their `keepdim` may help.
 
-# %% role="answer" id="softmax"
-def softmax(x: Tensor, dim: int) -> Tensor:
-    """Turn scores into weights that sum to one along `dim`."""
-    ### BEGIN SOLUTION
-    # Subtracting the largest score changes no weight, and keeps exp from overflowing.
-    exps = (x - x.amax(dim, keepdim=True)).exp()
-    return exps / exps.sum(dim, keepdim=True)
-    ### END SOLUTION
-
-
-# %% role="test" id="softmax-weights" points=1
-check("softmax", softmax, part="weights")
-
-# %% role="test" id="softmax-stable" points=1
-check("softmax", softmax, part="stable")
+# %% exercise="softmax"
 
 # %% [markdown]
 # Stuck? Run `hint("softmax")` in a new cell. Each call tells you a little more.
@@ -212,17 +198,7 @@ for divisor in (1, 8):
 #
 # For example, the query `[[2, 0, 2, 0]]` and the keys `[[1, 0, 0, 1], [2, 0, 1, 0]]` give `[[1, 3]]`. `transpose` may help.
 
-# %% role="answer" id="attention_scores"
-def attention_scores(query: Tensor, key: Tensor) -> Tensor:
-    """How well each query matches each key."""
-    ### BEGIN SOLUTION
-    d_k = key.size(-1)
-    return query @ key.transpose(-2, -1) / math.sqrt(d_k)  # (..., query, key)
-    ### END SOLUTION
-
-
-# %% role="test" id="attention_scores-scaled" points=2
-check("attention_scores", attention_scores, part="scaled")
+# %% exercise="attention_scores"
 
 # %% [markdown]
 # ## Exercise 3: `attention`
@@ -240,25 +216,7 @@ check("attention_scores", attention_scores, part="scaled")
 # For example, take the scores `[[1, 3]]` from above, and the values `[[0, 1], [0, 4]]`. The weights are about `[[0.12, 0.88]]`, and the
 # output is about `[[0, 3.64]]`. With the mask `[[0, -inf]]`, they are `[[1, 0]]` and `[[0, 1]]`.
 
-# %% role="answer" id="attention"
-def attention(
-    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None
-) -> tuple[Tensor, Tensor]:
-    """For each query, a weighted mean of the values, and the weights."""
-    ### BEGIN SOLUTION
-    scores = attention_scores(query, key)  # (..., query, key)
-    if mask is not None:
-        scores = scores + mask
-    weights = softmax(scores, dim=-1)
-    return weights @ value, weights  # (..., query, d_v), (..., query, key)
-    ### END SOLUTION
-
-
-# %% role="test" id="attention-unmasked" points=2
-check("attention", attention, part="unmasked")
-
-# %% role="test" id="attention-masked" points=1
-check("attention", attention, part="masked")
+# %% exercise="attention"
 
 # %% [markdown]
 # Back to the apples. To keep it simple, each word's vector serves as its query, its key and its value. The same (2, 2) goes in twice.

@@ -1,4 +1,4 @@
-# %% [markdown]
+# %% [markdown] builds="Causal and padding masks of `-inf`" minutes=60
 # # 05. Masks
 #
 # *About an hour. You write `causal_mask`, `padding_mask`, `decoder_mask` and `masked_softmax`.*
@@ -128,25 +128,7 @@ softmax(scores + mask, dim=-1)
 #
 # For example, `causal_mask(2)` is `[[0, -inf], [0, 0]]`. `torch.full`, `triu`, `torch.arange` and `masked_fill` may help.
 
-# %% role="answer" id="causal_mask"
-def causal_mask(
-    length: int,
-    past: int = 0,
-    device: torch.device | str | None = None,
-    dtype: torch.dtype = torch.float32,
-) -> Tensor:
-    """Block the future: query i sees keys 0 to past + i."""
-    ### BEGIN SOLUTION
-    blocked = torch.full((length, past + length), -math.inf, device=device, dtype=dtype)
-    return blocked.triu(past + 1)  # (query, key)
-    ### END SOLUTION
-
-
-# %% role="test" id="causal_mask-future" points=2
-check("causal_mask", causal_mask, part="future")
-
-# %% role="test" id="causal_mask-past" points=1
-check("causal_mask", causal_mask, part="past")
+# %% exercise="causal_mask"
 
 # %% [markdown]
 # Stuck? Run `hint("causal_mask")` in a new cell. Each call tells you a little more.
@@ -204,17 +186,7 @@ grid(is_word.float(), row_axis="sentence", column_axis="position", size=(640, 20
 #
 # For example, ids `[[5, 0, 7]]` with `pad_id=7` give `[[[[0, 0, -inf]]]]`.
 
-# %% role="answer" id="padding_mask"
-def padding_mask(ids: Tensor, pad_id: int, dtype: torch.dtype = torch.float32) -> Tensor:
-    """Block the keys that are padding, for every head and every query."""
-    ### BEGIN SOLUTION
-    mask = torch.zeros_like(ids, dtype=dtype).masked_fill(ids == pad_id, -math.inf)
-    return mask[:, None, None, :]  # (batch, key) -> (batch, 1, 1, key)
-    ### END SOLUTION
-
-
-# %% role="test" id="padding_mask-keys" points=2
-check("padding_mask", padding_mask, part="keys")
+# %% exercise="padding_mask"
 
 # %% [markdown]
 # ## Exercise 3: `decoder_mask`
@@ -230,20 +202,7 @@ check("padding_mask", padding_mask, part="keys")
 #
 # For example, ids `[[5, 6, 7]]` with `pad_id=7` give the rows `[0, -inf, -inf]`, `[0, 0, -inf]` and `[0, 0, -inf]`.
 
-# %% role="answer" id="decoder_mask"
-def decoder_mask(ids: Tensor, pad_id: int, dtype: torch.dtype = torch.float32) -> Tensor:
-    """Block both the future and the padding."""
-    ### BEGIN SOLUTION
-    future = causal_mask(ids.size(1), device=ids.device, dtype=dtype)  # (query, key)
-    return future + padding_mask(ids, pad_id, dtype)  # (batch, 1, query, key)
-    ### END SOLUTION
-
-
-# %% role="test" id="decoder_mask-future" points=1
-check("decoder_mask", decoder_mask, part="future")
-
-# %% role="test" id="decoder_mask-padding" points=1
-check("decoder_mask", decoder_mask, part="padding")
+# %% exercise="decoder_mask"
 
 # %% [markdown]
 # Pick a sentence and a head below, and watch your small mask spread over a trained model's scores. The encoder needs
@@ -278,22 +237,7 @@ print("gradients:", scores.grad)
 #
 # For example, scores `[[1, 2], [1, 2]]` with mask `[[0, -inf], [-inf, -inf]]` give `[[1, 0], [0, 0]]`.
 
-# %% role="answer" id="masked_softmax"
-def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
-    """Softmax over the keys that the mask allows. A wholly blocked row gives zeros."""
-    ### BEGIN SOLUTION
-    empty = mask.isneginf().all(dim=-1, keepdim=True)  # (..., query, 1)
-    # Open the empty rows first: a NaN that is hidden afterwards still reaches the gradients.
-    weights = softmax(scores + mask.masked_fill(empty, 0), dim=-1)
-    return weights.masked_fill(empty, 0)
-    ### END SOLUTION
-
-
-# %% role="test" id="masked_softmax-weights" points=1
-check("masked_softmax", masked_softmax, part="weights")
-
-# %% role="test" id="masked_softmax-blocked_rows" points=2
-check("masked_softmax", masked_softmax, part="blocked_rows")
+# %% exercise="masked_softmax"
 
 # %% [markdown]
 # ## Your mask on "We are friends"

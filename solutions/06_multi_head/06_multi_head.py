@@ -1,4 +1,4 @@
-# %% [markdown]
+# %% [markdown] builds="Splitting into heads, and merging them" minutes=60
 # # 06. Multi-head attention
 #
 # *About an hour. You write `split_heads`, `merge_heads` and `MultiHeadAttention`.*
@@ -119,18 +119,7 @@ for sentence, v in [("dog bites man:", value), ("man bites dog:", value.flip(0))
 #
 # For example, `[[[10, 11, 12, 13], [20, 21, 22, 23]]]` with 2 heads gives `[[10, 11], [20, 21]]` to head 0, and `[[12, 13], [22, 23]]` to head 1.
 
-# %% role="answer" id="split_heads"
-def split_heads(x: Tensor, heads: int) -> Tensor:
-    """Give head h the h-th run of columns."""
-    ### BEGIN SOLUTION
-    batch, time, d_model = x.shape
-    x = x.reshape(batch, time, heads, d_model // heads)  # (batch, time, heads, d_head)
-    return x.transpose(1, 2)  # (batch, heads, time, d_head)
-    ### END SOLUTION
-
-
-# %% role="test" id="split_heads-split" points=2
-check("split_heads", split_heads, part="split")
+# %% exercise="split_heads"
 
 # %% [markdown]
 # Stuck? Run `hint("split_heads")` in a new cell. Each call tells you a little more.
@@ -149,18 +138,7 @@ check("split_heads", split_heads, part="split")
 # For example, the heads `[[10, 11], [20, 21]]` and `[[12, 13], [22, 23]]` give `[[[10, 11, 12, 13], [20, 21, 22, 23]]]`. Prefer `reshape` to
 # `view`, which cannot join axes that a `transpose` has moved.
 
-# %% role="answer" id="merge_heads"
-def merge_heads(x: Tensor) -> Tensor:
-    """Put each position's heads side by side again."""
-    ### BEGIN SOLUTION
-    batch, heads, time, d_head = x.shape
-    x = x.transpose(1, 2)  # (batch, time, heads, d_head)
-    return x.reshape(batch, time, heads * d_head)  # (batch, time, d_model)
-    ### END SOLUTION
-
-
-# %% role="test" id="merge_heads-merge" points=2
-check("merge_heads", merge_heads, part="merge")
+# %% exercise="merge_heads"
 
 # %% [markdown]
 # Here is the row that we worked by hand, with one call to `attention`. `[None]` adds the batch axis.
@@ -218,39 +196,7 @@ row(grid(weights[0, :, 0], ["head 0", "head 1"], ["dog", "bites", "man"], title=
 # For example, if all four maps left their input as it was, `MultiHeadAttention(4, 2)` with `x = [[[2, 0, 0, 2]]]` and our three keys as
 # the context would give the weights `[0.97, 0.01, 0.01]` in head 0, and `[0.01, 0.01, 0.97]` in head 1.
 
-# %% role="answer" id="MultiHeadAttention"
-class MultiHeadAttention(nn.Module):
-    """Queries come from `x`; keys and values come from `context`."""
-
-    def __init__(self, d_model: int, heads: int) -> None:
-        super().__init__()
-        if d_model % heads:
-            raise ValueError(f"{heads} heads cannot share a d_model of {d_model} evenly")
-        ### BEGIN SOLUTION
-        self.heads = heads
-        self.q_proj = nn.Linear(d_model, d_model)
-        self.k_proj = nn.Linear(d_model, d_model)
-        self.v_proj = nn.Linear(d_model, d_model)
-        self.out_proj = nn.Linear(d_model, d_model)
-        ### END SOLUTION
-
-    def forward(
-        self, x: Tensor, context: Tensor, mask: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
-        ### BEGIN SOLUTION
-        query = split_heads(self.q_proj(x), self.heads)  # (batch, heads, query, d_head)
-        key = split_heads(self.k_proj(context), self.heads)  # (batch, heads, key, d_head)
-        value = split_heads(self.v_proj(context), self.heads)  # (batch, heads, key, d_head)
-        mixed, weights = attention(query, key, value, mask)
-        return self.out_proj(merge_heads(mixed)), weights  # (batch, query, d_model)
-        ### END SOLUTION
-
-
-# %% role="test" id="MultiHeadAttention-heads" points=3
-check("MultiHeadAttention", MultiHeadAttention, part="heads")
-
-# %% role="test" id="MultiHeadAttention-mask" points=1
-check("MultiHeadAttention", MultiHeadAttention, part="mask")
+# %% exercise="MultiHeadAttention"
 
 # %% [markdown]
 # **Predict, then run.** With `d_model = 512`, how many more parameters do 8 heads have than one?

@@ -1,4 +1,4 @@
-# %% [markdown]
+# %% [markdown] builds="Layer norm, the skip, and an encoder layer" minutes=75
 # # 07. Add, norm and feed-forward
 #
 # *About 75 minutes. You write `LayerNorm`, `AddNorm`, `FeedForward` and `EncoderLayer`.*
@@ -149,31 +149,7 @@ x.var(), x.var(correction=0)
 #
 # For example, `[[[1, 1, 7, 7], [2, 2, 2, 2]]]` gives about `[[[-1, -1, 1, 1], [0, 0, 0, 0]]]`.
 
-# %% role="answer" id="LayerNorm"
-class LayerNorm(nn.Module):
-    """Give each position's vector mean 0 and variance 1, then a learned scale and shift."""
-
-    def __init__(self, d_model: int, eps: float = 1e-5) -> None:
-        super().__init__()
-        ### BEGIN SOLUTION
-        self.weight = nn.Parameter(torch.ones(d_model))
-        self.bias = nn.Parameter(torch.zeros(d_model))
-        self.eps = eps
-        ### END SOLUTION
-
-    def forward(self, x: Tensor) -> Tensor:
-        ### BEGIN SOLUTION
-        mean = x.mean(dim=-1, keepdim=True)  # (batch, time, 1)
-        variance = x.var(dim=-1, keepdim=True, correction=0)  # (batch, time, 1)
-        return (x - mean) / torch.sqrt(variance + self.eps) * self.weight + self.bias
-        ### END SOLUTION
-
-
-# %% role="test" id="LayerNorm-normalise" points=2
-check("LayerNorm", LayerNorm, part="normalise")
-
-# %% role="test" id="LayerNorm-scale_and_shift" points=1
-check("LayerNorm", LayerNorm, part="scale_and_shift")
+# %% exercise="LayerNorm"
 
 # %% [markdown]
 # Stuck? Run `hint("LayerNorm")` in a new cell. Each call tells you a little more.
@@ -193,28 +169,7 @@ check("LayerNorm", LayerNorm, part="scale_and_shift")
 #
 # For example, in eval mode, `x = [[[1, 0, 3, 5]]]` and `update = [[[0, 1, 4, 2]]]` give about `[[[-1, -1, 1, 1]]]`.
 
-# %% role="answer" id="AddNorm"
-class AddNorm(nn.Module):
-    """Add a sublayer's update to that sublayer's input, and normalise the sum."""
-
-    def __init__(self, d_model: int, dropout: float) -> None:
-        super().__init__()
-        ### BEGIN SOLUTION
-        self.norm = LayerNorm(d_model)
-        self.dropout = nn.Dropout(dropout)
-        ### END SOLUTION
-
-    def forward(self, x: Tensor, update: Tensor) -> Tensor:
-        ### BEGIN SOLUTION
-        return self.norm(x + self.dropout(update))
-        ### END SOLUTION
-
-
-# %% role="test" id="AddNorm-sum" points=1
-check("AddNorm", AddNorm, part="sum")
-
-# %% role="test" id="AddNorm-dropout" points=1
-check("AddNorm", AddNorm, part="dropout")
+# %% exercise="AddNorm"
 
 # %% [markdown]
 # ## Feed-forward: work on what you have gathered
@@ -244,32 +199,7 @@ check("AddNorm", AddNorm, part="dropout")
 #
 # For example, with the maps above, `[[[1, -2], [2, 2]]]` gives `[[[3, -2], [0, 2]]]`.
 
-# %% role="answer" id="FeedForward"
-class FeedForward(nn.Module):
-    """The same two-layer network, applied to each position on its own."""
-
-    def __init__(
-        self, d_model: int, d_ff: int, activation: Callable[[Tensor], Tensor] = torch.relu
-    ) -> None:
-        super().__init__()
-        ### BEGIN SOLUTION
-        self.expand = nn.Linear(d_model, d_ff)
-        self.contract = nn.Linear(d_ff, d_model)
-        self.activation = activation
-        ### END SOLUTION
-
-    def forward(self, x: Tensor) -> Tensor:
-        ### BEGIN SOLUTION
-        hidden = self.activation(self.expand(x))  # (batch, time, d_ff)
-        return self.contract(hidden)  # (batch, time, d_model)
-        ### END SOLUTION
-
-
-# %% role="test" id="FeedForward-network" points=1
-check("FeedForward", FeedForward, part="network")
-
-# %% role="test" id="FeedForward-activation" points=1
-check("FeedForward", FeedForward, part="activation")
+# %% exercise="FeedForward"
 
 # %% [markdown]
 # ## A whole layer
@@ -303,32 +233,7 @@ check("FeedForward", FeedForward, part="activation")
 #
 # For example, if both sublayers gave zeros, a new layer would only normalise, and turn `[[[1, 1, 7, 7]]]` into about `[[[-1, -1, 1, 1]]]`.
 
-# %% role="answer" id="EncoderLayer"
-class EncoderLayer(nn.Module):
-    """Self-attention, then feed-forward, each followed by Add & Norm."""
-
-    def __init__(self, d_model: int, heads: int, d_ff: int, dropout: float) -> None:
-        super().__init__()
-        ### BEGIN SOLUTION
-        self.self_attention = MultiHeadAttention(d_model, heads)
-        self.self_norm = AddNorm(d_model, dropout)
-        self.feed_forward = FeedForward(d_model, d_ff)
-        self.feed_forward_norm = AddNorm(d_model, dropout)
-        ### END SOLUTION
-
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        ### BEGIN SOLUTION
-        update, _ = self.self_attention(x, x, mask)
-        x = self.self_norm(x, update)
-        return self.feed_forward_norm(x, self.feed_forward(x))
-        ### END SOLUTION
-
-
-# %% role="test" id="EncoderLayer-sublayers" points=2
-check("EncoderLayer", EncoderLayer, part="sublayers")
-
-# %% role="test" id="EncoderLayer-dropout" points=1
-check("EncoderLayer", EncoderLayer, part="dropout")
+# %% exercise="EncoderLayer"
 
 # %% [markdown]
 # **Predict, then run.** At the paper's sizes, which box holds most of a layer's parameters?

@@ -1,4 +1,4 @@
-# %% [markdown]
+# %% [markdown] builds="A decoder layer that reads the source" minutes=50
 # # 08. Cross-attention
 #
 # *About 50 minutes. You write `cross_attend` and `DecoderLayer`.*
@@ -159,22 +159,7 @@ explore_padded_batch(kind="cross")
 #
 # For example, with four target positions, `source_ids=[[4, 5, 0]]` and `pad_id=0`, each head's weights are 4 x 3, and their last column is 0.
 
-# %% role="answer" id="cross_attend"
-def cross_attend(
-    attend: MultiHeadAttention, x: Tensor, memory: Tensor, source_ids: Tensor, pad_id: int
-) -> tuple[Tensor, Tensor]:
-    """Let each target position read the source's real words."""
-    ### BEGIN SOLUTION
-    mask = padding_mask(source_ids, pad_id, x.dtype)  # (batch, 1, 1, source)
-    return attend(x, memory, mask)  # (batch, target, d_model), (batch, heads, target, source)
-    ### END SOLUTION
-
-
-# %% role="test" id="cross_attend-memory" points=2
-check("cross_attend", cross_attend, part="memory")
-
-# %% role="test" id="cross_attend-padding" points=2
-check("cross_attend", cross_attend, part="padding")
+# %% exercise="cross_attend"
 
 # %% [markdown]
 # Stuck? Run `hint("cross_attend")` in a new cell. Each call tells you a little more.
@@ -228,39 +213,7 @@ row(grid(weights[0].mean(dim=0), ["<start>", "hum", "dost", "hain"], ["We", "are
 #
 # For example, `DecoderLayer(512, 8, 2048, 0.1)` takes an `x` of `(1, 4, 512)` and a memory of `(1, 3, 512)`, and returns `(1, 4, 512)`.
 
-# %% role="answer" id="DecoderLayer"
-class DecoderLayer(nn.Module):
-    """Masked self-attention, cross-attention, then feed-forward, each followed by Add & Norm."""
-
-    def __init__(self, d_model: int, heads: int, d_ff: int, dropout: float) -> None:
-        super().__init__()
-        ### BEGIN SOLUTION
-        self.self_attention = MultiHeadAttention(d_model, heads)
-        self.self_norm = AddNorm(d_model, dropout)
-        self.cross_attention = MultiHeadAttention(d_model, heads)
-        self.cross_norm = AddNorm(d_model, dropout)
-        self.feed_forward = FeedForward(d_model, d_ff)
-        self.feed_forward_norm = AddNorm(d_model, dropout)
-        ### END SOLUTION
-
-    def forward(self, x: Tensor, memory: Tensor, self_mask: Tensor, memory_mask: Tensor) -> Tensor:
-        ### BEGIN SOLUTION
-        update, _ = self.self_attention(x, x, self_mask)
-        x = self.self_norm(x, update)
-        update, _ = self.cross_attention(x, memory, memory_mask)
-        x = self.cross_norm(x, update)
-        return self.feed_forward_norm(x, self.feed_forward(x))
-        ### END SOLUTION
-
-
-# %% role="test" id="DecoderLayer-sublayers" points=3
-check("DecoderLayer", DecoderLayer, part="sublayers")
-
-# %% role="test" id="DecoderLayer-masks" points=2
-check("DecoderLayer", DecoderLayer, part="masks")
-
-# %% role="test" id="DecoderLayer-dropout" points=1
-check("DecoderLayer", DecoderLayer, part="dropout")
+# %% exercise="DecoderLayer"
 
 # %% [markdown]
 # ### What can reach what?

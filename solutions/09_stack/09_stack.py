@@ -1,4 +1,4 @@
-# %% [markdown]
+# %% [markdown] builds="The whole Transformer" minutes=60
 # # 09. The stack and its head
 #
 # *About an hour. You write `Decoder`, `OutputHead` and `Transformer`, and your model translates.*
@@ -86,31 +86,7 @@ second.layers = [DecoderLayer(8, 2, 16, 0.1) for _ in range(6)]
 #
 # For example, `Decoder(6, 512, 8, 2048, 0.1)` takes an `x` of `(1, 4, 512)` and a memory of `(1, 3, 512)`, and returns `(1, 4, 512)`.
 
-# %% role="answer" id="Decoder"
-class Decoder(nn.Module):
-    """A stack of decoder layers. Every one of them reads the same memory."""
-
-    def __init__(self, layers: int, d_model: int, heads: int, d_ff: int, dropout: float) -> None:
-        super().__init__()
-        ### BEGIN SOLUTION
-        self.layers = nn.ModuleList(
-            DecoderLayer(d_model, heads, d_ff, dropout) for _ in range(layers)
-        )
-        ### END SOLUTION
-
-    def forward(self, x: Tensor, memory: Tensor, self_mask: Tensor, memory_mask: Tensor) -> Tensor:
-        ### BEGIN SOLUTION
-        for layer in self.layers:
-            x = layer(x, memory, self_mask, memory_mask)
-        return x
-        ### END SOLUTION
-
-
-# %% role="test" id="Decoder-layers" points=2
-check("Decoder", Decoder, part="layers")
-
-# %% role="test" id="Decoder-masks" points=1
-check("Decoder", Decoder, part="masks")
+# %% exercise="Decoder"
 
 # %% [markdown]
 # Stuck? Run `hint("Decoder")` in a new cell. Each call tells you a little more.
@@ -158,32 +134,7 @@ check("Decoder", Decoder, part="masks")
 #
 # For example, with the matrix above, `forward` turns `[[[1, 2, 1]]]` into `[[[1, 3, 1, 0, -1]]]`.
 
-# %% role="answer" id="OutputHead"
-class OutputHead(nn.Module):
-    """The Linear and Softmax boxes: a score, or a probability, for each target token."""
-
-    def __init__(self, d_model: int, vocab_size: int) -> None:
-        super().__init__()
-        ### BEGIN SOLUTION
-        self.proj = nn.Linear(d_model, vocab_size)
-        ### END SOLUTION
-
-    def forward(self, x: Tensor) -> Tensor:
-        ### BEGIN SOLUTION
-        return self.proj(x)  # (batch, time, d_model) -> (batch, time, vocab)
-        ### END SOLUTION
-
-    def probabilities(self, x: Tensor) -> Tensor:
-        ### BEGIN SOLUTION
-        return softmax(self(x), dim=-1)
-        ### END SOLUTION
-
-
-# %% role="test" id="OutputHead-logits" points=1
-check("OutputHead", OutputHead, part="logits")
-
-# %% role="test" id="OutputHead-probabilities" points=1
-check("OutputHead", OutputHead, part="probabilities")
+# %% exercise="OutputHead"
 
 # %% [markdown]
 # Now read the vectors from the top of this lesson again, through your head with the trained weights.
@@ -232,60 +183,7 @@ head.load_state_dict(head.state_dict() | hindi.model.head.state_dict())
 #
 # For example, with 1,000 target tokens, a `source` of `(1, 3)` and a `decoder_input` of `(1, 4)` give logits of `(1, 4, 1000)`.
 
-# %% role="answer" id="Transformer"
-class Transformer(nn.Module):
-    """The encoder-decoder of "Attention Is All You Need"."""
-
-    def __init__(self, config: Config) -> None:
-        super().__init__()
-        self.config = config
-        ### BEGIN SOLUTION
-        sizes = (config.layers, config.d_model, config.heads, config.d_ff, config.dropout)
-        self.source_embedding = TokenEmbedding(config.source_vocab_size, config.d_model)
-        self.target_embedding = TokenEmbedding(config.target_vocab_size, config.d_model)
-        self.positions = PositionalEncoding(config.d_model, config.max_length, config.dropout)
-        self.encoder = Encoder(*sizes)
-        self.decoder = Decoder(*sizes)
-        self.head = OutputHead(config.d_model, config.target_vocab_size)
-        ### END SOLUTION
-
-        # Rows start small, so that once scaled by sqrt(d_model) they don't drown the positions.
-        for embedding in (self.source_embedding, self.target_embedding):
-            nn.init.normal_(embedding.table.weight, std=config.d_model**-0.5)
-        if config.tie_embeddings:
-            self.head.proj.weight = self.target_embedding.table.weight
-            if config.source_vocab_size == config.target_vocab_size:  # one joint vocabulary
-                self.source_embedding.table.weight = self.target_embedding.table.weight
-
-    def encode(self, source: Tensor) -> Tensor:
-        ### BEGIN SOLUTION
-        x = self.positions(self.source_embedding(source))  # (batch, source, d_model)
-        return self.encoder(x, padding_mask(source, self.config.pad_id, x.dtype))
-        ### END SOLUTION
-
-    def decode(self, decoder_input: Tensor, memory: Tensor, source: Tensor) -> Tensor:
-        ### BEGIN SOLUTION
-        x = self.positions(self.target_embedding(decoder_input))  # (batch, target, d_model)
-        self_mask = decoder_mask(decoder_input, self.config.pad_id, x.dtype)
-        memory_mask = padding_mask(source, self.config.pad_id, x.dtype)
-        x = self.decoder(x, memory, self_mask, memory_mask)
-        return self.head(x)  # (batch, target, vocab)
-        ### END SOLUTION
-
-    def forward(self, source: Tensor, decoder_input: Tensor) -> Tensor:
-        ### BEGIN SOLUTION
-        return self.decode(decoder_input, self.encode(source), source)
-        ### END SOLUTION
-
-
-# %% role="test" id="Transformer-stages" points=3
-check("Transformer", Transformer, part="stages")
-
-# %% role="test" id="Transformer-masks" points=2
-check("Transformer", Transformer, part="masks")
-
-# %% role="test" id="Transformer-training" points=1
-check("Transformer", Transformer, part="training")
+# %% exercise="Transformer"
 
 # %% [markdown]
 # ## `<start> hum dost hain`, through every stage

@@ -1,4 +1,4 @@
-# %% [markdown]
+# %% [markdown] builds="The loss, the schedule, a step, and your own translator" minutes=60
 # # 10. Training
 #
 # *About an hour. You write `sequence_loss`, `learning_rate` and `train_step`, and then train your own translator.*
@@ -150,27 +150,7 @@ explore_teacher_forcing(shift_right)
 #
 # For example, logits `[[[0, 2, 1], [1, 0, 3]]]` with labels `[[1, 2]]` and `pad_id=0` give (0.41 + 0.17) / 2 = 0.29.
 
-# %% role="answer" id="sequence_loss"
-def sequence_loss(logits: Tensor, labels: Tensor, pad_id: int, smoothing: float = 0.0) -> Tensor:
-    """Cross-entropy, as a mean over the batch's real tokens."""
-    ### BEGIN SOLUTION
-    return nn.functional.cross_entropy(
-        logits.flatten(0, 1),  # (batch * time, vocab)
-        labels.flatten(),  # (batch * time,)
-        ignore_index=pad_id,
-        label_smoothing=smoothing,
-    )
-    ### END SOLUTION
-
-
-# %% role="test" id="sequence_loss-cross_entropy" points=1
-check("sequence_loss", sequence_loss, part="cross_entropy")
-
-# %% role="test" id="sequence_loss-padding" points=1
-check("sequence_loss", sequence_loss, part="padding")
-
-# %% role="test" id="sequence_loss-smoothing" points=1
-check("sequence_loss", sequence_loss, part="smoothing")
+# %% exercise="sequence_loss"
 
 # %% [markdown]
 # Stuck? Run `hint("sequence_loss")` in a new cell. Here is your loss on "We are friends", for the untrained model.
@@ -203,19 +183,7 @@ print(f"an even spread:  {math.log(logits.size(-1)):.2f}")
 #
 # For example, with `d_model=16` and `warmup=4`, step 2 gives 0.25 × min(0.71, 0.25) = 0.0625, and step 25 gives 0.05.
 
-# %% role="answer" id="learning_rate"
-def learning_rate(step: int, d_model: int, warmup: int) -> float:
-    """Rise in a line for `warmup` steps, then fall as 1 / sqrt(step). Steps count from 1."""
-    ### BEGIN SOLUTION
-    return d_model**-0.5 * min(step**-0.5, step * warmup**-1.5)
-    ### END SOLUTION
-
-
-# %% role="test" id="learning_rate-warmup" points=1
-check("learning_rate", learning_rate, part="warmup")
-
-# %% role="test" id="learning_rate-decay" points=1
-check("learning_rate", learning_rate, part="decay")
+# %% exercise="learning_rate"
 
 # %% [markdown]
 # ## One step
@@ -249,37 +217,7 @@ for _ in range(2):
 #
 # For example, with labels `hum dost hain <end>`, the decoder reads `<start> hum dost hain`.
 
-# %% role="answer" id="train_step"
-def train_step(
-    model: nn.Module,
-    optimizer: torch.optim.Optimizer,
-    source: Tensor,
-    labels: Tensor,
-    bos_id: int,
-    pad_id: int,
-    clip: float = 1.0,
-) -> float:
-    """Make one teacher-forced update, and return the loss from before it."""
-    ### BEGIN SOLUTION
-    model.train()
-    optimizer.zero_grad()
-    logits = model(source, shift_right(labels, bos_id))  # (batch, time, vocab)
-    loss = sequence_loss(logits, labels, pad_id)
-    loss.backward()
-    nn.utils.clip_grad_norm_(model.parameters(), clip)
-    optimizer.step()
-    return loss.item()
-    ### END SOLUTION
-
-
-# %% role="test" id="train_step-update" points=2
-check("train_step", train_step, part="update")
-
-# %% role="test" id="train_step-clipping" points=1
-check("train_step", train_step, part="clipping")
-
-# %% role="test" id="train_step-fresh_start" points=1
-check("train_step", train_step, part="fresh_start")
+# %% exercise="train_step"
 
 # %% [markdown]
 # Before any long run, try this: can the model memorise one sentence? If not, there is a bug, and more data won't mend it.

@@ -1,4 +1,4 @@
-# %% [markdown]
+# %% [markdown] builds="Greedy decoding, sampling, and beam search" minutes=90
 # # 11. Generation
 #
 # *About an hour. You write `greedy_decode` and `filter_logits`. Going further, and half an hour more: `beam_search`.*
@@ -92,35 +92,7 @@ bars(best.values, [hindi.target.tokens[i] for i in best.indices], digits=4, limi
 # For example, if two rows say `5 <end>` and `6 8 4 <end>`, with `eos_id=2` and `pad_id=0`, return `[[5, 2, 0, 0], [6, 8, 4, 2]]`.
 # With `max_length=3`, return `[[5, 2, 0], [6, 8, 4]]`.
 
-# %% role="answer" id="greedy_decode"
-def greedy_decode(
-    model: Transformer, source: Tensor, bos_id: int, eos_id: int, pad_id: int, max_length: int
-) -> Tensor:
-    """Append each row's likeliest next token, until every row has ended."""
-    ### BEGIN SOLUTION
-    with evaluating(model):
-        memory = model.encode(source)  # (batch, source, d_model)
-        tokens = torch.full_like(source[:, :1], bos_id)  # (batch, 1)
-        ended = torch.zeros_like(source[:, 0], dtype=torch.bool)  # (batch,)
-        for _ in range(max_length):
-            logits = model.decode(tokens, memory, source)[:, -1]  # (batch, vocab)
-            chosen = logits.argmax(dim=-1).masked_fill(ended, pad_id)  # (batch,)
-            tokens = torch.cat([tokens, chosen[:, None]], dim=1)
-            ended = ended | (chosen == eos_id)
-            if ended.all():
-                break
-    return tokens[:, 1:]  # (batch, longest)
-    ### END SOLUTION
-
-
-# %% role="test" id="greedy_decode-sentence" points=2
-check("greedy_decode", greedy_decode, part="sentence")
-
-# %% role="test" id="greedy_decode-batch" points=2
-check("greedy_decode", greedy_decode, part="batch")
-
-# %% role="test" id="greedy_decode-eval_mode" points=1
-check("greedy_decode", greedy_decode, part="eval_mode")
+# %% exercise="greedy_decode"
 
 # %% [markdown]
 # Stuck? Run `hint("greedy_decode")` in a new cell.
@@ -204,33 +176,7 @@ row(cross_attention(hindi, "We are friends"), cross_attention(telugu, "I live in
 #
 # For example, `[[2, 6, 4]]` with `temperature=2` and `top_k=2` gives `[[-inf, 3, 2]]`. `topk`, `sort`, `cumsum`, `gather` and `scatter` may help.
 
-# %% role="answer" id="filter_logits"
-def filter_logits(
-    logits: Tensor, temperature: float = 1.0, top_k: int | None = None, top_p: float | None = None
-) -> Tensor:
-    """Apply the temperature, then top-k, then top-p. A dropped token's logit is -inf."""
-    ### BEGIN SOLUTION
-    logits = logits / temperature  # (batch, vocab)
-    if top_k is not None:
-        smallest_kept = logits.topk(top_k).values[:, -1:]  # (batch, 1)
-        logits = logits.masked_fill(logits < smallest_kept, -math.inf)
-    if top_p is not None:
-        ranked, order = softmax(logits, dim=-1).sort(descending=True)
-        mass_before = ranked.cumsum(dim=-1) - ranked
-        dropped = (mass_before >= top_p).gather(-1, order.argsort())  # back in vocabulary order
-        logits = logits.masked_fill(dropped, -math.inf)
-    return logits
-    ### END SOLUTION
-
-
-# %% role="test" id="filter_logits-temperature" points=1
-check("filter_logits", filter_logits, part="temperature")
-
-# %% role="test" id="filter_logits-top_k" points=1
-check("filter_logits", filter_logits, part="top_k")
-
-# %% role="test" id="filter_logits-top_p" points=2
-check("filter_logits", filter_logits, part="top_p")
+# %% exercise="filter_logits"
 
 # %% [markdown]
 # To sample, replace greedy decoding's `argmax` with a draw: `torch.multinomial`. The phrasebook has one right answer for each sentence, so
@@ -304,52 +250,7 @@ explore_generation(filter_logits, model=Transformer)
 #
 # For example, the toy model with `width=2` gives B `<end>`. Its score is ln 0.36 = -1.02 with `alpha=0`, and -0.51 with `alpha=1`.
 
-# %% role="answer" id="beam_search"
-def beam_search(
-    model: Transformer,
-    source: Tensor,
-    bos_id: int,
-    eos_id: int,
-    pad_id: int,
-    max_length: int,
-    width: int = 4,
-    alpha: float = 0.6,
-) -> tuple[Tensor, Tensor]:
-    """Each row's best hypothesis by log-probability / length ** alpha, and that score."""
-    ### BEGIN SOLUTION
-    def search(sentence: Tensor) -> tuple[float, list[int]]:
-        memory = model.encode(sentence)  # (1, source, d_model)
-        live, ended = [(0.0, [])], []  # each hypothesis is (log-probability, tokens)
-        for _ in range(max_length):
-            extensions = []
-            for total, tokens in live:
-                prefix = torch.tensor([[bos_id, *tokens]], device=source.device)
-                log_probs = model.decode(prefix, memory, sentence)[0, -1].log_softmax(dim=-1)
-                for token, log_prob in enumerate(log_probs.tolist()):
-                    extensions.append((total + log_prob, [*tokens, token]))
-            kept = sorted(extensions, reverse=True)[: width - len(ended)]
-            ended += [(total, tokens) for total, tokens in kept if tokens[-1] == eos_id]
-            live = [(total, tokens) for total, tokens in kept if tokens[-1] != eos_id]
-            if not live:
-                break
-        return max((total / len(tokens) ** alpha, tokens) for total, tokens in ended + live)
-
-    with evaluating(model):
-        winners = [search(sentence) for sentence in source.split(1)]
-    tokens = pad_batch([tokens for _, tokens in winners], pad_id)  # (batch, longest)
-    scores = torch.tensor([score for score, _ in winners])  # (batch,)
-    return tokens.to(source.device), scores.to(source.device)
-    ### END SOLUTION
-
-
-# %% role="test" id="beam_search-search" points=1
-check("beam_search", beam_search, part="search")
-
-# %% role="test" id="beam_search-length_penalty" points=1
-check("beam_search", beam_search, part="length_penalty")
-
-# %% role="test" id="beam_search-batch" points=1
-check("beam_search", beam_search, part="batch")
+# %% exercise="beam_search"
 
 # %%
 tokens, scores = beam_search(hindi.model, source, BOS, EOS, PAD, max_length=12)

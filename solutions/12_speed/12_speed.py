@@ -1,4 +1,4 @@
-# %% [markdown]
+# %% [markdown] builds="A key-value cache, and code for any device" minutes=75
 # # 12. Speed and the GPU
 #
 # *Going further. About 75 minutes, with or without a GPU. You write `KeyValueCache`, `cached_attention` and `cached_decode`, and mend `RecencyAttention`.*
@@ -85,36 +85,7 @@ print(f"The largest change is {(whole[:, :2] - short).abs().max():.3f}.")
 #
 # For example, after appending `(3, 8, 2, 64)` and then `(3, 8, 1, 64)`, `.keys` is `(3, 8, 3, 64)`. After `select(torch.tensor([2, 2]))`, it is `(2, 8, 3, 64)`.
 
-# %% role="answer" id="KeyValueCache"
-class KeyValueCache:
-    """One attention's keys and values so far: each (batch, heads, time, d_head), or None."""
-
-    def __init__(self) -> None:
-        self.keys: Tensor | None = None
-        self.values: Tensor | None = None
-
-    def append(self, keys: Tensor, values: Tensor) -> None:
-        """Put new positions after the ones that are held."""
-        ### BEGIN SOLUTION
-        if self.keys is not None:
-            keys = torch.cat([self.keys, keys], dim=2)
-            values = torch.cat([self.values, values], dim=2)
-        self.keys, self.values = keys, values
-        ### END SOLUTION
-
-    def select(self, rows: Tensor) -> None:
-        """Keep these rows of the batch, in this order, as beam search must after each step."""
-        ### BEGIN SOLUTION
-        if self.keys is not None:
-            self.keys, self.values = self.keys[rows], self.values[rows]
-        ### END SOLUTION
-
-
-# %% role="test" id="KeyValueCache-append" points=1
-check("KeyValueCache", KeyValueCache, part="append")
-
-# %% role="test" id="KeyValueCache-select" points=1
-check("KeyValueCache", KeyValueCache, part="select")
+# %% exercise="KeyValueCache"
 
 # %% [markdown]
 # Stuck? Run `hint("KeyValueCache")` in a new cell.
@@ -140,53 +111,14 @@ check("KeyValueCache", KeyValueCache, part="select")
 #
 # For example, with 2 positions in the cache and 1 new one, there are 3 keys, and one query gives one output.
 
-# %% role="answer" id="cached_attention"
-def cached_attention(
-    attend: MultiHeadAttention,
-    x: Tensor,
-    new_context: Tensor | None,
-    mask: Tensor | None,
-    cache: KeyValueCache,
-    heads: int,
-) -> Tensor:
-    """Add the new context, if there is any, to the cache. Then let `x` attend to all of it."""
-    ### BEGIN SOLUTION
-    if new_context is not None:
-        keys = split_heads(attend.k_proj(new_context), heads)  # (batch, heads, new, d_head)
-        values = split_heads(attend.v_proj(new_context), heads)  # (batch, heads, new, d_head)
-        cache.append(keys, values)
-    query = split_heads(attend.q_proj(x), heads)  # (batch, heads, query, d_head)
-    mixed, _ = attention(query, cache.keys, cache.values, mask)
-    return attend.out_proj(merge_heads(mixed))  # (batch, query, d_model)
-    ### END SOLUTION
-
-
-# %% role="test" id="cached_attention-growing" points=2
-check("cached_attention", cached_attention, part="growing")
-
-# %% role="test" id="cached_attention-memory" points=1
-check("cached_attention", cached_attention, part="memory")
+# %% exercise="cached_attention"
 
 # %% [markdown]
 # ## The whole decoder
 #
 # Each layer makes keys of its own, so each needs its own two caches. This given class holds them all. Make a new one for each batch that you translate.
 
-# %% role="setup" id="given-DecoderCache"
-class DecoderCache:
-    """All that a decoder keeps while it translates one batch: two caches for each layer."""
-
-    def __init__(self, config: Config) -> None:
-        self.config = config
-        self.self_attention = [KeyValueCache() for _ in range(config.layers)]
-        self.cross_attention = [KeyValueCache() for _ in range(config.layers)]
-
-    @property
-    def length(self) -> int:
-        """How many target positions the first layer holds."""
-        keys = self.self_attention[0].keys
-        return 0 if keys is None else keys.size(2)
-
+# %% given="DecoderCache"
 
 # %% [markdown]
 # A token that arrives alone no longer knows where it stands. This is what `start` in lesson 03 was for, and `past` in lesson 05.
@@ -205,33 +137,7 @@ class DecoderCache:
 #
 # For example, after `<start> hum`, the new token `dost` stands at position 2, and sees three target keys.
 
-# %% role="answer" id="cached_decode"
-def cached_decode(
-    model: Transformer, new_tokens: Tensor, memory: Tensor, source: Tensor, cache: DecoderCache
-) -> Tensor:
-    """The logits that `model.decode` gives for the newest tokens, without the older ones' work."""
-    ### BEGIN SOLUTION
-    past, heads = cache.length, cache.config.heads
-    x = model.positions(model.target_embedding(new_tokens), start=past)  # (batch, new, d_model)
-    self_mask = causal_mask(x.size(1), past, x.device, x.dtype)  # (new, past + new)
-    memory_mask = padding_mask(source, cache.config.pad_id, x.dtype)  # (batch, 1, 1, source)
-    new_memory = memory if past == 0 else None  # the memory never changes: project it once
-    for index, layer in enumerate(model.decoder.layers):
-        own, cross = cache.self_attention[index], cache.cross_attention[index]
-        update = cached_attention(layer.self_attention, x, x, self_mask, own, heads)
-        x = layer.self_norm(x, update)
-        update = cached_attention(layer.cross_attention, x, new_memory, memory_mask, cross, heads)
-        x = layer.cross_norm(x, update)
-        x = layer.feed_forward_norm(x, layer.feed_forward(x))
-    return model.head(x)  # (batch, new, vocab)
-    ### END SOLUTION
-
-
-# %% role="test" id="cached_decode-same_logits" points=2
-check("cached_decode", cached_decode, part="same_logits")
-
-# %% role="test" id="cached_decode-less_work" points=1
-check("cached_decode", cached_decode, part="less_work")
+# %% exercise="cached_decode"
 
 # %% [markdown]
 # Here is your cache on "We are friends". This time, only the newest token goes back in.
@@ -382,34 +288,7 @@ for where in (torch.float32, torch.float16, "meta"):  # "meta" is a device with 
 #
 # For example, `RecencyAttention(8, 16).half()` takes a float16 `(1, 3, 8)` to a float16 `(1, 3, 8)`, and leaves its input unchanged.
 
-# %% role="answer" id="RecencyAttention"
-class RecencyAttention(nn.Module):
-    """Causal self-attention with one head, in which a key loses a point for each step back."""
-
-    def __init__(self, d_model: int, max_length: int) -> None:
-        super().__init__()
-        ### BEGIN SOLUTION
-        self.proj = nn.Linear(d_model, d_model)
-        positions = torch.arange(max_length, dtype=torch.float32)
-        # `.to()` moves and casts parameters and buffers, but no other attribute.
-        self.register_buffer("distance", positions[:, None] - positions, persistent=False)
-        ### END SOLUTION
-
-    def forward(self, x: Tensor) -> Tensor:
-        ### BEGIN SOLUTION
-        _, time, d_model = x.shape
-        scores = x @ x.transpose(1, 2) / math.sqrt(d_model) - self.distance[:time, :time]
-        future = torch.ones(time, time, dtype=torch.bool, device=x.device).triu(1)
-        weights = scores.masked_fill(future, -math.inf).softmax(dim=-1)  # (batch, time, time)
-        return self.proj(weights @ x)  # (batch, time, d_model)
-        ### END SOLUTION
-
-
-# %% role="test" id="RecencyAttention-device" points=1
-check("RecencyAttention", RecencyAttention, part="device")
-
-# %% role="test" id="RecencyAttention-dtype" points=1
-check("RecencyAttention", RecencyAttention, part="dtype")
+# %% exercise="RecencyAttention"
 
 # %% [markdown]
 # ## The fused call

@@ -1,4 +1,4 @@
-# %% [markdown]
+# %% [markdown] builds="Tests that catch a broken model" minutes=60
 # # 13. Break it
 #
 # *Going further. About an hour, with a minute or so of training. You write `leaks_future`, `leaks_padding`, `ignores_source`
@@ -179,27 +179,7 @@ print("one sum, in two orders:", ((torch.tensor(0.1) + 3) - 3).item(), "and", (t
 #
 # For example, in the model on the right only a change to `dost` shows the leak. A test that changes just the last token misses it.
 
-# %% role="answer" id="leaks_future"
-def leaks_future(model: nn.Module, source: Tensor, decoder_input: Tensor) -> bool:
-    """Whether a token of the decoder's input can change the logits at an earlier position."""
-    ### BEGIN SOLUTION
-    model.eval()
-    before = model(source, decoder_input)  # (batch, target, vocab)
-    for position in range(1, decoder_input.size(1)):
-        changed = decoder_input.clone()
-        changed[:, position] = decoder_input[:, position].roll(1)  # another sentence's word
-        after = model(source, changed)
-        if (after - before)[:, :position].abs().max() > 1e-4:
-            return True
-    return False
-    ### END SOLUTION
-
-
-# %% role="test" id="leaks_future-plain" points=1
-check("leaks_future", leaks_future, part="plain")
-
-# %% role="test" id="leaks_future-subtle" points=2
-check("leaks_future", leaks_future, part="subtle")
+# %% exercise="leaks_future"
 
 # %% [markdown]
 # Stuck? Run `hint("leaks_future")` in a new cell. Each call tells you a little more.
@@ -220,22 +200,7 @@ check("leaks_future", leaks_future, part="subtle")
 #
 # For example, with `pad_id=7`, a sound model gives the sources `[5, 8, 3]` and `[5, 8, 3, 7, 7]` the same logits.
 
-# %% role="answer" id="leaks_padding"
-def leaks_padding(model: nn.Module, source: Tensor, decoder_input: Tensor) -> bool:
-    """Whether padding after the source changes the logits."""
-    ### BEGIN SOLUTION
-    model.eval()
-    padded = torch.cat([source, torch.full_like(source, model.config.pad_id)], dim=1)
-    change = model(padded, decoder_input) - model(source, decoder_input)
-    return bool(change.abs().max() > 1e-4)
-    ### END SOLUTION
-
-
-# %% role="test" id="leaks_padding-plain" points=1
-check("leaks_padding", leaks_padding, part="plain")
-
-# %% role="test" id="leaks_padding-subtle" points=1
-check("leaks_padding", leaks_padding, part="subtle")
+# %% exercise="leaks_padding"
 
 # %% [markdown]
 # ## Exercise 3: `ignores_source`
@@ -250,22 +215,7 @@ check("leaks_padding", leaks_padding, part="subtle")
 #
 # For example, it is True of a model that gives `[5, 8, 3]` and `[6, 2, 9]` the same logits.
 
-# %% role="answer" id="ignores_source"
-def ignores_source(model: nn.Module, source: Tensor, decoder_input: Tensor) -> bool:
-    """Whether the logits stay as they are when every word of the source is replaced."""
-    ### BEGIN SOLUTION
-    model.eval()
-    others = source.roll(1, dims=0)  # each row gets another row's source
-    change = model(others, decoder_input) - model(source, decoder_input)
-    return bool(change.abs().max() <= 1e-4)
-    ### END SOLUTION
-
-
-# %% role="test" id="ignores_source-plain" points=1
-check("ignores_source", ignores_source, part="plain")
-
-# %% role="test" id="ignores_source-subtle" points=1
-check("ignores_source", ignores_source, part="subtle")
+# %% exercise="ignores_source"
 
 # %% [markdown]
 # ## Exercise 4: `find_faults`
@@ -281,30 +231,7 @@ check("ignores_source", ignores_source, part="subtle")
 # For example, a sound model gives `set()`, and one with neither a causal mask nor positions gives `{"future", "order"}`. The last
 # check draws a new mystery model each time.
 
-# %% role="answer" id="find_faults"
-def find_faults(model: nn.Module, source: Tensor, decoder_input: Tensor) -> set[str]:
-    """Which of "future", "padding", "source" and "order" are wrong with a model."""
-    ### BEGIN SOLUTION
-    model.eval()
-    faults = set()
-    if leaks_future(model, source, decoder_input):
-        faults.add("future")
-    if leaks_padding(model, source, decoder_input):
-        faults.add("padding")
-    change = model(source.flip(1), decoder_input) - model(source, decoder_input)
-    if ignores_source(model, source, decoder_input):
-        faults.add("source")  # it ignores the order too, but that tells nothing more
-    elif change.abs().max() <= 1e-4:
-        faults.add("order")
-    return faults
-    ### END SOLUTION
-
-
-# %% role="test" id="find_faults-one_fault" points=1
-check("find_faults", find_faults, part="one_fault")
-
-# %% role="test" id="find_faults-mystery" points=1
-check("find_faults", find_faults, part="mystery")
+# %% exercise="find_faults"
 
 # %% [markdown]
 # ## Your tests on "We are friends"

@@ -1,4 +1,4 @@
-# %% [markdown]
+# %% [markdown] builds="A loader that runs a published model on your layers" minutes=60
 # # 14. Published weights
 #
 # *Going further. About an hour. You write `marian_table`, `rename_weight` and `load_weights`. The exercises need no network.*
@@ -117,18 +117,7 @@ for name, weight in model.named_parameters():
 #
 # For example, `marian_table(1, 4)` is `[[0, 0, 1, 1]]`. You may call your `sinusoidal_table`.
 
-# %% role="answer" id="marian_table"
-def marian_table(length: int, d_model: int) -> Tensor:
-    """The paper's sinusoids in Marian's order: all the sines, and then all the cosines."""
-    ### BEGIN SOLUTION
-    table = sinusoidal_table(length, d_model)
-    sines, cosines = table[:, 0::2], table[:, 1::2]  # (length, d_model / 2) each
-    return torch.cat([sines, cosines], dim=1)  # (length, d_model)
-    ### END SOLUTION
-
-
-# %% role="test" id="marian_table-halves" points=1
-check("marian_table", marian_table, part="halves")
+# %% exercise="marian_table"
 
 # %% [markdown]
 # Stuck? Run `hint("marian_table")` in a new cell. Each call tells you a little more.
@@ -159,31 +148,7 @@ check("marian_table", marian_table, part="halves")
 # For example, `model.encoder.layers.0.fc1.bias` gives `encoder.layers.0.feed_forward.expand.bias`. Take care: some names in the
 # table are the beginning of others.
 
-# %% role="answer" id="rename_weight"
-def rename_weight(name: str) -> str:
-    """The course's name for a published weight."""
-    ### BEGIN SOLUTION
-    ours = {
-        "shared": "embedding.table",
-        "final_logits_bias": "output_bias",
-        "self_attn": "self_attention",
-        "self_attn_layer_norm": "self_norm.norm",
-        "encoder_attn": "cross_attention",
-        "encoder_attn_layer_norm": "cross_norm.norm",
-        "fc1": "feed_forward.expand",
-        "fc2": "feed_forward.contract",
-        "final_layer_norm": "feed_forward_norm.norm",
-    }
-    parts = name.removeprefix("model.").split(".")
-    return ".".join(ours.get(part, part) for part in parts)
-    ### END SOLUTION
-
-
-# %% role="test" id="rename_weight-encoder" points=1
-check("rename_weight", rename_weight, part="encoder")
-
-# %% role="test" id="rename_weight-decoder" points=1
-check("rename_weight", rename_weight, part="decoder")
+# %% exercise="rename_weight"
 
 # %% [markdown]
 # ## Exercise 3: `load_weights`
@@ -200,26 +165,7 @@ check("rename_weight", rename_weight, part="decoder")
 #
 # For example, a file that also holds `model.decoder.layer_norm.bias` must raise. That model has a norm which yours lacks.
 
-# %% role="answer" id="load_weights"
-def load_weights(model: nn.Module, published: dict[str, Tensor]) -> nn.Module:
-    """The model, given these weights. A missing, unknown or misshapen one is an error."""
-    ### BEGIN SOLUTION
-    spare = {"embed_tokens", "lm_head", "embed_positions"}  # copies, and tables that we compute
-    weights = {
-        rename_weight(name): weight
-        for name, weight in published.items()
-        if spare.isdisjoint(name.split("."))
-    }
-    model.load_state_dict(weights, strict=True)
-    return model
-    ### END SOLUTION
-
-
-# %% role="test" id="load_weights-copies" points=1
-check("load_weights", load_weights, part="copies")
-
-# %% role="test" id="load_weights-strict" points=1
-check("load_weights", load_weights, part="strict")
+# %% exercise="load_weights"
 
 # %% [markdown]
 # **Spot the error.** "It loaded strictly, so it is the same model."

@@ -1,6 +1,10 @@
 """The list of exercises, and what each lesson needs."""
 
-from autograder.catalogue import LESSONS, prerequisites
+from pathlib import Path
+
+import autograder.exercises
+from autograder.catalogue import prerequisites
+from autograder.exercises import LESSONS
 
 CORE = list(LESSONS)[:12]
 
@@ -18,3 +22,9 @@ def test_the_further_lessons_need_the_core_and_not_each_other():
 def test_an_instructors_own_lesson_needs_every_lower_name():
     assert prerequisites("02b_mine") == ["00_tour", "01_tokens", "02_embedding"]
     assert prerequisites("15_mine") == list(LESSONS)
+
+
+def test_every_file_that_declares_an_exercise_is_listed():
+    files = Path(autograder.exercises.__file__).parent.glob("*/*.py")
+    declaring = {f.stem for f in files if "= Exercise(" in f.read_text(encoding="utf-8")}
+    assert declaring == {module for lesson in LESSONS.values() for module in lesson.exercises}

@@ -8,7 +8,7 @@ import torch
 import reference
 import translator
 from autograder import evaluate
-from autograder.exercises.generation import beam
+from autograder.exercises.generation import beam_search as beam
 from explorers.tracing import trace
 
 

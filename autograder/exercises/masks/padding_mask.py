@@ -1,0 +1,99 @@
+"""The exercise `padding_mask`."""
+
+import reference
+from autograder.checks import Case, Exercise, Mistake, between, conventions, given, tokens
+from autograder.exercises.common.mistakes import CPU_TENSOR, WRONG_PAD_ID
+from autograder.exercises.masks.common import (
+    BLOCKS_QUERIES,
+    BLOCKS_ROWS_AND_COLUMNS,
+    BOOLEAN,
+    FINITE_FILL,
+    MISSING_HEAD_AXIS,
+    TOO_LARGE_FOR_FLOAT16,
+    ZERO_TIMES_INF,
+    ZEROS_AND_ONES,
+    any_batch,
+    as_many_as_long,
+    one_token,
+    padded_with_7,
+    padding_inside,
+    two_sentences,
+)
+
+scattered = Case("any id as padding", ids=tokens(4, batch=5, key=12), pad_id=between(0, 3))
+
+exercise = Exercise(
+    "05_masks",
+    reference.padding_mask,
+    points={"keys": 2},
+    checks={
+        "keys": [
+            two_sentences,
+            padded_with_7,
+            padding_inside,
+            Case("padding on the left", ids=given([[3, 3, 5, 4]], "batch", "key"), pad_id=3),
+            Case("a negative padding id", ids=given([[3, 0, -1]], "batch", "key"), pad_id=-1),
+            one_token,
+            as_many_as_long,
+            any_batch,
+            scattered,
+            *conventions(any_batch, gradients=False),
+        ]
+    },
+    hints=(
+        "Which cells of `ids` are padding? One comparison answers that for the whole batch.",
+        "Make a (batch, key) tensor of zeros with `-inf` at the padding. Then give it two axes of "
+        "size 1, so that it spreads over heads and queries.",
+        "`torch.zeros_like` takes a `dtype`, and keeps the device. `masked_fill` puts `-inf` where "
+        "a condition holds, and each `None` in an index adds an axis.",
+    ),
+    mistakes=[
+        BLOCKS_QUERIES.with_code({"[:, None, None, :]": "[:, None, :, None]"}),
+        WRONG_PAD_ID.with_code(*({"== pad_id": f"== {fixed}"} for fixed in (0, 1, 2, 3))),
+        MISSING_HEAD_AXIS.with_code(
+            *({"[:, None, None, :]": index} for index in ("[:, None, :]", ""))
+        ),
+        BLOCKS_ROWS_AND_COLUMNS.with_code(
+            {"[:, None, None, :]": "[:, None, None, :] + mask[:, None, :, None]"}
+        ),
+        Mistake(
+            "mask-polarity-inverted",
+            "Your mask is inside out: it blocks the real words and opens the padding.",
+            "`masked_fill` fills where its condition is True, so that should be True on padding.",
+            code=[{"== pad_id": "!= pad_id"}],
+        ),
+        ZERO_TIMES_INF.with_code(
+            {".masked_fill(ids == pad_id, -math.inf)": " + (ids == pad_id) * -math.inf"}
+        ),
+        Mistake(
+            "mask-result-discarded",
+            "Your mask holds only zeros, so it blocks nothing.",
+            "`masked_fill` returns a new tensor. Keep what it returns.",
+            code=[{"-math.inf": "0.0"}],
+        ),
+        Mistake(
+            "pad-assumed-on-the-right",
+            "You assume that padding comes only at the end of a sentence. It may stand anywhere.",
+            "Don't count lengths. Ask of each position whether it holds `pad_id`.",
+            code=[
+                {"ids == pad_id": "(ids == pad_id).cumsum(1) > 0"},
+                {"ids == pad_id": "(ids == pad_id).sort(dim=1).values"},
+            ],
+        ),
+        Mistake(
+            "mask-dtype-ignored",
+            "Your mask is float32 whatever `dtype` says.",
+            "Pass `dtype=dtype` where you make the mask.",
+            code=[{"dtype=dtype": "dtype=torch.float32"}],
+        ),
+        CPU_TENSOR.with_code(
+            {"zeros_like(ids": "zeros(ids.shape"},
+            {"return mask": "return mask.cpu()"},
+            hint="Pass `device=ids.device`, or use `torch.zeros_like`.",
+        ),
+        ZEROS_AND_ONES.with_code({"-math.inf": "1.0"}),
+        TOO_LARGE_FOR_FLOAT16.with_code({"-math.inf": "-1e9"}),
+        FINITE_FILL.with_code({"-math.inf": "-1e4"}),
+        BOOLEAN,
+    ],
+)
