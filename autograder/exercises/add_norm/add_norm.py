@@ -20,13 +20,8 @@ from autograder.checks import (
     no_future_leak,
 )
 from autograder.checks.editing import Edits
+from autograder.exercises.common import mistakes
 from autograder.exercises.common.layers import makes_no_layer_in_forward, skips_are_never_dropped
-from autograder.exercises.common.mistakes import (
-    DROPOUT_IN_EVAL,
-    DROPOUT_RATE_IGNORED,
-    LAYER_BUILT_IN_FORWARD,
-    SUPER_INIT_MISSING,
-)
 
 RATE = 0.25
 WIDE = 26
@@ -195,11 +190,11 @@ exercise = Exercise(
             "The second argument is the one to drop.",
             code=result_is("self.norm(self.dropout(x) + update)"),
         ),
-        DROPOUT_IN_EVAL.with_code(
+        mistakes.DROPOUT_IN_EVAL.with_code(
             {DROPPED: "nn.functional.dropout(update, self.dropout.p)"},
             sign=lambda failure: failure.outcome.drew_random_numbers and not failure.case.train,
         ),
-        DROPOUT_RATE_IGNORED.with_code(
+        mistakes.DROPOUT_RATE_IGNORED.with_code(
             {DROPPED: "update"}, *({"Dropout(dropout)": f"Dropout({p})"} for p in (0.1, 0.5))
         ),
         Mistake(
@@ -224,9 +219,9 @@ exercise = Exercise(
                 for eps in ("1e-6", "1e-12", "dropout")
             ],
         ),
-        LAYER_BUILT_IN_FORWARD.with_code(
+        mistakes.LAYER_BUILT_IN_FORWARD.with_code(
             {"self.norm = LayerNorm(d_model)": "pass", "self.norm(": "LayerNorm(x.size(-1))("}
         ),
-        SUPER_INIT_MISSING,
+        mistakes.SUPER_INIT_MISSING,
     ],
 )

@@ -14,11 +14,7 @@ from autograder.checks import (
     floats,
     sentences_stay_apart,
 )
-from autograder.exercises.common.layers import (
-    at_real_positions,
-    skips_are_never_dropped,
-    with_no_updates,
-)
+from autograder.exercises.common import layers
 from autograder.exercises.common.mistakes import CAUSAL_MASK_IN_ENCODER
 from autograder.exercises.common.wiring import BARE_SUM, PRE_NORM_FEED_FORWARD, wiring_mistakes
 
@@ -29,7 +25,7 @@ def encoding(
     heads: int = 2,
     rate: float = 0.25,
     scale: float = 1,
-    call: Callable[..., Any] = at_real_positions,
+    call: Callable[..., Any] = layers.at_real_positions,
     **more: Any,
 ) -> Case:
     """A batch of sentences of these lengths, padded to the longest."""
@@ -45,7 +41,7 @@ def encoding(
 
 
 padded = encoding("a padded batch", [5, 2, 4])
-no_updates = encoding("sublayers that give zeros", [5], train=True, call=with_no_updates)
+no_updates = encoding("sublayers that give zeros", [5], train=True, call=layers.with_no_updates)
 CAUSAL = "causal_mask(x.size(1), 0, x.device, x.dtype)"
 
 exercise = Exercise(
@@ -61,7 +57,9 @@ exercise = Exercise(
             padded,
             sentences_stay_apart(padded),
             Afterwards(
-                encoding("small numbers, where eps counts", [3], scale=0.002, call=with_no_updates)
+                encoding(
+                    "small numbers, where eps counts", [3], scale=0.002, call=layers.with_no_updates
+                )
             ),
             *conventions(padded),
         ],
@@ -70,7 +68,7 @@ exercise = Exercise(
             encoding("training with a rate of 0", [3], rate=0.0, train=True),
             encoding("a batch, in training", [5, 5, 5], heads=4, train=True),
             no_updates,
-            skips_are_never_dropped(no_updates),
+            layers.skips_are_never_dropped(no_updates),
         ],
     },
     hints=(

@@ -16,33 +16,19 @@ from autograder.checks import (
     sentences_stay_apart,
     sums_to_one,
 )
-from autograder.exercises.attention.common import (
-    KEY,
-    NEAR_1000,
-    QUERY,
-    SCALE_MISSING,
-    SCALE_TWICE,
-    drawn,
-)
-from autograder.exercises.common.mistakes import (
-    BLOCKED_WITH_ZERO,
-    FLOAT16_OVERFLOW,
-    MASK_AFTER_SOFTMAX,
-    MASK_DISCARDED,
-    ONE_RESULT,
-    SOFTMAX_OVER_QUERIES,
-)
+from autograder.exercises.attention import common
+from autograder.exercises.common import mistakes
 
 VALUE = given([[10.0], [20.0], [40.0]], "key", "d_v")
 SCORES = "attention_scores(query, key)"
 WEIGHTS = "softmax(scores, dim=-1)"
 MASKED = "scores + mask"
 RESULT = "weights @ value, weights"
-by_hand: dict[str, Any] = {"query": QUERY, "key": KEY, "value": VALUE}
-unmasked = Case("two leading axes", **drawn(batch=2, heads=3, query=4, key=5, d_k=6, d_v=7))
+by_hand: dict[str, Any] = {"query": common.QUERY, "key": common.KEY, "value": VALUE}
+unmasked = Case("two leading axes", **common.drawn(batch=2, heads=3, query=4, key=5, d_k=6, d_v=7))
 masked = Case(
     "one mask for every head and query",
-    **drawn(batch=2, heads=3, query=4, key=5, d_k=6, d_v=7),
+    **common.drawn(batch=2, heads=3, query=4, key=5, d_k=6, d_v=7),
     mask=blocks([5, 2], batch=2, heads=1, query=1, key=5),
 )
 
@@ -62,16 +48,16 @@ exercise = Exercise(
     checks={
         "unmasked": [
             Case("two queries and three keys", **by_hand),
-            Case("every size is 3", **drawn(query=3, key=3, d_k=3, d_v=3)),
-            Case("one query and one key", **drawn(batch=1, query=1, key=1, d_k=2, d_v=3)),
+            Case("every size is 3", **common.drawn(query=3, key=3, d_k=3, d_v=3)),
+            Case("one query and one key", **common.drawn(batch=1, query=1, key=1, d_k=2, d_v=3)),
             Case(
                 "very large and very small scores",
                 query=given([[30.0], [-30.0]], "query", "d_k"),
                 key=given([[30.0], [31.0], [32.0]], "key", "d_k"),
                 value=VALUE,
-                tolerance=NEAR_1000,
+                tolerance=common.NEAR_1000,
             ),
-            Case("a batch", **drawn(batch=2, query=3, key=4, d_k=5, d_v=6)),
+            Case("a batch", **common.drawn(batch=2, query=3, key=4, d_k=5, d_v=6)),
             unmasked,
             sums_to_one(unmasked),
             Rule(
@@ -99,7 +85,7 @@ exercise = Exercise(
             ),
             Case(
                 "one mask for the whole batch",
-                **drawn(batch=2, query=4, key=4, d_k=3, d_v=3),
+                **common.drawn(batch=2, query=4, key=4, d_k=3, d_v=3),
                 mask=blocks(causal=True, query=4, key=4),
             ),
             masked,
@@ -119,16 +105,16 @@ exercise = Exercise(
         "keys are axis -1 of the scores. (..., query, key) @ (..., key, d_v) is the output.",
     ),
     mistakes=[
-        SCALE_MISSING.with_code({SCORES: "query @ key.mT"}),
-        SOFTMAX_OVER_QUERIES.with_code({"dim=-1": "dim=-2"}),
-        MASK_DISCARDED.with_code({MASKED: "scores"}),
+        common.SCALE_MISSING.with_code({SCORES: "query @ key.mT"}),
+        mistakes.SOFTMAX_OVER_QUERIES.with_code({"dim=-1": "dim=-2"}),
+        mistakes.MASK_DISCARDED.with_code({MASKED: "scores"}),
         Mistake(
             "attention-results-swapped",
             "You return the weights first and the output second. The order is (output, weights).",
             "Swap the two in your `return`.",
             code=[{RESULT: "weights, weights @ value"}],
         ),
-        SCALE_TWICE.with_code({SCORES: f"{SCORES} / key.size(-1) ** 0.5"}),
+        common.SCALE_TWICE.with_code({SCORES: f"{SCORES} / key.size(-1) ** 0.5"}),
         Mistake(
             "scale-after-softmax",
             "You divide by the root of d_k after softmax, so a row of weights no longer sums to "
@@ -178,19 +164,19 @@ exercise = Exercise(
             "Queries and keys only decide the weights. What is handed on is `value`.",
             code=[{"@ value": "@ key"}],
         ),
-        ONE_RESULT.with_code({RESULT: "weights @ value"}),
+        mistakes.ONE_RESULT.with_code({RESULT: "weights @ value"}),
         Mistake(
             "attention-returns-scores",
             "Your output is right, but your second result is the scores, from before softmax.",
             "Return the weights that you multiplied the values by.",
             code=[{RESULT: "weights @ value, scores"}],
         ),
-        MASK_AFTER_SOFTMAX.with_code(
+        mistakes.MASK_AFTER_SOFTMAX.with_code(
             after_softmax(f"{WEIGHTS}.masked_fill(mask.isinf(), 0)"),
             after_softmax(f"{WEIGHTS} + mask"),
             after_softmax(f"{WEIGHTS} * mask"),
         ),
-        BLOCKED_WITH_ZERO.with_code({MASKED: "scores.masked_fill(mask.isinf(), 0)"}),
+        mistakes.BLOCKED_WITH_ZERO.with_code({MASKED: "scores.masked_fill(mask.isinf(), 0)"}),
         Mistake(
             "mask-polarity-inverted",
             "You block the keys where the mask is 0, and those are the open ones. In this course "
@@ -227,6 +213,6 @@ exercise = Exercise(
             "`mask` may be `None`. Add it only when it is not.",
             code=[{"mask is not None": "True"}],
         ),
-        FLOAT16_OVERFLOW.with_code({MASKED: "scores.masked_fill(mask.isinf(), -1e9)"}),
+        mistakes.FLOAT16_OVERFLOW.with_code({MASKED: "scores.masked_fill(mask.isinf(), -1e9)"}),
     ],
 )

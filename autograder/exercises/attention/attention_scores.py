@@ -2,18 +2,11 @@
 
 import reference
 from autograder.checks import Case, Exercise, Mistake, conventions, sentences_stay_apart
-from autograder.exercises.attention.common import (
-    KEY,
-    QUERY,
-    ROOT,
-    SCALE_MISSING,
-    SCALE_TWICE,
-    drawn,
-)
+from autograder.exercises.attention import common
 from autograder.exercises.common.mistakes import SQRT_OF_INT, is_a_multiple
 
 TRANSPOSED = "key.transpose(-2, -1)"
-with_heads = Case("two leading axes", **drawn(batch=2, heads=3, query=4, key=5, d_k=6))
+with_heads = Case("two leading axes", **common.drawn(batch=2, heads=3, query=4, key=5, d_k=6))
 
 exercise = Exercise(
     "04_attention",
@@ -21,13 +14,16 @@ exercise = Exercise(
     points={"scaled": 2},
     checks={
         "scaled": [
-            Case("two queries and three keys", query=QUERY, key=KEY),
-            Case("every size is 3", **drawn(query=3, key=3, d_k=3)),
-            Case("one query and one key", **drawn(query=1, key=1, d_k=9)),
-            Case("vectors of width 1", **drawn(query=2, key=3, d_k=1)),
-            Case("a batch", **drawn(batch=2, query=3, key=4, d_k=5)),
-            Case("leading axes of size 1", **drawn(batch=1, heads=1, query=3, key=2, d_k=7)),
-            Case("three leading axes", **drawn(beams=2, batch=3, heads=4, query=1, key=5, d_k=64)),
+            Case("two queries and three keys", query=common.QUERY, key=common.KEY),
+            Case("every size is 3", **common.drawn(query=3, key=3, d_k=3)),
+            Case("one query and one key", **common.drawn(query=1, key=1, d_k=9)),
+            Case("vectors of width 1", **common.drawn(query=2, key=3, d_k=1)),
+            Case("a batch", **common.drawn(batch=2, query=3, key=4, d_k=5)),
+            Case("leading axes of size 1", **common.drawn(batch=1, heads=1, query=3, key=2, d_k=7)),
+            Case(
+                "three leading axes",
+                **common.drawn(beams=2, batch=3, heads=4, query=1, key=5, d_k=64),
+            ),
             with_heads,
             sentences_stay_apart(with_heads),
             *conventions(with_heads),
@@ -42,8 +38,8 @@ exercise = Exercise(
         "with `@`, and divide by the width's `math.sqrt`.",
     ),
     mistakes=[
-        SCALE_MISSING,
-        SCALE_TWICE,
+        common.SCALE_MISSING,
+        common.SCALE_TWICE,
         Mistake(
             "transpose-axes-hardcoded",
             "Your scores work only for one number of axes. With other leading axes, the wrong "
@@ -68,7 +64,7 @@ exercise = Exercise(
             "You multiply the scores by the root of the key width, as the embedding does. "
             "Scores are divided by it, to keep them small.",
             "Divide by the root.",
-            code=[{f"/ {ROOT}": f"* {ROOT}"}],
+            code=[{f"/ {common.ROOT}": f"* {common.ROOT}"}],
         ),
         Mistake(
             "scale-by-wrong-axis",
@@ -106,7 +102,7 @@ exercise = Exercise(
             "You take the softmax of the scores already. That step belongs to `attention`, "
             "which must add the mask first.",
             "Return the scaled dot products as they are.",
-            code=[{"return query": "return (query", ROOT: f"{ROOT}).softmax(-1)"}],
+            code=[{"return query": "return (query", common.ROOT: f"{common.ROOT}).softmax(-1)"}],
         ),
         SQRT_OF_INT,
         Mistake(

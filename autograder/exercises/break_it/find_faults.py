@@ -3,12 +3,7 @@
 from numpy.random import Generator
 
 from autograder.checks import Exercise, KeepsInputs, Mistake
-from autograder.exercises.break_it.common import (
-    no_causal_mask,
-    no_cross_attention,
-    sound,
-    sound_in_training,
-)
+from autograder.exercises.break_it import common
 from autograder.exercises.break_it.specimens import Trait, specimen
 from reference import fault_tests
 
@@ -31,12 +26,12 @@ exercise = Exercise(
     fault_tests.find_faults,
     checks={
         "one_fault": [
-            no_causal_mask,
+            common.no_causal_mask,
             specimen("a model whose encoder has no padding mask", Trait.ENCODER_SEES_PADDING),
             specimen("a model with no positions", Trait.NO_POSITIONS),
-            no_cross_attention,
-            sound,
-            KeepsInputs(no_causal_mask),
+            common.no_cross_attention,
+            common.sound,
+            KeepsInputs(common.no_causal_mask),
         ],
         "mystery": [
             specimen(
@@ -45,7 +40,7 @@ exercise = Exercise(
                 Trait.CROSS_SEES_PADDING,
                 Trait.NO_POSITIONS,
             ),
-            sound_in_training,
+            common.sound_in_training,
             specimen(
                 "a model that sees the next token, and has no cross-attention",
                 Trait.SEES_NEXT_TOKEN,

@@ -1,14 +1,7 @@
 """The exercise `ignores_source`."""
 
 from autograder.checks import Exercise, KeepsInputs, Mistake
-from autograder.exercises.break_it.common import (
-    INVERTED,
-    dropout_left_on,
-    no_cross_attention,
-    sound,
-    sound_with_7,
-    too_coarse,
-)
+from autograder.exercises.break_it import common
 from autograder.exercises.break_it.specimens import Trait, specimen, wrong_only_on
 from reference import fault_tests
 
@@ -29,11 +22,11 @@ exercise = Exercise(
     fault_tests.ignores_source,
     checks={
         "plain": [
-            no_cross_attention,
-            sound,
-            sound_with_7,
+            common.no_cross_attention,
+            common.sound,
+            common.sound_with_7,
             specimen("cross-attention reads the decoder's own vectors", Trait.CROSS_READS_TARGET),
-            KeepsInputs(sound),
+            KeepsInputs(common.sound),
         ],
         "subtle": [
             blind_in_training,
@@ -67,7 +60,7 @@ exercise = Exercise(
             "Change one thing at a time: both runs need the same `decoder_input`.",
             code=[{"(others, decoder_input)": "(others, decoder_input.roll(1, dims=0))"}],
         ),
-        INVERTED.with_code({"<= ROUNDING": "> ROUNDING"}),
+        common.INVERTED.with_code({"<= ROUNDING": "> ROUNDING"}),
         Mistake(
             "test-only-reorders-source",
             "Your test accuses a model that reads every word, and only lacks their order. "
@@ -94,7 +87,7 @@ exercise = Exercise(
             code=[{OTHERS: f"{OTHERS}[:, :-1]"}],
             sign=wrong_only_on(reads_length),
         ),
-        dropout_left_on(blind_in_training),
-        too_coarse(reads_faintly),
+        common.dropout_left_on(blind_in_training),
+        common.too_coarse(reads_faintly),
     ],
 )

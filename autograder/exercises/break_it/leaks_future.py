@@ -1,15 +1,7 @@
 """The exercise `leaks_future`."""
 
 from autograder.checks import Exercise, KeepsInputs, Mistake
-from autograder.exercises.break_it.common import (
-    INVERTED,
-    dropout_left_on,
-    no_causal_mask,
-    sound,
-    sound_in_training,
-    sound_with_7,
-    too_coarse,
-)
+from autograder.exercises.break_it import common
 from autograder.exercises.break_it.specimens import Trait, specimen, wrong_only_on
 from reference import fault_tests
 
@@ -27,14 +19,14 @@ exercise = Exercise(
     points={"subtle": 2},
     checks={
         "plain": [
-            no_causal_mask,
-            sound,
-            sound_with_7,
+            common.no_causal_mask,
+            common.sound,
+            common.sound_with_7,
             specimen("each position sees the next token", Trait.SEES_NEXT_TOKEN),
-            KeepsInputs(sound),
+            KeepsInputs(common.sound),
         ],
         "subtle": [
-            sound_in_training,
+            common.sound_in_training,
             specimen(
                 "a model that has other faults, but keeps the future hidden",
                 Trait.CROSS_SEES_PADDING,
@@ -71,9 +63,11 @@ exercise = Exercise(
             "Print both inputs, and check that they really differ at the position that you meant.",
             code=[{".roll(1)": ""}],
         ),
-        INVERTED.with_code({"return True": "return not True", "return False": "return not False"}),
-        dropout_left_on(sound_in_training),
-        too_coarse(weak_causal),
+        common.INVERTED.with_code(
+            {"return True": "return not True", "return False": "return not False"}
+        ),
+        common.dropout_left_on(common.sound_in_training),
+        common.too_coarse(weak_causal),
         Mistake(
             "test-tries-too-few-positions",
             "Your test catches a mask that is wrong everywhere, but misses a leak between just "

@@ -1,14 +1,7 @@
 """The exercise `leaks_padding`."""
 
 from autograder.checks import Exercise, KeepsInputs, Mistake
-from autograder.exercises.break_it.common import (
-    INVERTED,
-    dropout_left_on,
-    sound,
-    sound_in_training,
-    sound_with_7,
-    too_coarse,
-)
+from autograder.exercises.break_it import common
 from autograder.exercises.break_it.specimens import Trait, specimen
 from reference import fault_tests
 
@@ -23,12 +16,12 @@ exercise = Exercise(
         "plain": [
             specimen("cross-attention has no padding mask", Trait.CROSS_SEES_PADDING, pad_id=0),
             specimen("the encoder has no padding mask", Trait.ENCODER_SEES_PADDING, pad_id=0),
-            sound,
-            KeepsInputs(sound),
+            common.sound,
+            KeepsInputs(common.sound),
         ],
         "subtle": [
-            sound_with_7,
-            sound_in_training,
+            common.sound_with_7,
+            common.sound_in_training,
             specimen("a model that sees the future, but not padding", Trait.NO_CAUSAL_MASK),
             specimen("a model that reads no source, nor its padding", Trait.NO_CROSS_ATTENTION),
             masks_zero,
@@ -58,14 +51,14 @@ exercise = Exercise(
             "Pad `source`, and check that the second run is given the padded one.",
             code=[{"model(padded": "model(source"}],
         ),
-        INVERTED.with_code({"> ROUNDING": "<= ROUNDING"}),
+        common.INVERTED.with_code({"> ROUNDING": "<= ROUNDING"}),
         Mistake(
             "pads-with-literal-zero",
             "Your test acts as if padding were always 0. For another model, 0 is a real word.",
             "Pad with `model.config.pad_id`.",
             code=[{"model.config.pad_id": "0"}],
         ),
-        dropout_left_on(sound_in_training),
-        too_coarse(weak_padding),
+        common.dropout_left_on(common.sound_in_training),
+        common.too_coarse(weak_padding),
     ],
 )

@@ -4,11 +4,7 @@ from collections.abc import Sequence
 
 from autograder.checks import Mistake, stopped_with
 from autograder.checks.editing import Edits
-from autograder.exercises.common.mistakes import (
-    DROPOUT_RATE_IGNORED,
-    PAIR_NOT_UNPACKED,
-    SUPER_INIT_MISSING,
-)
+from autograder.exercises.common import mistakes
 
 LAST = "self.feed_forward_norm(x, self.feed_forward(x))"
 PRE_NORM_ATTENTION = {"self_attention(x, x,": "self_attention(n := self.self_norm.norm(x), n,"}
@@ -110,7 +106,7 @@ def wiring_mistakes(
                 {LAST: own_dropout.format(LAST)},
             ],
         ),
-        DROPOUT_RATE_IGNORED.with_code(
+        mistakes.DROPOUT_RATE_IGNORED.with_code(
             *({"(d_model, dropout)": f"(d_model, {rate})"} for rate in (0.0, 0.1)),
             {"forward_norm = AddNorm(d_model, dropout)": "forward_norm = AddNorm(d_model, 0.0)"},
         ),
@@ -121,6 +117,6 @@ def wiring_mistakes(
             "Give each sublayer `x` as it stands, and let its `AddNorm` add and then normalise.",
             code=[PRE_NORM_ATTENTION | BARE_SUM | PRE_NORM_FEED_FORWARD | (pre_norm or {})],
         ),
-        PAIR_NOT_UNPACKED.with_code({"update, _ =": "update ="}),
-        SUPER_INIT_MISSING,
+        mistakes.PAIR_NOT_UNPACKED.with_code({"update, _ =": "update ="}),
+        mistakes.SUPER_INIT_MISSING,
     ]

@@ -14,12 +14,7 @@ from autograder.checks import (
     sentences_stay_apart,
     tokens,
 )
-from autograder.exercises.common.mistakes import (
-    MASK_DTYPE_IGNORED,
-    ONE_RESULT,
-    SOURCE_MASK_MISSING,
-    WRONG_PAD_ID,
-)
+from autograder.exercises.common import mistakes
 from autograder.exercises.cross_attention.common import IGNORES_MEMORY, QUERY_FROM_ENCODER
 
 
@@ -83,12 +78,12 @@ exercise = Exercise(
                 for mask in (", mask", "", ", mask.mT")
             )
         ),
-        WRONG_PAD_ID.with_code(
+        mistakes.WRONG_PAD_ID.with_code(
             *({"ids, pad_id, x": f"ids, {fixed}, x"} for fixed in (0, 1, 2, 3)),
             hint="Pass the `pad_id` argument on.",
         ),
         IGNORES_MEMORY.with_code({ATTEND: "attend(x, x, mask)"}, {ATTEND: "attend(x, x)"}),
-        SOURCE_MASK_MISSING.with_code({ATTEND: "attend(x, memory)"}),
+        mistakes.SOURCE_MASK_MISSING.with_code({ATTEND: "attend(x, memory)"}),
         Mistake(
             "causal-mask-in-cross-attention",
             "You block later source words, as if they were the future. The whole source is known "
@@ -107,7 +102,7 @@ exercise = Exercise(
             "Use `padding_mask`, which gives 0 and `-inf`.",
             code=[{MASK: f"(source_ids {test} pad_id)[:, None, None]"} for test in ("==", "!=")],
         ),
-        ONE_RESULT.with_code({ATTEND: f"{ATTEND}[0]"}),
-        MASK_DTYPE_IGNORED.with_code({", x.dtype": ""}),
+        mistakes.ONE_RESULT.with_code({ATTEND: f"{ATTEND}[0]"}),
+        mistakes.MASK_DTYPE_IGNORED.with_code({", x.dtype": ""}),
     ],
 )

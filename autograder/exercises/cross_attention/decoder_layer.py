@@ -10,22 +10,14 @@ from autograder.checks import (
     sentences_stay_apart,
     stopped_with,
 )
-from autograder.exercises.common.layers import (
-    decoding,
-    reads_no_source_padding,
-    skips_are_never_dropped,
-    with_no_updates,
-)
-from autograder.exercises.common.mistakes import (
-    CAUSAL_MASK_NOT_PASSED,
-    MASKS_SWAPPED,
-    SOURCE_MASK_MISSING,
-)
+from autograder.exercises.common import layers, mistakes
 from autograder.exercises.common.wiring import wiring_mistakes
 from autograder.exercises.cross_attention.common import IGNORES_MEMORY, QUERY_FROM_ENCODER
 
-both_padded = decoding("both sentences are padded", [5, 2, 4], [3, 7, 6])
-no_updates = decoding("sublayers that give zeros", [5], [3], train=True, call=with_no_updates)
+both_padded = layers.decoding("both sentences are padded", [5, 2, 4], [3, 7, 6])
+no_updates = layers.decoding(
+    "sublayers that give zeros", [5], [3], train=True, call=layers.with_no_updates
+)
 CROSS = "self.cross_attention(x, memory, memory_mask)"
 ONE_MODULE = "self.cross_attention = self.self_attention"
 CROSS_NORM = "x = self.cross_norm(x, update)"
@@ -37,29 +29,39 @@ exercise = Exercise(
     points={"sublayers": 3, "masks": 2},
     checks={
         "sublayers": [
-            decoding("four positions, three source words, nothing blocked", [4], [3], causal=False),
-            decoding("as many positions as source words", [3], [3], causal=False),
-            decoding("one position, one source word and one head", [1], [1], heads=1),
-            decoding("a batch", [5, 5, 5], [7, 7, 7], causal=False),
+            layers.decoding(
+                "four positions, three source words, nothing blocked", [4], [3], causal=False
+            ),
+            layers.decoding("as many positions as source words", [3], [3], causal=False),
+            layers.decoding("one position, one source word and one head", [1], [1], heads=1),
+            layers.decoding("a batch", [5, 5, 5], [7, 7, 7], causal=False),
             Afterwards(
-                decoding("small numbers, where eps counts", [3], [4], 0.002, call=with_no_updates)
+                layers.decoding(
+                    "small numbers, where eps counts", [3], [4], 0.002, call=layers.with_no_updates
+                )
             ),
         ],
         "masks": [
-            decoding("four positions, with the future blocked", [4], [3]),
-            decoding("as many sentences as heads, with equal lengths", [3, 2], [2, 3]),
+            layers.decoding("four positions, with the future blocked", [4], [3]),
+            layers.decoding("as many sentences as heads, with equal lengths", [3, 2], [2, 3]),
             both_padded,
             no_future_leak(both_padded),
-            reads_no_source_padding(both_padded),
+            layers.reads_no_source_padding(both_padded),
             sentences_stay_apart(both_padded),
             *conventions(both_padded),
         ],
         "dropout": [
-            decoding("four positions, in training", [4], [3], causal=False, rate=0.5, train=True),
-            decoding("training with a rate of 0", [4], [3], causal=False, rate=0.0, train=True),
-            decoding("a batch, in training", [5] * 3, [7] * 3, causal=False, heads=4, train=True),
+            layers.decoding(
+                "four positions, in training", [4], [3], causal=False, rate=0.5, train=True
+            ),
+            layers.decoding(
+                "training with a rate of 0", [4], [3], causal=False, rate=0.0, train=True
+            ),
+            layers.decoding(
+                "a batch, in training", [5] * 3, [7] * 3, causal=False, heads=4, train=True
+            ),
             no_updates,
-            skips_are_never_dropped(no_updates),
+            layers.skips_are_never_dropped(no_updates),
         ],
     },
     hints=(
@@ -71,8 +73,8 @@ exercise = Exercise(
         "of `cross_norm`.",
     ),
     mistakes=[
-        CAUSAL_MASK_NOT_PASSED.with_code({"x, x, self_mask": "x, x"}),
-        SOURCE_MASK_MISSING.with_code({"memory, memory_mask)": "memory)"}),
+        mistakes.CAUSAL_MASK_NOT_PASSED.with_code({"x, x, self_mask": "x, x"}),
+        mistakes.SOURCE_MASK_MISSING.with_code({"memory, memory_mask)": "memory)"}),
         Mistake(
             "self-attention-reused-for-cross",
             "One attention module does both jobs. Reading the target and reading the source are "
@@ -98,7 +100,7 @@ exercise = Exercise(
             ),
             {CROSS_NORM: "pass"},
         ),
-        MASKS_SWAPPED.with_code(
+        mistakes.MASKS_SWAPPED.with_code(
             {"self_mask: Tensor, memory_mask": "memory_mask: Tensor, self_mask"},
             {"memory, memory_mask)": "memory, self_mask)"},
             {"x, x, self_mask": "x, x, memory_mask"},

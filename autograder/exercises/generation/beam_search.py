@@ -25,28 +25,21 @@ from autograder.checks import (
 )
 from autograder.checks.editing import edited
 from autograder.exercises.common.mistakes import CPU_TENSOR
-from autograder.exercises.generation.scripted_models import (
-    BOS_IN_RESULT,
-    MODE_MISTAKES,
-    PADS_WITH_ZERO,
-    Ids,
-    ScriptedModel,
-    Specials,
-    encodes_once,
-    mode_rules,
-)
+from autograder.exercises.generation import scripted_models
 
-USUAL, UNUSUAL = Specials(), Specials(bos_id=2, eos_id=0, pad_id=1)
+USUAL, UNUSUAL = scripted_models.Specials(), scripted_models.Specials(bos_id=2, eos_id=0, pad_id=1)
 WORDS, VOCAB = (3, 4, 5, 6), 7
 # Sources are drawn from a short list, so that a test can show that none leads to a near tie.
 SOURCES = [[word] for word in WORDS] + [[first, second] for first in WORDS for second in WORDS]
 
 
-class LessonModel(ScriptedModel):
+class LessonModel(scripted_models.ScriptedModel):
     """The lesson's worked example, with A as 3 and B as 4."""
 
-    def next_logits(self, sentence: Ids, prefix: Ids) -> list[float]:
-        table: dict[Ids, tuple[float, ...]] = {
+    def next_logits(
+        self, sentence: scripted_models.Ids, prefix: scripted_models.Ids
+    ) -> list[float]:
+        table: dict[scripted_models.Ids, tuple[float, ...]] = {
             (): (0.1, 0.5, 0.4),
             (3,): (0.4, 0.35, 0.25),
             (4,): (0.9, 0.06, 0.04),
@@ -55,24 +48,30 @@ class LessonModel(ScriptedModel):
         return [-30.0, -31.0, *(math.log(p) + prefix[-1] for p in end_a_b)]
 
 
-class TableModel(ScriptedModel):
+class TableModel(scripted_models.ScriptedModel):
     """Logits that look random, but are always the same for one source and one prefix."""
 
-    def next_logits(self, sentence: Ids, prefix: Ids) -> list[float]:
+    def next_logits(
+        self, sentence: scripted_models.Ids, prefix: scripted_models.Ids
+    ) -> list[float]:
         return arbitrary_logits(sentence, prefix, self.ids)
 
 
 class NeverEndingModel(TableModel):
     """Never says EOS."""
 
-    def next_logits(self, sentence: Ids, prefix: Ids) -> list[float]:
+    def next_logits(
+        self, sentence: scripted_models.Ids, prefix: scripted_models.Ids
+    ) -> list[float]:
         logits = list(super().next_logits(sentence, prefix))
         logits[self.ids.eos_id] = -40.0
         return logits
 
 
 @lru_cache(maxsize=20_000)
-def arbitrary_logits(sentence: Ids, prefix: Ids, ids: Specials) -> list[float]:
+def arbitrary_logits(
+    sentence: scripted_models.Ids, prefix: scripted_models.Ids, ids: scripted_models.Specials
+) -> list[float]:
     draw = random.Random(f"{sentence}{prefix}").random
     offset = 6 * draw()  # which softmax removes, and a sum of raw logits does not
     logits = [offset + 5 * draw() for _ in range(VOCAB)]
@@ -95,8 +94,8 @@ def searching(
     width: int,
     alpha: float,
     max_length: int = 5,
-    model: type[ScriptedModel] = TableModel,
-    ids: Specials = USUAL,
+    model: type[scripted_models.ScriptedModel] = TableModel,
+    ids: scripted_models.Specials = USUAL,
 ) -> Case:
     """`source` is written out, or is a number of sentences to draw."""
 
@@ -152,8 +151,8 @@ exercise = Exercise(
             searching("an ended hypothesis keeps its place", [[4, 6]], width=3, alpha=0.0),
             searching("no hypothesis ever ends", [[6, 3]], 3, 0.0, 3, model=NeverEndingModel),
             any_sentence,
-            encodes_once(any_sentence),
-            *mode_rules(any_sentence),
+            scripted_models.encodes_once(any_sentence),
+            *scripted_models.mode_rules(any_sentence),
         ],
         "length_penalty": [
             searching(EXAMPLE, [[3]], width=2, alpha=1.0, model=LessonModel),
@@ -313,8 +312,8 @@ exercise = Exercise(
                 ),
             ],
         ),
-        BOS_IN_RESULT.with_code({"[h.tokens for": "[[bos_id, *h.tokens] for"}),
-        PADS_WITH_ZERO.with_code({"winners], pad_id)": "winners], 0)"}),
+        scripted_models.BOS_IN_RESULT.with_code({"[h.tokens for": "[[bos_id, *h.tokens] for"}),
+        scripted_models.PADS_WITH_ZERO.with_code({"winners], pad_id)": "winners], 0)"}),
         Mistake(
             "beam-parent-true-division",
             "You index with something that is not a whole number.",
@@ -330,6 +329,6 @@ exercise = Exercise(
             {".to(source.device)": ""},
             hint="The prefixes, and both results, belong on `source.device`.",
         ),
-        *MODE_MISTAKES,
+        *scripted_models.MODE_MISTAKES,
     ],
 )

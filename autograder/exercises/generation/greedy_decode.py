@@ -8,27 +8,18 @@ from torch import Tensor
 import reference
 from autograder.checks import Case, Drawn, Exercise, Mistake, Rule, conventions, given
 from autograder.exercises.common.mistakes import CPU_TENSOR
-from autograder.exercises.generation.scripted_models import (
-    BOS_IN_RESULT,
-    MODE_MISTAKES,
-    NEVER_STOPS,
-    PADS_WITH_ZERO,
-    Ids,
-    ScriptedModel,
-    Specials,
-    afterwards,
-    encodes_once,
-    mode_rules,
-)
+from autograder.exercises.generation import scripted_models
 
 WORDS, LOST, VOCAB = [4, 5, 6, 7, 8], 9, 11
-USUAL, UNUSUAL = Specials(), Specials(bos_id=10, eos_id=0, pad_id=3)
+USUAL, UNUSUAL = scripted_models.Specials(), scripted_models.Specials(bos_id=10, eos_id=0, pad_id=3)
 
 
-class CopyingModel(ScriptedModel):
+class CopyingModel(scripted_models.ScriptedModel):
     """Says its source, then EOS. After any other prefix it is lost, and says token 9."""
 
-    def next_logits(self, sentence: Ids, prefix: Ids) -> list[float]:
+    def next_logits(
+        self, sentence: scripted_models.Ids, prefix: scripted_models.Ids
+    ) -> list[float]:
         script = (self.ids.bos_id, *sentence, self.ids.eos_id)
         on_script = prefix == script[: len(prefix)] and len(prefix) < len(script)
         best = script[len(prefix)] if on_script else LOST
@@ -37,7 +28,10 @@ class CopyingModel(ScriptedModel):
 
 
 def copying(
-    title: str, source: list[list[int]] | Drawn, max_length: int = 7, ids: Specials = USUAL
+    title: str,
+    source: list[list[int]] | Drawn,
+    max_length: int = 7,
+    ids: scripted_models.Specials = USUAL,
 ) -> Case:
     return Case(
         f"{title} (the model says its source, then EOS; after any other prefix it says {LOST})",
@@ -48,7 +42,7 @@ def copying(
     )
 
 
-def sentences(lengths: list[int], ids: Specials) -> Drawn:
+def sentences(lengths: list[int], ids: scripted_models.Specials) -> Drawn:
     def make(rng: Generator) -> Tensor:
         return reference.pad_batch([rng.choice(WORDS, n).tolist() for n in lengths], ids.pad_id)
 
@@ -74,7 +68,7 @@ exercise = Exercise(
             copying("a source of one word", [[7]]),
             copying("EOS comes first", [[2, 5]]),
             any_sentence,
-            encodes_once(any_sentence),
+            scripted_models.encodes_once(any_sentence),
         ],
         "batch": [
             copying("two rows that end at different steps", [[5, 0, 0], [6, 8, 4]]),
@@ -84,11 +78,11 @@ exercise = Exercise(
             Rule(
                 "It goes on calling `decode` after every row has ended.",
                 any_batch,
-                afterwards(lambda model: max(model.prefix_lengths) <= 5),
+                scripted_models.afterwards(lambda model: max(model.prefix_lengths) <= 5),
             ),
             *conventions(any_batch, gradients=False),
         ],
-        "eval_mode": [any_sentence, *mode_rules(any_sentence)],
+        "eval_mode": [any_sentence, *scripted_models.mode_rules(any_sentence)],
     },
     hints=(
         "Start with one sentence. What is the decoder's first input, and which position of its "
@@ -100,7 +94,7 @@ exercise = Exercise(
         "and leave when all are set. Drop the first column at the end.",
     ),
     mistakes=[
-        BOS_IN_RESULT.with_code(
+        scripted_models.BOS_IN_RESULT.with_code(
             {RESULT: "return tokens"}, {RESULT: "return tokens[:, :max_length]"}
         ),
         Mistake(
@@ -128,7 +122,7 @@ exercise = Exercise(
             "Pass the whole prefix, from BOS on, at every step.",
             code=[{"decode(tokens,": "decode(tokens[:, -1:],"}],
         ),
-        PADS_WITH_ZERO.with_code({PAD: ".masked_fill(ended, 0)"}),
+        scripted_models.PADS_WITH_ZERO.with_code({PAD: ".masked_fill(ended, 0)"}),
         Mistake(
             "pads-with-eos",
             "A row that has ended gets more EOS tokens. It should get padding.",
@@ -186,7 +180,7 @@ exercise = Exercise(
             "`max_length` does not stop your loop. A model that never says EOS would run for ever.",
             "Count the steps, and stop after `max_length` of them.",
             code=[{"range(max_length)": "range(1000)"}],
-            sign=lambda failure: failure.outcome.refusal == NEVER_STOPS,
+            sign=lambda failure: failure.outcome.refusal == scripted_models.NEVER_STOPS,
         ),
         Mistake(
             "starts-from-wrong-id",
@@ -211,6 +205,6 @@ exercise = Exercise(
             {RESULT: f"{RESULT}.cpu()"},
             hint="Pass `device=source.device` wherever you make one.",
         ),
-        *MODE_MISTAKES,
+        *scripted_models.MODE_MISTAKES,
     ],
 )

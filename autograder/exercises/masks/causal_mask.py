@@ -2,14 +2,7 @@
 
 import reference
 from autograder.checks import Case, Exercise, Mistake, between, conventions
-from autograder.exercises.masks.common import (
-    BOOLEAN,
-    FINITE_FILL,
-    TOO_LARGE_FOR_FLOAT16,
-    ZERO_TIMES_INF,
-    ZEROS_AND_ONES,
-    blocks_with,
-)
+from autograder.exercises.masks import common
 
 square = Case("a longer sentence", length=between(5, 40))
 with_past = Case("any length, after any past", length=between(2, 9), past=between(10, 30))
@@ -81,10 +74,10 @@ exercise = Exercise(
             "return a new tensor, so keep what they return.",
             code=[{"-math.inf": "0.0"}],
         ),
-        ZERO_TIMES_INF.with_code(
+        common.ZERO_TIMES_INF.with_code(
             {"blocked.triu(past + 1)": "blocked * torch.ones_like(blocked).triu(past + 1)"}
         ),
-        ZEROS_AND_ONES.with_code(
+        common.ZEROS_AND_ONES.with_code(
             {"-math.inf": "1.0", "triu(past + 1)": "tril(past)"}, {"-math.inf": "1.0"}
         ),
         Mistake(
@@ -136,10 +129,10 @@ exercise = Exercise(
             "their weight.",
             'Block with `float("-inf")`.',
             code=[{"-math.inf": "-1e-9"}],
-            sign=lambda failure: blocks_with(failure, -1e-3, -1e-45),
+            sign=lambda failure: common.blocks_with(failure, -1e-3, -1e-45),
         ),
-        TOO_LARGE_FOR_FLOAT16.with_code({"-math.inf": "-1e9"}),
-        FINITE_FILL.with_code({"-math.inf": "-1e4"}),
-        BOOLEAN,
+        common.TOO_LARGE_FOR_FLOAT16.with_code({"-math.inf": "-1e9"}),
+        common.FINITE_FILL.with_code({"-math.inf": "-1e4"}),
+        common.BOOLEAN,
     ],
 )

@@ -3,20 +3,7 @@
 import reference
 from autograder.checks import Case, Exercise, Mistake, conventions, given, tokens
 from autograder.exercises.common.mistakes import CPU_TENSOR, WRONG_PAD_ID
-from autograder.exercises.masks.common import (
-    BLOCKS_QUERIES,
-    BLOCKS_ROWS_AND_COLUMNS,
-    BOOLEAN,
-    FINITE_FILL,
-    MISSING_HEAD_AXIS,
-    TOO_LARGE_FOR_FLOAT16,
-    any_batch,
-    as_many_as_long,
-    one_token,
-    padded_with_7,
-    padding_inside,
-    two_sentences,
-)
+from autograder.exercises.masks import common
 
 PADDING = "padding_mask(ids, pad_id, dtype)"
 unpadded = Case("a batch without padding", ids=tokens(50, 0, batch=3, key=6), pad_id=0)
@@ -28,16 +15,16 @@ exercise = Exercise(
     checks={
         "future": [
             Case("one sentence", ids=given([[5, 8, 3]], "batch", "key"), pad_id=0),
-            one_token,
+            common.one_token,
             unpadded,
         ],
         "padding": [
-            two_sentences,
-            padded_with_7,
-            padding_inside,
-            as_many_as_long,
-            any_batch,
-            *conventions(any_batch, gradients=False),
+            common.two_sentences,
+            common.padded_with_7,
+            common.padding_inside,
+            common.as_many_as_long,
+            common.any_batch,
+            *conventions(common.any_batch, gradients=False),
         ],
     },
     hints=(
@@ -55,9 +42,9 @@ exercise = Exercise(
             "With additive masks there is no logic to get wrong: add them.",
             code=[{f"future + {PADDING}": f"torch.maximum(future, {PADDING})"}],
         ),
-        BLOCKS_QUERIES.with_code({PADDING: f"{PADDING}.mT"}),
-        BLOCKS_ROWS_AND_COLUMNS.with_code({PADDING: f"{PADDING} + {PADDING}.mT"}),
-        MISSING_HEAD_AXIS.with_code({PADDING: f"{PADDING}[:, 0]"}),
+        common.BLOCKS_QUERIES.with_code({PADDING: f"{PADDING}.mT"}),
+        common.BLOCKS_ROWS_AND_COLUMNS.with_code({PADDING: f"{PADDING} + {PADDING}.mT"}),
+        common.MISSING_HEAD_AXIS.with_code({PADDING: f"{PADDING}[:, 0]"}),
         WRONG_PAD_ID.with_code({"(ids, pad_id, dtype)": "(ids, 0, dtype)"}),
         Mistake(
             "decoder-mask-ignores-padding",
@@ -95,10 +82,10 @@ exercise = Exercise(
             "Use `-inf` in both masks: added to itself, it stays `-inf`.",
             code=[{f"future + {PADDING}": f"future.nan_to_num() + {PADDING}.nan_to_num()"}],
         ),
-        TOO_LARGE_FOR_FLOAT16.with_code(
+        common.TOO_LARGE_FOR_FLOAT16.with_code(
             {f"future + {PADDING}": f"(future + {PADDING}).clamp(min=-1e9)"}
         ),
-        FINITE_FILL,
-        BOOLEAN,
+        common.FINITE_FILL,
+        common.BOOLEAN,
     ],
 )

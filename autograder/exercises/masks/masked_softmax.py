@@ -19,13 +19,7 @@ from autograder.checks import (
     given,
     sums_to_one,
 )
-from autograder.exercises.common.mistakes import (
-    BLOCKED_WITH_ZERO,
-    FLOAT16_OVERFLOW,
-    MASK_AFTER_SOFTMAX,
-    MASK_DISCARDED,
-    SOFTMAX_OVER_QUERIES,
-)
+from autograder.exercises.common import mistakes
 
 some_blocked = Case(
     "a padded batch, with three heads",
@@ -91,7 +85,7 @@ exercise = Exercise(
         "take the softmax of the sum, and set the weights to 0 there.",
     ),
     mistakes=[
-        MASK_AFTER_SOFTMAX.with_code(
+        mistakes.MASK_AFTER_SOFTMAX.with_code(
             {WEIGHTS: "softmax(scores, dim=-1).masked_fill(mask.isinf(), 0)"},
             {WEIGHTS: "softmax(scores, dim=-1) + mask"},
             {WEIGHTS: "softmax(scores, dim=-1) + mask", EMPTY_ROWS: "weights"},
@@ -119,12 +113,12 @@ exercise = Exercise(
             "Keep the NaN from being made: open the wholly blocked rows before softmax.",
             code=[{"mask.masked_fill(empty, 0)": "mask"}],
         ),
-        SOFTMAX_OVER_QUERIES.with_code({"0), dim=-1)": "0), dim=-2)"}),
-        MASK_DISCARDED.with_code(
+        mistakes.SOFTMAX_OVER_QUERIES.with_code({"0), dim=-1)": "0), dim=-2)"}),
+        mistakes.MASK_DISCARDED.with_code(
             {" + mask.masked_fill(empty, 0)": ""},
             {" + mask.masked_fill(empty, 0)": "", EMPTY_ROWS: "weights"},
         ),
-        BLOCKED_WITH_ZERO.with_code(
+        mistakes.BLOCKED_WITH_ZERO.with_code(
             {WEIGHTS: "softmax(scores.masked_fill(mask.isinf(), 0), dim=-1)"}
         ),
         Mistake(
@@ -135,7 +129,7 @@ exercise = Exercise(
                 {WEIGHTS: "(e := (scores + mask).exp()) / e.sum(-1, True).masked_fill(empty, 1)"}
             ],
         ),
-        FLOAT16_OVERFLOW.with_code(
+        mistakes.FLOAT16_OVERFLOW.with_code(
             {WEIGHTS: "softmax(scores.masked_fill(mask.isinf(), -1e9), dim=-1)"},
             hint="No large constant is needed: leave `-inf` as it is, and open only the empty "
             "rows.",

@@ -3,22 +3,7 @@
 import reference
 from autograder.checks import Case, Exercise, Mistake, between, conventions, given, tokens
 from autograder.exercises.common.mistakes import CPU_TENSOR, WRONG_PAD_ID
-from autograder.exercises.masks.common import (
-    BLOCKS_QUERIES,
-    BLOCKS_ROWS_AND_COLUMNS,
-    BOOLEAN,
-    FINITE_FILL,
-    MISSING_HEAD_AXIS,
-    TOO_LARGE_FOR_FLOAT16,
-    ZERO_TIMES_INF,
-    ZEROS_AND_ONES,
-    any_batch,
-    as_many_as_long,
-    one_token,
-    padded_with_7,
-    padding_inside,
-    two_sentences,
-)
+from autograder.exercises.masks import common
 
 scattered = Case("any id as padding", ids=tokens(4, batch=5, key=12), pad_id=between(0, 3))
 
@@ -28,16 +13,16 @@ exercise = Exercise(
     points={"keys": 2},
     checks={
         "keys": [
-            two_sentences,
-            padded_with_7,
-            padding_inside,
+            common.two_sentences,
+            common.padded_with_7,
+            common.padding_inside,
             Case("padding on the left", ids=given([[3, 3, 5, 4]], "batch", "key"), pad_id=3),
             Case("a negative padding id", ids=given([[3, 0, -1]], "batch", "key"), pad_id=-1),
-            one_token,
-            as_many_as_long,
-            any_batch,
+            common.one_token,
+            common.as_many_as_long,
+            common.any_batch,
             scattered,
-            *conventions(any_batch, gradients=False),
+            *conventions(common.any_batch, gradients=False),
         ]
     },
     hints=(
@@ -48,12 +33,12 @@ exercise = Exercise(
         "a condition holds, and each `None` in an index adds an axis.",
     ),
     mistakes=[
-        BLOCKS_QUERIES.with_code({"[:, None, None, :]": "[:, None, :, None]"}),
+        common.BLOCKS_QUERIES.with_code({"[:, None, None, :]": "[:, None, :, None]"}),
         WRONG_PAD_ID.with_code(*({"== pad_id": f"== {fixed}"} for fixed in (0, 1, 2, 3))),
-        MISSING_HEAD_AXIS.with_code(
+        common.MISSING_HEAD_AXIS.with_code(
             *({"[:, None, None, :]": index} for index in ("[:, None, :]", ""))
         ),
-        BLOCKS_ROWS_AND_COLUMNS.with_code(
+        common.BLOCKS_ROWS_AND_COLUMNS.with_code(
             {"[:, None, None, :]": "[:, None, None, :] + mask[:, None, :, None]"}
         ),
         Mistake(
@@ -62,7 +47,7 @@ exercise = Exercise(
             "`masked_fill` fills where its condition is True, so that should be True on padding.",
             code=[{"== pad_id": "!= pad_id"}],
         ),
-        ZERO_TIMES_INF.with_code(
+        common.ZERO_TIMES_INF.with_code(
             {".masked_fill(ids == pad_id, -math.inf)": " + (ids == pad_id) * -math.inf"}
         ),
         Mistake(
@@ -91,9 +76,9 @@ exercise = Exercise(
             {"return mask": "return mask.cpu()"},
             hint="Pass `device=ids.device`, or use `torch.zeros_like`.",
         ),
-        ZEROS_AND_ONES.with_code({"-math.inf": "1.0"}),
-        TOO_LARGE_FOR_FLOAT16.with_code({"-math.inf": "-1e9"}),
-        FINITE_FILL.with_code({"-math.inf": "-1e4"}),
-        BOOLEAN,
+        common.ZEROS_AND_ONES.with_code({"-math.inf": "1.0"}),
+        common.TOO_LARGE_FOR_FLOAT16.with_code({"-math.inf": "-1e9"}),
+        common.FINITE_FILL.with_code({"-math.inf": "-1e4"}),
+        common.BOOLEAN,
     ],
 )

@@ -23,14 +23,8 @@ from autograder.checks import (
     sums_to_one,
 )
 from autograder.checks.editing import Edits
+from autograder.exercises.common import mistakes
 from autograder.exercises.common.layers import makes_no_layer_in_forward
-from autograder.exercises.common.mistakes import (
-    BIAS_MISSING,
-    LAYER_BUILT_IN_FORWARD,
-    ONE_RESULT,
-    PAIR_NOT_UNPACKED,
-    SUPER_INIT_MISSING,
-)
 from autograder.exercises.multi_head.common import MERGE_WITHOUT_TRANSPOSE, SPLIT_WITHOUT_TRANSPOSE
 
 
@@ -290,12 +284,12 @@ exercise = Exercise(
                 {"self.v_proj(": "("},
             ],
         ),
-        ONE_RESULT.with_code({")), weights": "))"}),
-        PAIR_NOT_UNPACKED.with_code({"mixed, weights =": "mixed = weights ="}),
-        LAYER_BUILT_IN_FORWARD.with_code(
+        mistakes.ONE_RESULT.with_code({")), weights": "))"}),
+        mistakes.PAIR_NOT_UNPACKED.with_code({"mixed, weights =": "mixed = weights ="}),
+        mistakes.LAYER_BUILT_IN_FORWARD.with_code(
             made_late(*"qkv", "out"), made_late(*"qkv"), made_late("out")
         ),
-        BIAS_MISSING.with_code({"(d_model, d_model)": "(d_model, d_model, bias=False)"}),
-        SUPER_INIT_MISSING,
+        mistakes.BIAS_MISSING.with_code({"(d_model, d_model)": "(d_model, d_model, bias=False)"}),
+        mistakes.SUPER_INIT_MISSING,
     ],
 )

@@ -2,14 +2,8 @@
 
 import reference
 from autograder.checks import Exercise, Mistake, conventions, no_future_leak, stopped_with
+from autograder.exercises.common import mistakes
 from autograder.exercises.common.layers import decoding, reads_no_source_padding
-from autograder.exercises.common.mistakes import (
-    CAUSAL_MASK_NOT_PASSED,
-    DROPOUT_RATE_IGNORED,
-    MASKS_SWAPPED,
-    SOURCE_MASK_MISSING,
-    SUPER_INIT_MISSING,
-)
 
 both_padded = decoding("both sentences are padded", [5, 2, 4], [3, 7, 6], layers=2)
 one_layer = decoding("one layer, with padding", [5, 2, 4], [3, 7, 6], layers=1)
@@ -52,10 +46,10 @@ exercise = Exercise(
             "Each layer reads the result of the layer before it.",
             code=[{"x = layer(": "y = layer(", "return x": "return y"}],
         ),
-        SOURCE_MASK_MISSING.with_code(
+        mistakes.SOURCE_MASK_MISSING.with_code(
             {"self_mask, memory_mask)": "self_mask, None)"}, {STEP: f"{STEP}; memory_mask = None"}
         ),
-        CAUSAL_MASK_NOT_PASSED.with_code(
+        mistakes.CAUSAL_MASK_NOT_PASSED.with_code(
             {"memory, self_mask, memory_mask)": "memory, None, memory_mask)"},
             {STEP: f"{STEP}; self_mask = None"},
         ),
@@ -141,12 +135,12 @@ exercise = Exercise(
             code=[{LOOP: "for layer in [nn.Sequential(*self.layers)]"}],
             sign=stopped_with(r"Sequential\.forward\(\) takes|Module \[ModuleList\] is missing"),
         ),
-        MASKS_SWAPPED.with_code(
+        mistakes.MASKS_SWAPPED.with_code(
             {"memory, self_mask, memory_mask)": "memory, memory_mask, self_mask)"}
         ),
-        DROPOUT_RATE_IGNORED.with_code(
+        mistakes.DROPOUT_RATE_IGNORED.with_code(
             *({"d_ff, dropout)": f"d_ff, {rate})"} for rate in (0.0, 0.1))
         ),
-        SUPER_INIT_MISSING,
+        mistakes.SUPER_INIT_MISSING,
     ],
 )

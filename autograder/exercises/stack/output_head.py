@@ -16,11 +16,7 @@ from autograder.checks import (
     given,
     sums_to_one,
 )
-from autograder.exercises.common.mistakes import (
-    BIAS_MISSING,
-    LAST_POSITION_ONLY,
-    SUPER_INIT_MISSING,
-)
+from autograder.exercises.common import mistakes
 
 
 def probabilities(head: Any, x: Tensor) -> Any:
@@ -116,7 +112,7 @@ exercise = Exercise(
             "Use a plain softmax.",
             code=[{SOFTMAX: "self(x).log_softmax(-1)"}, {SOFTMAX: "self(x)"}],
         ),
-        LAST_POSITION_ONLY.with_code(
+        mistakes.LAST_POSITION_ONLY.with_code(
             *({"proj(x)": f"proj(x[:, {last}])"} for last in ("-1", "-1:"))
         ),
         Mistake(
@@ -132,7 +128,7 @@ exercise = Exercise(
             "`nn.Linear` takes the width that comes in, and then the width that goes out.",
             code=[{"(d_model, vocab_size)": "(vocab_size, d_model)"}],
         ),
-        BIAS_MISSING.with_code({"vocab_size)\n": "vocab_size, bias=False)\n"}),
-        SUPER_INIT_MISSING,
+        mistakes.BIAS_MISSING.with_code({"vocab_size)\n": "vocab_size, bias=False)\n"}),
+        mistakes.SUPER_INIT_MISSING,
     ],
 )

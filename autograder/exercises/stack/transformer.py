@@ -23,17 +23,7 @@ from autograder.checks import (
     sentences_stay_apart,
     tokens,
 )
-from autograder.exercises.common.mistakes import (
-    CAUSAL_MASK_IN_ENCODER,
-    CAUSAL_MASK_NOT_PASSED,
-    CPU_TENSOR,
-    DROPOUT_RATE_IGNORED,
-    LAST_POSITION_ONLY,
-    MASK_DTYPE_IGNORED,
-    MASKS_SWAPPED,
-    SCALED_TWICE,
-    SOURCE_MASK_MISSING,
-)
+from autograder.exercises.common import mistakes
 
 PAD = 9
 SMALL = reference.Config(13, 11, PAD, layers=1, d_model=8, heads=2, d_ff=6, dropout=0.25)
@@ -185,7 +175,9 @@ exercise = Exercise(
                 {f"self.positions({TARGET_X})": TARGET_X},
             ],
         ),
-        SOURCE_MASK_MISSING.with_code({f"memory_mask = {SOURCE_MASK}": "memory_mask = None"}),
+        mistakes.SOURCE_MASK_MISSING.with_code(
+            {f"memory_mask = {SOURCE_MASK}": "memory_mask = None"}
+        ),
         Mistake(
             "encoder-mask-missing",
             "Your encoder reads the source's padding, so the memory of a sentence depends on how "
@@ -210,7 +202,7 @@ exercise = Exercise(
             "`decoder_mask` blocks both.",
             code=[{TARGET_MASK: "causal_mask(x.size(1), device=x.device, dtype=x.dtype)"}],
         ),
-        CAUSAL_MASK_NOT_PASSED.with_code(*UNMASKED),
+        mistakes.CAUSAL_MASK_NOT_PASSED.with_code(*UNMASKED),
         Mistake(
             "no-causal-mask-at-inference",
             "In eval mode, your decoder sees the future. It needs the causal mask even when only "
@@ -238,11 +230,11 @@ exercise = Exercise(
             "`decode` ends with the head.",
             code=[{"self.head(x)": "x"}],
         ),
-        LAST_POSITION_ONLY.with_code(
+        mistakes.LAST_POSITION_ONLY.with_code(
             {"self.head(x)": "self.head(x[:, -1])"},
             hint="Give the head the whole of the decoder's result.",
         ),
-        SCALED_TWICE.with_code(
+        mistakes.SCALED_TWICE.with_code(
             {x: f"{x} * self.config.d_model**0.5" for x in (SOURCE_X, TARGET_X)},
             hint="Pass its result straight to `self.positions`.",
         ),
@@ -255,7 +247,7 @@ exercise = Exercise(
                 {SOURCE_X: "self.target_embedding(source)"},
             ],
         ),
-        CAUSAL_MASK_IN_ENCODER.with_code(
+        mistakes.CAUSAL_MASK_IN_ENCODER.with_code(
             {"encoder(x, padding_mask": "encoder(x, decoder_mask"},
             hint="The encoder blocks only padding.",
         ),
@@ -265,7 +257,7 @@ exercise = Exercise(
             "That is why `decode` is given `source`.",
             code=[{f"memory_mask = {SOURCE_MASK}": f"memory_mask = {ONLY_PADDING}"}],
         ),
-        MASKS_SWAPPED.with_code(
+        mistakes.MASKS_SWAPPED.with_code(
             {"memory, self_mask, memory_mask)": "memory, memory_mask, self_mask)"},
             {"memory, self_mask, memory_mask)": "memory, self_mask, self_mask)"},
         ),
@@ -301,13 +293,13 @@ exercise = Exercise(
                 {"Embedding(config.source": "Embedding(config.target"},
             ],
         ),
-        DROPOUT_RATE_IGNORED.with_code(
+        mistakes.DROPOUT_RATE_IGNORED.with_code(
             {"config.dropout": "0.0"},
             {"config.dropout": "0.1"},
             {"max_length, config.dropout": "max_length, 0.0"},
         ),
-        MASK_DTYPE_IGNORED.with_code({", x.dtype": ""}),
-        CPU_TENSOR.with_code(
+        mistakes.MASK_DTYPE_IGNORED.with_code({", x.dtype": ""}),
+        mistakes.CPU_TENSOR.with_code(
             {TARGET_MASK: f"causal_mask(x.size(1), dtype=x.dtype) + {ONLY_PADDING}"},
             hint="`decoder_mask` follows the device of its ids. `causal_mask` must be told the "
             "device.",
