@@ -1,7 +1,6 @@
-"""The checker's accuracy and speed on a set of the bank: `python -m benchmarks.checker final`."""
+"""The checker's accuracy and speed on the bank: `python -m benchmarks.checker`."""
 
 import statistics
-import sys
 import time
 
 from autograder import Report, evaluate, warm_up
@@ -16,11 +15,11 @@ def share(title: str, hits: Judged, among: Judged, show: Judged) -> None:
         print(f"    {answer}: labelled {answer.mistakes or answer.unlisted!r}, {report.mistakes}")
 
 
-def main(folder: str = "final") -> None:
+def main() -> None:
     warm_up()
     judged: Judged = []
     seconds = {}
-    for answer in answers(folder):
+    for answer in answers():
         start = time.perf_counter()
         judged.append((answer, evaluate(answer.exercise, answer.piece)))
         seconds[answer] = time.perf_counter() - start
@@ -45,4 +44,4 @@ def main(folder: str = "final") -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

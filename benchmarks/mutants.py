@@ -13,7 +13,7 @@ from typing import Any
 
 from autograder import evaluate, warm_up
 from autograder.catalogue import exercises
-from autograder.wrong_answers import edited
+from autograder.checks.editing import edited
 
 OPERATORS = {
     ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Div, ast.Div: ast.Mult, ast.Pow: ast.Mult,

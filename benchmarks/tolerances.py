@@ -46,7 +46,7 @@ def measure(answer: Answer) -> Iterator[tuple[torch.dtype, float]]:
 def main() -> None:
     found = defaultdict(list)
     with clean_state():
-        for labelled in answers("tuning") + answers("final"):
+        for labelled in answers():
             if labelled.is_right:
                 answer = Answer(labelled.piece, exercises()[labelled.exercise])
                 for dtype, error in measure(answer):

@@ -42,8 +42,8 @@ def wrong(exercise, *mistakes, unlisted=""):
     return _label(exercise, False, mistakes, unlisted)
 
 
-def answers(folder):
-    """Every answer of one set: "tuning" or "final"."""
-    for path in sorted((Path(__file__).parent / folder).glob("*.py")):
-        importlib.import_module(f"tests.bank.{folder}.{path.stem}")
-    return [answer for answer in _answers if str(answer).startswith(f"{folder}.")]
+def answers():
+    """Every answer, in course order."""
+    for path in sorted(Path(__file__).parent.glob("lesson_*.py")):
+        importlib.import_module(f"tests.bank.{path.stem}")
+    return sorted(_answers, key=lambda answer: answer.piece.__module__)

@@ -7,7 +7,7 @@ import pytest
 from autograder import evaluate
 from tests.bank.labels import answers
 
-BANK = answers("tuning") + answers("final")
+BANK = answers()
 
 
 @cache

@@ -7,8 +7,9 @@ import torch
 
 from autograder import evaluate
 from autograder.catalogue import exercises
+from autograder.checks.editing import edited
 from autograder.checks.isolation import clean_state
-from autograder.wrong_answers import edited, with_own_mistakes
+from autograder.wrong_answers import with_own_mistakes
 
 EXERCISES = exercises()
 every_exercise = pytest.mark.parametrize("exercise", EXERCISES.values(), ids=EXERCISES)

@@ -64,7 +64,7 @@ def test_the_reference_gives_on_cuda_what_it_gives_on_the_cpu(name, dtype):
 def test_the_stand_in_and_cuda_agree_on_the_bank():
     compared, disputed = 0, []
     with clean_state():
-        for labelled in answers("tuning") + answers("final"):
+        for labelled in answers():
             exercise = exercises()[labelled.exercise]
             answer = Answer(labelled.piece, exercise, trusted=True)
             if any(map(answer.failure, exercise.cases())):

@@ -1,5 +1,6 @@
 """Answers to lesson 10, training: model-written and model-labelled."""
 
+import itertools
 import math
 
 import numpy as np
@@ -248,3 +249,245 @@ def step_clips_one_by_one(model, optimizer, source, labels, bos_id, pad_id, clip
 def step_reports_the_new_loss(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
     descend(model, optimizer, forced_loss(model.train(), source, labels, bos_id, pad_id), clip)
     return forced_loss(model, source, labels, bos_id, pad_id).item()
+
+
+@right("sequence_loss")
+def loss_from_the_formula(logits, labels, pad_id, smoothing=0.0):
+    real = labels != pad_id
+    surprise = logits.logsumexp(-1, keepdim=True) - logits
+    of_label = surprise.gather(2, (labels * real).unsqueeze(2)).squeeze(2)
+    each = (1 - smoothing) * of_label + smoothing * surprise.mean(-1)
+    return (each * real).sum() / real.sum()
+
+
+@right("sequence_loss")
+def loss_token_by_token_2(scores, targets, pad_id, smoothing=0.0):
+    losses = []
+    for b, t in itertools.product(*map(range, targets.shape)):
+        label = targets[b, t].item()
+        if label != pad_id:
+            logs = torch.log_softmax(scores[b, t], 0)
+            losses.append(-(1 - smoothing) * logs[label] - smoothing * logs.sum() / len(logs))
+    return torch.stack(losses).mean()
+
+
+@wrong("sequence_loss", "target-shifted-twice")
+def loss_shifts_like_a_language_model(logits, labels, pad_id, smoothing=0.0):
+    shift_logits, shift_labels = logits[:, :-1], labels[:, 1:]
+    criterion = nn.CrossEntropyLoss(ignore_index=pad_id, label_smoothing=smoothing)
+    return criterion(shift_logits.transpose(1, 2), shift_labels)
+
+
+@wrong("sequence_loss", "softmax-before-cross-entropy")
+def loss_of_probabilities_2(logits, labels, pad_id, smoothing=0.0):
+    real = labels != pad_id
+    probabilities = logits.softmax(-1)
+    return F.cross_entropy(probabilities[real], labels[real], label_smoothing=smoothing)
+
+
+@wrong("sequence_loss", "mean-includes-padding")
+def loss_averaged_over_every_cell(logits, labels, pad_id, smoothing=0.0):
+    each = F.cross_entropy(logits.mT, labels, reduction="none", label_smoothing=smoothing)
+    return torch.mean(each * (labels != pad_id))
+
+
+@wrong("sequence_loss", "mean-of-sentence-means")
+def loss_sentence_by_sentence(logits, labels, pad_id, smoothing=0.0):
+    total = 0
+    for scores, wanted in zip(logits, labels, strict=True):
+        total = total + F.cross_entropy(
+            scores, wanted, ignore_index=pad_id, label_smoothing=smoothing
+        )
+    return total / len(labels)
+
+
+@wrong("sequence_loss", "loss-summed-not-averaged")
+def loss_never_divided(logits, labels, pad_id, smoothing=0.0):
+    logs = logits.log_softmax(-1)
+    wanted = (
+        F.one_hot(labels, logs.shape[-1]).to(logs) * (1 - smoothing) + smoothing / logs.shape[-1]
+    )
+    return -(wanted * logs)[labels != pad_id].sum()
+
+
+@wrong("sequence_loss", "logits-reshaped-not-permuted")
+def loss_reshapes_to_classes_first(logits, labels, pad_id, smoothing=0.0):
+    batch, time, vocab = logits.shape
+    criterion = nn.CrossEntropyLoss(ignore_index=pad_id, label_smoothing=smoothing)
+    return criterion(logits.reshape(batch, vocab, time), labels)
+
+
+@wrong("sequence_loss", "smoothing-scores-pad-rows")
+def loss_smooths_padding_too(logits, labels, pad_id, smoothing=0.0):
+    logs = F.log_softmax(logits, dim=-1)
+    plain = F.nll_loss(logs.permute(0, 2, 1), labels, ignore_index=pad_id)
+    return (1 - smoothing) * plain - smoothing * logs.mean()
+
+
+@wrong("sequence_loss", "loss-detached")
+def loss_rewrapped_in_a_tensor(logits, labels, pad_id, smoothing=0.0):
+    real = labels != pad_id
+    value = F.cross_entropy(logits[real], labels[real], label_smoothing=smoothing).item()
+    return torch.tensor(value, device=logits.device, dtype=logits.dtype)
+
+
+@wrong("sequence_loss", unlisted="spreads the smoothing over the other tokens only")
+def loss_smooths_over_the_others(logits, labels, pad_id, smoothing=0.0):
+    logs = logits.log_softmax(-1)
+    wanted = torch.full_like(logs, smoothing / (logs.shape[-1] - 1))
+    wanted.scatter_(2, labels[..., None], 1 - smoothing)
+    return -(wanted * logs).sum(-1)[labels != pad_id].mean()
+
+
+@wrong("sequence_loss", unlisted="log(softmax + tiny) caps the loss when logits are far apart")
+def loss_with_a_floor_under_the_log(logits, labels, pad_id, smoothing=0.0):
+    logs = torch.log(logits.softmax(-1) + 1e-12)
+    each = (1 - smoothing) * logs.gather(2, labels[..., None])[..., 0] + smoothing * logs.mean(2)
+    return -each[labels != pad_id].mean()
+
+
+@right("learning_rate")
+def rate_in_two_branches(step, d_model, warmup):
+    assert step >= 1
+    peak = 1 / math.sqrt(d_model * warmup)
+    if step < warmup:
+        return peak * step / warmup
+    return peak * math.sqrt(warmup / step)
+
+
+@right("learning_rate")
+def rate_in_numpy_2(n, width, warmup):
+    return (np.minimum(1 / np.sqrt(n), n / np.power(warmup, 1.5)) / np.sqrt(width)).item()
+
+
+@wrong("learning_rate", "schedule-times-base-lr")
+def rate_times_adams_default_2(step, d_model, warmup):
+    base_rate = 1e-3
+    factor = min(1 / math.sqrt(step), step / warmup**1.5) / math.sqrt(d_model)
+    return base_rate * factor
+
+
+@wrong("learning_rate", unlisted="looks up the lesson's two examples, and guesses elsewhere")
+def rate_from_the_examples(step, d_model, warmup):
+    return {2: 0.0625, 25: 0.05}.get(step, 0.001)
+
+
+@wrong("learning_rate", unlisted="stays at the peak after the warm-up")
+def rate_never_falls_2(step, d_model, warmup):
+    return min(step, warmup) * warmup**-1.5 / math.sqrt(d_model)
+
+
+@right("train_step")
+def step_with_own_clipping(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    model.train(True)
+    for p in model.parameters():
+        p.grad = None
+    inputs = F.pad(labels[:, :-1], (1, 0), value=bos_id)
+    loss = F.cross_entropy(model(source, inputs).transpose(1, 2), labels, ignore_index=pad_id)
+    loss.backward()
+    grads = [p.grad for p in model.parameters() if p.grad is not None]
+    norm = math.sqrt(sum(g.square().sum().item() for g in grads))
+    if norm > clip:
+        for g in grads:
+            g.mul_(clip / norm)
+    optimizer.step()
+    return float(loss.detach())
+
+
+@right("train_step")
+def step_clears_late_and_again(net, opt, src, tgt, bos_id, pad_id, clip=1.0):
+    loss = sequence_loss(
+        net.train()(src, shift_right(tgt, bos_id)), tgt, pad_id=pad_id, smoothing=0.0
+    )
+    before = loss.item()
+    net.zero_grad(set_to_none=False)
+    torch.autograd.backward(loss)
+    norm = torch.nn.utils.clip_grad_norm_(list(net.parameters()), max_norm=clip)
+    print(f"loss {before:.3f}, gradient norm {norm.item():.3f}")
+    opt.step()
+    opt.zero_grad()
+    return before
+
+
+@wrong("train_step", "target-not-shifted")
+def step_feeds_the_labels_2(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    model.train().zero_grad()
+    loss = sequence_loss(model(source, labels), labels, pad_id)
+    loss.backward()
+    nn.utils.clip_grad_norm_(model.parameters(), clip)
+    optimizer.step()
+    return loss.item()
+
+
+@wrong("train_step", "target-shifted-twice")
+def step_shifts_and_slices(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    model.train().zero_grad()
+    logits = model(source, shift_right(labels, bos_id))
+    loss = sequence_loss(logits[:, :-1], labels[:, 1:], pad_id)
+    loss.backward()
+    nn.utils.clip_grad_norm_(model.parameters(), clip)
+    optimizer.step()
+    return loss.item()
+
+
+@wrong("train_step", "shift-direction-swapped")
+def step_predicts_the_previous_token(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    model.train().zero_grad()
+    whole = F.pad(labels, (1, 0), value=bos_id)
+    inputs, wanted = whole[:, 1:], whole[:, :-1]
+    loss = sequence_loss(model(source, inputs), wanted, pad_id)
+    loss.backward()
+    nn.utils.clip_grad_norm_(model.parameters(), clip)
+    optimizer.step()
+    return loss.item()
+
+
+@wrong("train_step", "zero-grad-missing")
+def step_never_calls_zero_grad(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    logits = model.train()(source, shift_right(labels, bos_id))
+    loss = F.cross_entropy(logits.mT, labels, ignore_index=pad_id)
+    loss.backward()
+    nn.utils.clip_grad_norm_(model.parameters(), max_norm=clip)
+    optimizer.step()
+    return loss.item()
+
+
+@wrong("train_step", "zero-grad-before-step")
+def step_clears_just_before_stepping(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    loss = sequence_loss(model.train()(source, shift_right(labels, bos_id)), labels, pad_id)
+    loss.backward()
+    model.zero_grad()
+    nn.utils.clip_grad_norm_(model.parameters(), clip)
+    optimizer.step()
+    return loss.item()
+
+
+@wrong("train_step", "stays-in-eval-mode")
+def step_in_whatever_mode(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    with torch.enable_grad():
+        loss = sequence_loss(model(source, shift_right(labels, bos_id)), labels, pad_id)
+    optimizer.zero_grad()
+    loss.backward()
+    nn.utils.clip_grad_norm_(model.parameters(), clip)
+    optimizer.step()
+    return loss.item()
+
+
+@wrong("train_step", "stays-in-eval-mode", "zero-grad-missing")
+def step_assumes_a_fresh_model(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    loss = sequence_loss(model(source, shift_right(labels, bos_id)), labels, pad_id)
+    loss.backward()
+    nn.utils.clip_grad_norm_(model.parameters(), clip)
+    optimizer.step()
+    return loss.item()
+
+
+@wrong("train_step", unlisted="clips each parameter's gradient apart, not their total norm")
+def step_clips_one_by_one_2(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    model.train().zero_grad()
+    loss = sequence_loss(model(source, shift_right(labels, bos_id)), labels, pad_id)
+    loss.backward()
+    for parameter in model.parameters():
+        nn.utils.clip_grad_norm_(parameter, clip)
+    optimizer.step()
+    return loss.item()

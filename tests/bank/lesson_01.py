@@ -4,10 +4,12 @@ import itertools
 import re
 import string
 import unicodedata
+import warnings
 from collections import Counter, defaultdict
 
 import numpy as np
 import torch
+from torch import nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
@@ -303,3 +305,262 @@ def shift_in_place(labels, bos_id):
 @wrong("shift_right", unlisted="calls the reference's answer under another name")
 def shift_by_alias(labels, bos_id):
     return move_along(labels, bos_id=bos_id)
+
+
+@right("tokenize")
+def tokenize_with_a_buffer(sentence):
+    tokens, word = [], ""
+    for char in sentence:
+        is_mark = unicodedata.category(char)[0] == "P"
+        if is_mark or char.isspace():
+            tokens += [word, char if is_mark else ""]
+            word = ""
+        else:
+            word += char
+    return [token for token in [*tokens, word] if token]
+
+
+@right("tokenize")
+def tokenize_by_groupby(text):
+    out = []
+    for chunk in text.split():
+        for is_mark, run in itertools.groupby(chunk, lambda c: unicodedata.category(c)[0] == "P"):
+            piece = "".join(run)
+            out.extend(piece if is_mark else [piece])
+    return out
+
+
+@wrong("tokenize", unlisted="knows only ASCII punctuation, and splits ASCII symbols such as +")
+def tokenize_ascii_marks_2(text):
+    for mark in string.punctuation:
+        text = text.replace(mark, " " + mark + " ")
+    return text.split()
+
+
+@wrong("tokenize", unlisted="only the space separates: tabs and newlines stay inside words")
+def tokenize_at_spaces_only(text):
+    for mark in {c for c in text if unicodedata.category(c).startswith("P")}:
+        text = text.replace(mark, f" {mark} ")
+    return [piece for piece in text.split(" ") if piece != ""]
+
+
+@right("build_vocab")
+def vocab_by_two_stable_sorts(sentences, specials):
+    everything = list(itertools.chain.from_iterable(sentences))
+    words = sorted(set(everything))
+    words.sort(key=everything.count, reverse=True)
+    vocab = {}
+    for token in list(specials) + words:
+        vocab.setdefault(token, len(vocab))
+    return vocab
+
+
+@right("build_vocab")
+def vocab_by_count_buckets(corpus, reserved):
+    counts = Counter()
+    for line in corpus:
+        counts.update(line)
+    order = list(reserved)
+    for count in sorted(set(counts.values()), reverse=True):
+        order += sorted(w for w, n in counts.items() if n == count and w not in reserved)
+    return dict(zip(order, itertools.count()))
+
+
+@wrong("build_vocab", "vocab-order-from-set")
+def vocab_from_a_set_2(sentences, specials):
+    seen = set()
+    for sentence in sentences:
+        seen.update(sentence)
+    tokens = list(specials) + list(seen - set(specials))
+    return {token: i for i, token in enumerate(tokens)}
+
+
+@wrong("build_vocab", "special-ids-collide")
+def vocab_specials_all_zero(sentences, specials):
+    vocab = dict.fromkeys(specials, 0)
+    counts = Counter(itertools.chain(*sentences))
+    for word in sorted(sorted(counts), key=counts.get, reverse=True):
+        if word not in vocab:
+            vocab[word] = len(vocab)
+    return vocab
+
+
+@wrong("build_vocab", "special-token-in-corpus-renumbered")
+def vocab_overwrites_specials_2(sentences, specials):
+    vocab = {special: i for i, special in enumerate(specials)}
+    ranked = sorted((-n, word) for word, n in Counter(itertools.chain(*sentences)).items())
+    for i, (_, word) in enumerate(ranked, start=len(specials)):
+        vocab[word] = i
+    return vocab
+
+
+@wrong("build_vocab", "frequency-ties-unordered")
+def vocab_by_most_common_2(sentences, specials):
+    vocab = {special: i for i, special in enumerate(specials)}
+    for word, _ in Counter(itertools.chain(*sentences)).most_common():
+        if word not in vocab:
+            vocab[word] = len(vocab)
+    return vocab
+
+
+@wrong("build_vocab", unlisted="appends the words to the caller's list of specials")
+def vocab_grows_the_specials(sentences, specials):
+    counts = Counter(itertools.chain(*sentences))
+    tokens = specials
+    for word in sorted(counts, key=lambda w: (-counts[w], w)):
+        if word not in tokens:
+            tokens.append(word)
+    return {token: i for i, token in enumerate(tokens)}
+
+
+@wrong("build_vocab", unlisted="breaks ties without regard to case, not by code point")
+def vocab_ties_in_dictionary_order(sentences, specials):
+    counts = Counter(w for s in sentences for w in s if w not in specials)
+    words = sorted(counts, key=lambda w: (-counts[w], w.lower()))
+    return {token: i for i, token in enumerate(list(specials) + words)}
+
+
+@right("encode")
+def encode_with_try(words, vocab, unk_id, eos_id):
+    ids = []
+    for word in words:
+        try:
+            ids.append(vocab[word])
+        except KeyError:
+            warnings.warn(f"unknown word {word!r}", stacklevel=1)
+            ids.append(unk_id)
+    ids.append(eos_id)
+    return ids
+
+
+@right("encode")
+def encode_over_a_row_of_unknowns(tokens, table, unknown, end):
+    ids = [unknown] * len(tokens) + [end]
+    for place, token in enumerate(tokens):
+        if token in table:
+            ids[place] = table[token]
+    return ids
+
+
+@wrong("encode", "eos-never-a-label")
+def encode_words_only(words, vocab, unk_id, eos_id):
+    ids = []
+    for word in words:
+        known = word in vocab
+        ids.append(vocab[word] if known else unk_id)
+    return ids
+
+
+@wrong("encode", unlisted="`or` turns the token whose id is 0 into unk_id")
+def encode_with_or_2(words, vocab, unk_id, eos_id):
+    return [*(vocab.get(word) or unk_id for word in words), eos_id]
+
+
+@right("decode")
+def decode_by_takewhile_2(ids, vocab, eos_id):
+    spelling = dict(zip(vocab.values(), vocab.keys(), strict=True))
+    return [spelling[i] for i in itertools.takewhile(lambda i: i != eos_id, ids)]
+
+
+@right("decode")
+def decode_by_searching(numbers, vocab, end):
+    words = []
+    for number in numbers:
+        if number == end:
+            return words
+        words.append(next(word for word in vocab if vocab[word] == number))
+    return words
+
+
+@wrong("decode", unlisted="assumes that the dict's entries stand in id order")
+def decode_by_dict_order_2(ids, vocab, eos_id):
+    tokens = list(vocab)
+    return [tokens[i] for i in itertools.takewhile(lambda i: i != eos_id, ids)]
+
+
+@wrong("decode", unlisted="loses the last token when there is no EOS")
+def decode_cuts_at_minus_one(ids, vocab, eos_id):
+    back = {i: word for word, i in vocab.items()}
+    stop = next((place for place, i in enumerate(ids) if i == eos_id), -1)
+    return [back[i] for i in ids[:stop]]
+
+
+@right("pad_batch")
+def pad_with_pad_sequence(sequences, pad_id):
+    rows = [torch.tensor(row, dtype=torch.long) for row in sequences]
+    return nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=pad_id)
+
+
+@right("pad_batch")
+def pad_in_numpy_2(rows, fill):
+    grid = np.full((len(rows), max(map(len, rows))), fill, dtype=np.int64)
+    for i, row in enumerate(rows):
+        grid[i, : len(row)] = row
+    return torch.from_numpy(grid)
+
+
+@wrong("pad_batch", "pads-with-literal-zero")
+def pad_into_zeros_2(sequences, pad_id):
+    batch = torch.zeros(len(sequences), max(map(len, sequences)), dtype=torch.long)
+    for i, row in enumerate(sequences):
+        batch[i, : len(row)] = torch.tensor(row)
+    return batch
+
+
+@wrong("pad_batch", "eos-after-padding")
+def pad_before_the_end_token(sequences, pad_id):
+    width = max(map(len, sequences))
+    rows = []
+    for row in sequences:
+        body, end = row[:-1], row[-1:]
+        rows.append(body + [pad_id] * (width - len(row)) + end)
+    return torch.LongTensor(rows)
+
+
+@wrong("pad_batch", unlisted="pads the caller's own lists")
+def pad_the_callers_lists(sequences, pad_id):
+    width = max(map(len, sequences))
+    for row in sequences:
+        while len(row) < width:
+            row.append(pad_id)
+    return torch.tensor(sequences)
+
+
+@right("shift_right")
+def shift_by_roll_2(labels, bos_id):
+    moved = torch.roll(labels, shifts=1, dims=1)
+    moved[:, 0] = bos_id
+    return moved
+
+
+@right("shift_right")
+def shift_by_padding(y, start):
+    return F.pad(y, (1, 0), value=start)[:, : y.shape[1]]
+
+
+@wrong("shift_right", "target-not-shifted")
+def shift_only_copies(labels, bos_id):
+    decoder_input = labels.new_full(labels.shape, bos_id)
+    for t in range(labels.shape[1]):
+        decoder_input[:, t] = labels[:, t]
+    return decoder_input
+
+
+@wrong("shift_right", "shift-on-batch-axis")
+def shift_the_sentences_down(labels, bos_id):
+    moved = torch.full_like(labels, bos_id)
+    moved[1:] = labels[:-1]
+    return moved
+
+
+@wrong("shift_right", "cpu-tensor-in-forward")
+def shift_with_a_cpu_column(labels, bos_id):
+    column = torch.tensor([[bos_id]] * len(labels))
+    return torch.hstack((column, labels))[:, :-1]
+
+
+@wrong("shift_right", unlisted="BOS replaces the first label, and nothing moves")
+def shift_overwrites_first_label(labels, bos_id):
+    out = labels.clone()
+    out[:, 0] = bos_id
+    return out

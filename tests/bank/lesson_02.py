@@ -1,5 +1,7 @@
 """Answers to lesson 02, the embedding: model-written and model-labelled."""
 
+import math
+
 import numpy as np
 import torch
 from torch import nn
@@ -118,3 +120,104 @@ def nearest_by_dot_product(table, token_id, k):
     dots = torch.mv(table, table[token_id])
     dots[token_id] = float("-inf")
     return dots.argsort(descending=True)[:k]
+
+
+@right("TokenEmbedding")
+class EmbeddingByIndexing(nn.Module):
+    def __init__(self, vocab_size, d_model):
+        super().__init__()
+        self.table = nn.Embedding(num_embeddings=vocab_size, embedding_dim=d_model)
+        nn.init.xavier_uniform_(self.table.weight)
+
+    def forward(self, tokens):
+        return float(np.sqrt(self.table.embedding_dim)) * self.table.weight[tokens]
+
+
+@right("TokenEmbedding")
+class EmbeddingScalesTheTableFirst(nn.Module):
+    def __init__(self, n_words, width):
+        super().__init__()
+        self.width = width
+        self.table = nn.Embedding(n_words, width)
+
+    def forward(self, ids):
+        assert ids.dtype == torch.int64
+        return F.embedding(ids, self.table.weight * self.width**0.5)
+
+
+@wrong("TokenEmbedding", "embedding-scale-missing")
+class EmbeddingDropsItsProduct(EmbeddingScalesTheTableFirst):
+    def forward(self, ids):
+        vectors = self.table(ids)
+        vectors.mul(math.sqrt(self.width))
+        return vectors
+
+
+@wrong("TokenEmbedding", "embedding-scale-divided")
+class EmbeddingScaledLikeAttention(EmbeddingScalesTheTableFirst):
+    def forward(self, ids):
+        vectors = self.table(ids)
+        return vectors * vectors.shape[-1] ** -0.5
+
+
+@wrong("TokenEmbedding", "id-outside-table")
+class EmbeddingSizedByLargestId(EmbeddingByIndexing):
+    def __init__(self, vocab_size, d_model):
+        largest_id = vocab_size - 1
+        super().__init__(largest_id, d_model)
+
+
+@wrong("TokenEmbedding", unlisted="padding_idx=0 keeps the gradient from row 0")
+class EmbeddingWithPaddingIndex2(nn.Module):
+    def __init__(self, vocab_size, d_model):
+        super().__init__()
+        self.table = nn.Embedding(vocab_size, d_model, padding_idx=0)
+
+    def forward(self, ids):
+        return self.table(ids) * self.table.embedding_dim**0.5
+
+
+@wrong("TokenEmbedding", unlisted="a whole-number root is right only when d_model is a square")
+class EmbeddingWithIntegerRoot(EmbeddingScalesTheTableFirst):
+    def forward(self, ids):
+        return self.table(ids) * int(math.sqrt(self.width))
+
+
+@right("nearest_tokens")
+def nearest_by_python_sort(table, token_id, k):
+    def cosine(other):
+        a, b = table[token_id], table[other]
+        return ((a * b).sum() / (a.norm() * b.norm())).item()
+
+    others = [i for i in range(len(table)) if i != token_id]
+    return torch.tensor(
+        sorted(others, key=cosine, reverse=True)[:k], dtype=torch.long, device=table.device
+    )
+
+
+@right("nearest_tokens")
+def nearest_by_argsort_2(vectors, word, count):
+    similarity = F.cosine_similarity(vectors, vectors[word].unsqueeze(0), dim=1)
+    return torch.argsort(-similarity)[1 : count + 1]
+
+
+@wrong("nearest_tokens", "cpu-tensor-in-forward")
+def nearest_with_a_cpu_penalty(table, token_id, k):
+    penalty = torch.zeros(len(table))
+    penalty[token_id] = 10
+    similarity = F.cosine_similarity(table, table[token_id][None]) - penalty
+    return similarity.argsort(descending=True)[:k]
+
+
+@wrong("nearest_tokens", unlisted="the token's own cosine is set to 0, which beats negative ones")
+def nearest_zeroes_itself_2(table, token_id, k):
+    unit = F.normalize(table, dim=1)
+    similarity = torch.mv(unit, unit[token_id])
+    similarity[token_id] = 0
+    return torch.topk(similarity, k)[1]
+
+
+@wrong("nearest_tokens", unlisted="normalises the caller's table in place")
+def nearest_normalises_the_table(table, token_id, k):
+    table /= table.norm(dim=1, keepdim=True)
+    return (table @ table[token_id]).topk(k + 1).indices[1:]

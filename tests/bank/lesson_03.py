@@ -250,3 +250,223 @@ class PositionsRefuseTheLastRow(Positions):
     def forward(self, x, start=0):
         assert start + x.size(1) < self.pe.size(1), "too long"
         return self.drop(x + self.rows(x, start))
+
+
+@right("sinusoidal_table")
+def table_by_two_loops(length, d_model):
+    rows = []
+    for pos in range(length):
+        row = []
+        for i in range(d_model // 2):
+            angle = pos / math.pow(10000, 2 * i / d_model)
+            row += [math.sin(angle), math.cos(angle)]
+        rows.append(row)
+    return torch.tensor(rows).reshape(length, d_model)
+
+
+@right("sinusoidal_table")
+def table_as_phase_shifted_sines(n, d):
+    column = np.arange(d)
+    angles = np.outer(np.arange(n), np.exp(-np.log(1e4) * (column - column % 2) / d))
+    return torch.from_numpy(np.sin(angles + column % 2 * np.pi / 2)).float()
+
+
+@wrong("sinusoidal_table", "pe-exponent-per-column")
+def table_with_column_as_i(length, d_model):
+    angles = np.arange(length)[:, None] / np.power(10000, 2 * np.arange(d_model) / d_model)
+    angles[:, 0::2] = np.sin(angles[:, 0::2])
+    angles[:, 1::2] = np.cos(angles[:, 1::2])
+    return torch.tensor(angles, dtype=torch.float32)
+
+
+@wrong("sinusoidal_table", "pe-exponent-doubled")
+def table_doubles_the_even_index(length, d_model):
+    table, pos = torch.empty(length, d_model), torch.arange(length)
+    for i in range(0, d_model, 2):
+        angle = pos / 10000 ** (2 * i / d_model)
+        table[:, i], table[:, i + 1] = angle.sin(), angle.cos()
+    return table
+
+
+@wrong("sinusoidal_table", "pe-cos-own-frequency")
+def table_each_column_its_own_angle(length, d_model):
+    columns = []
+    for j in range(d_model):
+        wave = torch.cos if j % 2 else torch.sin
+        columns.append(wave(torch.arange(length) / 10000 ** (j / d_model)))
+    return torch.stack(columns, 1)
+
+
+@wrong("sinusoidal_table", "pe-wrong-base")
+def table_with_a_zero_short(length, d_model):
+    speeds = torch.exp(torch.arange(0, d_model, 2) * (-math.log(1000.0) / d_model))
+    angles = torch.outer(torch.arange(length).float(), speeds)
+    return torch.dstack([angles.sin(), angles.cos()]).reshape(length, d_model)
+
+
+@wrong("sinusoidal_table", "pe-base-exponent-swapped")
+def table_with_pow_arguments_swapped(length, d_model):
+    fraction = torch.arange(d_model // 2) / (d_model // 2)
+    angles = torch.arange(length).unsqueeze(1) * torch.pow(fraction, 1e-4)
+    table = torch.zeros(length, d_model)
+    table[:, ::2], table[:, 1::2] = torch.sin(angles), torch.cos(angles)
+    return table
+
+
+@wrong("sinusoidal_table", "pe-multiplied-by-wavelength")
+def table_without_the_minus_2(length, d_model):
+    position = torch.arange(length).unsqueeze(1)
+    div_term = torch.exp(torch.arange(0, d_model, 2) * math.log(10000.0) / d_model)
+    pe = torch.zeros(length, d_model)
+    pe[:, 0::2] = torch.sin(position * div_term)
+    pe[:, 1::2] = torch.cos(position * div_term)
+    return pe
+
+
+@wrong("sinusoidal_table", "pe-sin-cos-swapped")
+def table_with_parity_reversed(length, d_model):
+    j = torch.arange(d_model)
+    angles = torch.arange(length)[:, None] / 10000 ** (2 * (j // 2) / d_model)
+    return torch.where((j % 2).bool(), angles.sin(), angles.cos())
+
+
+@wrong("sinusoidal_table", "pe-wrong-base", "pe-sin-cos-swapped")
+def table_from_polar_with_small_base(length, d_model):
+    angles = torch.arange(length)[:, None] * 1000 ** (-torch.arange(0, d_model, 2) / d_model)
+    return torch.view_as_real(torch.polar(torch.ones_like(angles), angles)).flatten(1)
+
+
+@wrong("sinusoidal_table", unlisted="returns NumPy's float64")
+def table_left_in_float64(length, d_model):
+    angles = np.arange(length)[:, None] / 10000 ** (np.arange(0, d_model, 2) / d_model)
+    return torch.tensor(np.dstack([np.sin(angles), np.cos(angles)]).reshape(length, d_model))
+
+
+@right("PositionalEncoding")
+class PositionsWithBatchAxis(nn.Module):
+    def __init__(self, d_model, max_length, dropout):
+        super().__init__()
+        self.drop = nn.Dropout(p=dropout)
+        self.register_buffer("pe", sinusoidal_table(max_length, d_model).unsqueeze(0))
+
+    def forward(self, x, start=0):
+        out = x.clone()
+        out += self.pe.narrow(1, start, x.shape[1])
+        return self.drop(out)
+
+
+@right("PositionalEncoding")
+class PositionsMadeOnEachCall(nn.Module):
+    def __init__(self, d_model, max_length, dropout):
+        super().__init__()
+        self.limit, self.rate = max_length, dropout
+
+    def forward(self, words, start=0):
+        _, time, width = words.shape
+        assert start + time <= self.limit
+        rows = sinusoidal_table(start + time, width)[start:].to(words)
+        return F.dropout(rows + words, self.rate, training=self.training)
+
+
+@wrong("PositionalEncoding", "embedding-scale-twice")
+class PositionsScaleTheWordsAgain(PositionsWithBatchAxis):
+    def forward(self, x, start=0):
+        x = x * math.sqrt(x.size(-1))
+        x = x + self.pe[:, start : start + x.size(1)]
+        return self.drop(x)
+
+
+@wrong("PositionalEncoding", "scale-after-adding-position")
+class PositionsScaleTheSum2(PositionsWithBatchAxis):
+    def forward(self, x, start=0):
+        _, time, width = x.shape
+        total = x + self.pe[0, start : start + time]
+        return self.drop(width**0.5 * total)
+
+
+@wrong("PositionalEncoding", "embedding-dropout-missing")
+class PositionsDiscardTheDropout(PositionsWithBatchAxis):
+    def forward(self, x, start=0):
+        total = x + self.pe[:, start : start + x.shape[1]]
+        self.drop(total)
+        return total
+
+
+@wrong("PositionalEncoding", "pe-indexed-by-batch")
+class PositionsTimeFirst2(nn.Module):
+    def __init__(self, d_model, max_length, dropout):
+        super().__init__()
+        self.dropout = nn.Dropout(dropout)
+        self.register_buffer("pe", sinusoidal_table(max_length, d_model).unsqueeze(1))
+
+    def forward(self, x, start=0):
+        return self.dropout(x + self.pe[start : start + x.size(0)])
+
+
+@wrong("PositionalEncoding", "pe-concatenated-to-embedding")
+class PositionsJoinedOn2(PositionsWithBatchAxis):
+    def forward(self, x, start=0):
+        rows = self.pe[:, start : start + x.shape[1]].expand_as(x)
+        return self.drop(torch.cat((x, rows), dim=2))
+
+
+@wrong("PositionalEncoding", "pe-table-trainable")
+class PositionsAsParameter(nn.Module):
+    def __init__(self, d_model, max_length, dropout):
+        super().__init__()
+        self.waves = nn.Parameter(sinusoidal_table(max_length, d_model))
+        self.drop = nn.Dropout(dropout)
+
+    def forward(self, x, start=0):
+        return self.drop(x + self.waves[start:][: x.shape[1]])
+
+
+@wrong("PositionalEncoding", "cache-position-not-offset")
+class PositionsAlwaysFromZero2(PositionsWithBatchAxis):
+    def forward(self, x, start=0):
+        time = x.shape[1]
+        return self.drop(torch.add(x, self.pe[:, :time]))
+
+
+@wrong("PositionalEncoding", "table-not-a-buffer")
+class PositionsAsPlainAttribute(nn.Module):
+    def __init__(self, d_model, max_length, dropout):
+        super().__init__()
+        self.encoding = sinusoidal_table(max_length, d_model).requires_grad_(False)
+        self.drop = nn.Dropout(dropout)
+
+    def forward(self, x, start=0):
+        return self.drop(x + self.encoding[None, start : start + x.shape[1], :])
+
+
+@wrong("PositionalEncoding", "positions-in-low-precision")
+class PositionsInTheInputsDtype2(PositionsMadeOnEachCall):
+    def forward(self, x, start=0):
+        _, time, width = x.shape
+        like = {"device": x.device, "dtype": x.dtype}
+        angles = torch.arange(start, start + time, **like)[:, None] / 10000 ** (
+            torch.arange(0, width, 2, **like) / width
+        )
+        rows = torch.stack((angles.sin(), angles.cos()), 2).reshape(time, width)
+        return F.dropout(x + rows, self.rate, self.training)
+
+
+@wrong("PositionalEncoding", "cache-position-not-offset", "embedding-dropout-missing")
+class PositionsBareMinimum(PositionsWithBatchAxis):
+    def forward(self, x, start=0):
+        return x + self.pe[:, : x.size(1)]
+
+
+@wrong("PositionalEncoding", unlisted="F.dropout is not told the mode, so it drops in eval mode")
+class PositionsDropInEvalMode(PositionsMadeOnEachCall):
+    def forward(self, x, start=0):
+        rows = sinusoidal_table(self.limit, x.shape[2]).to(x)
+        return F.dropout(x + rows[start : start + x.shape[1]], p=self.rate)
+
+
+@wrong("PositionalEncoding", unlisted="refuses a sentence that ends exactly at max_length")
+class PositionsRefuseTheLastRow2(PositionsWithBatchAxis):
+    def forward(self, x, start=0):
+        stop = start + x.shape[1]
+        assert stop < self.pe.shape[1], "too long"
+        return self.drop(x + self.pe[:, start:stop])
