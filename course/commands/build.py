@@ -1,5 +1,6 @@
 """`decoder-course build`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -24,7 +25,8 @@ def build(
     from course.building.syllabus import readme_with_syllabus
 
     known = sources(material.ROOT)
-    problems, files = [], {}
+    problems = []
+    files: dict[Path, str] = {}
     for name in names or known:
         try:
             if name not in known:
