@@ -2,21 +2,43 @@
 
 import os
 import secrets
+import shutil
 from pathlib import Path
 
+STREAMS = ("/dev/std*", "/dev/fd/*", "/proc/*/fd/*")  # a shell may have pointed these at a file
 
-def write_whole(path: Path, content: str | bytes) -> None:
-    """Write a file so that a kill or a full disk leaves the old one or the new one, never half."""
+
+def write_whole(path: Path, content: str | bytes, *, replace: bool = True) -> None:
+    """Write a file so that a kill or a full disk leaves the old one or the new one, never half.
+
+    A link is followed, permissions are kept, and a pipe or a device is simply written to.
+    Without `replace`, a file that is there raises FileExistsError.
+    """
     data = content.encode("utf-8", "replace") if isinstance(content, str) else content
-    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        if any(map(path.match, STREAMS)) or (path.exists() and not path.is_file()):
+            with path.open("ab") as stream:
+                stream.write(data)
+        else:
+            _swap_in(Path(os.path.realpath(path)), data, replace)
+    except OSError as error:
+        cause = error.strerror or str(error)
+        raise OSError(error.errno, cause, str(path)) from error  # not the draft's name
+
+
+def _swap_in(path: Path, data: bytes, replace: bool) -> None:
+    if not path.parent.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(4)}.part")
     try:
         with draft.open("xb") as file:
+            if path.exists() and path.stat().st_mode != draft.stat().st_mode:
+                shutil.copymode(path, draft)
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())
+            os.fsync(file.fileno())  # a network disk may only now say that it is full
+        if not replace:
+            path.touch(exist_ok=False)  # claims the name, also where there are no hard links
         draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error  # not the draft's name
     finally:
         draft.unlink(missing_ok=True)

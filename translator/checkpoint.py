@@ -1,7 +1,6 @@
 """A checkpoint is one safetensors file: weights, tokenisers, and a versioned description."""
 
 import json
-import os
 import zlib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -12,6 +11,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from decoder_course.files import write_whole
 from reference import Config, Transformer
 from translator.tokenizers import Subwords, Tokenizer, Words
 
@@ -51,14 +51,7 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
         tensors[side] = torch.frombuffer(bytearray(tokenizer.to_bytes()), dtype=torch.uint8)
     text = json.dumps(about)
     metadata = {FORMAT: text, "crc32": checksum(text, tensors)}
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial")
-    with partial.open("wb") as file:
-        file.write(safetensors.torch.save(tensors, metadata))
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    write_whole(path, safetensors.torch.save(tensors, metadata))
 
 
 def read(path: Path) -> Checkpoint:

@@ -11,7 +11,7 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup, escape
 
-from autograder.grading.results import Mark, Result, file_name
+from autograder.grading.results import GradingError, Mark, Result, file_name
 from autograder.grading.summary import Summary, number
 from decoder_course.files import write_whole
 
@@ -27,10 +27,18 @@ def write_feedback(result: Result, out: Path) -> None:
 
 
 def write_report(summary: Summary, out: Path) -> None:
-    """Write grades.csv and report.html."""
-    write_whole(out / "grades.csv", summary.table())
-    page = _templates().get_template("report.html")
-    write_whole(out / "report.html", page.render(summary=summary, statistics=statistics))
+    """Write grades.csv and report.html, each even if the other cannot be written."""
+    page = _templates().get_template("report.html").render(summary=summary, statistics=statistics)
+    problems = []
+    for name, text in {"grades.csv": summary.table(), "report.html": page}.items():
+        try:
+            write_whole(out / name, text)
+        except OSError as error:
+            problems.append(f"Cannot write {error.filename}: {error.strerror}.")
+            if isinstance(error, PermissionError):
+                problems.append("If it is open in Excel or another program, close it.")
+    if problems:
+        raise GradingError(" ".join([*problems, "All else is written: run `grade` again."]))
 
 
 def feedback_lines(result: Result) -> Iterator[str]:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from course.commands import stop
+from decoder_course.files import write_whole
 
 
 def fill(
@@ -46,13 +47,11 @@ def fill(
             add_gradebook_marks(graded, course)
         table = read_sheet(sheet, graded[0].lesson, column)
         filling = Filling(table, graded, Choices(scale, overwrite, only_final))
-        filled = filling.file()  # first, so that a failure leaves no empty file
-        with out.open("xb") as file:
-            file.write(filled)
+        write_whole(out, filling.file(), replace=False)
     except FileExistsError:
         stop(f"{out} exists. Delete it, or name another file with --out.")
     except OSError as error:
-        stop(f"Cannot use {error.filename}: {error.strerror}.")
+        stop(f"Cannot use {error.filename or sheet}: {error.strerror}.")
     except UnicodeError:
         stop(f'{sheet} is damaged, or is not text. Save it as "CSV UTF-8".')
     except GradingError as error:

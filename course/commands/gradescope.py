@@ -9,6 +9,7 @@ import typer
 
 from course import material
 from course.commands import stop
+from decoder_course.files import write_whole
 
 
 class Visibility(StrEnum):
@@ -53,9 +54,9 @@ def gradescope(
             stop("\n".join([problem, *(failed or [model.cause])]))
         bundle = io.BytesIO()
         write_bundle(bundle, known[lesson], course, visibility)
-        out.write_bytes(bundle.getvalue())
+        write_whole(out, bundle.getvalue(), replace=False)
     except OSError as error:
-        stop(f"Cannot use {error.filename}: {error.strerror}.")
+        stop(f"Cannot use {error.filename or 'a temporary file'}: {error.strerror}.")
     except GradingError as error:
         stop(str(error))
 

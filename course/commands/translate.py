@@ -1,6 +1,7 @@
 """`decoder-course translate`."""
 
 import io
+import os
 import sys
 from collections.abc import Iterator
 from enum import StrEnum
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from course.commands import stop
+from decoder_course.files import write_whole
 
 if TYPE_CHECKING:
     from course.engines import Engine
@@ -83,6 +85,8 @@ def _check_files(sentences: list[str] | None, source: Path | None, target: Path 
         raise ValueError(f"There is no file {source}.")
     if target and (target.is_dir() or not target.parent.is_dir()):
         raise ValueError(f"--output needs a file's name in a folder that exists, not {target}.")
+    if target and target.exists() and not os.access(target, os.W_OK):
+        raise ValueError(f"{target} is read-only. Choose another name.")
     if source and target and target.exists() and target.samefile(source):
         raise ValueError("--output would overwrite --input. Choose another name.")
 
@@ -118,7 +122,7 @@ def _translated(engine: "Engine", runs: Iterator[list[str]]) -> Iterator[str]:
 
 def _write(texts: Iterator[str], path: Path | None) -> None:
     if path:  # only once all is translated, so that a failure leaves an older file as it was
-        path.write_text("".join(texts), encoding="utf-8")
+        write_whole(path, "".join(texts))
     else:
         for text in texts:
             typer.echo(text, nl=False)
