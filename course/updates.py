@@ -5,6 +5,8 @@ import json
 import re
 import shutil
 from collections import defaultdict
+from contextlib import suppress
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +15,20 @@ from nbgrader.utils import compute_checksum
 
 from autograder.notebooks import Cell, Notebook, extract, read_notebook
 from autograder.notebooks.damage import copies
-from autograder.notebooks.format import digest
+from autograder.notebooks.format import KEY, digest
 from course import material
+from decoder_course.files import write_whole
 
 BUILT_ID = re.compile(r"(?:text|demo)-(?P<digest>[0-9a-f]{10})(?:-\d+)?")
+LESSONS_METADATA = (KEY, "nbgrader", "deletable", "editable")
 
 
 def is_outdated(path: Path, lesson: str) -> bool:
     """Whether a notebook was made from another version of a lesson than the installed one."""
-    return read_notebook(path).version not in (
-        "",
-        read_notebook(material.lesson_path(lesson)).version,
-    )
+    own, new = read_notebook(path), read_notebook(material.lesson_path(lesson))
+    if own.version:
+        return own.version != new.version
+    return not all(copies(cell, own) for cell in new.cells if cell.role in ("text", "demo", "test"))
 
 
 def update(path: Path, lesson: str) -> Path:
@@ -32,11 +36,9 @@ def update(path: Path, lesson: str) -> Path:
     merged = _merge(path, material.lesson_path(lesson))
     names = (path.parent / "before-update" / f"{lesson}-{n}.ipynb" for n in itertools.count(1))
     kept = next(name for name in names if not name.exists())
-    kept.parent.mkdir(exist_ok=True)
-    shutil.copy2(path, kept)
-    draft = path.with_suffix(".updating")
-    draft.write_text(nbformat.writes(merged) + "\n", encoding="utf-8")
-    draft.replace(path)  # in one step, so that the notebook is never half written
+    write_whole(kept, path.read_bytes(), replace=False)
+    shutil.copystat(path, kept)
+    write_whole(path, nbformat.writes(merged) + "\n")
     return kept
 
 
@@ -45,55 +47,78 @@ def _merge(old_path: Path, new_path: Path) -> nbformat.NotebookNode:
     old, new = read_notebook(old_path), read_notebook(new_path)
     saved = json.loads(old_path.read_bytes())["cells"]
     merged = nbformat.read(new_path, as_version=4)
-    homes = _homes(old, new)
-    has_ids = any(BUILT_ID.fullmatch(cell.id) for cell in old.cells)
+    work = extract(old, new)
+    homes = _homes(old, new, {name: answer.cell for name, answer in work.answers.items()})
 
     added = defaultdict(list)
     above = 0
     for cell, stored in zip(old.cells, saved, strict=True):
         home = homes.get(cell.number)
         above = home.number if home else above
-        if _is_untouched(cell, stored, has_ids) or (home and home.source == cell.source):
+        if _is_untouched(cell, stored) or (home and home.source.strip() == cell.source.strip()):
             continue
+        own = _own_cell(cell, stored)
         if home and home.role in ("answer", "written"):
             target = merged.cells[home.number - 1]
-            target.source = cell.source
+            target.source = work.written.get(home.grade_id) or cell.source
+            if own.cell_type == target.cell_type:
+                target.update({key: own[key] for key in ("attachments", "outputs") if key in own})
         elif cell.source.strip():
-            target = _plain_cell(cell)
-            added[above].append(target)
-        else:
-            continue
-        if target.cell_type == "markdown" and stored.get("attachments"):  # pasted pictures
-            target["attachments"] = stored["attachments"]
+            added[above].append(own)
 
     below = ([cell, *added[number]] for number, cell in enumerate(merged.cells, 1))
     merged.cells = [*added[0], *itertools.chain(*below)]
     return merged
 
 
-def _homes(old: Notebook, new: Notebook) -> dict[int, Cell]:
+def _homes(old: Notebook, new: Notebook, defined_in: dict[str, int]) -> dict[int, Cell]:
     """The cell of the new lesson that each old one became, by the old one's number."""
-    answers = extract(old, new).answers
     homes: dict[int, Cell] = {}
     for cell in new.cells:
         numbers = [copy.number for copy in copies(cell, old)]
         if cell.role == "answer":  # where the metadata is lost, the cell that defines the name
-            numbers = numbers or [answers[cell.grade_id].cell]
-        if free := [number for number in numbers if number not in homes]:
-            homes[free[0]] = cell
+            numbers = numbers or [defined_in[cell.grade_id]]
+        free = [number for number in numbers if number and number not in homes]
+        homes |= dict.fromkeys(free if cell.role == "written" else free[:1], cell)
+    for question, cell in itertools.pairwise(new.cells):
+        if cell.role == "written" and cell not in homes.values():
+            homes |= {reply.number: cell for reply in _reply(question, old, homes)}
     return homes
 
 
-def _is_untouched(cell: Cell, stored: dict[str, Any], has_ids: bool) -> bool:
-    """Whether a cell is still as the old lesson had it. Its checksum or its id remembers that."""
-    if cell.grade_id:
+def _reply(question: Cell, old: Notebook, homes: dict[int, Cell]) -> list[Cell]:
+    """The student's text below a question, if any. The question may have been reworded since."""
+    earlier = [number for number, home in homes.items() if home.number <= question.number]
+    start = max(earlier, key=lambda number: homes[number].number, default=0)
+    gap = list(itertools.takewhile(lambda cell: cell.number not in homes, old.cells[start:]))
+    if homes.get(start) == question:
+        gap.insert(0, old.cells[start - 1])
+    likeness = {
+        cell: SequenceMatcher(None, asked.source.split(), question.source.split()).ratio()
+        for asked, cell in itertools.pairwise(gap)
+        if cell.kind != "code" and not cell.grade_id and not BUILT_ID.fullmatch(cell.id)
+    }
+    return sorted(likeness, key=lambda cell: -likeness[cell])[:1]
+
+
+def _is_untouched(cell: Cell, stored: dict[str, Any]) -> bool:
+    """Whether a cell is surely as the old lesson had it: its checksum or its id remembers that."""
+    with suppress(AttributeError, KeyError, TypeError, ValueError):  # its metadata is lost
         node = nbformat.from_dict({**stored, "cell_type": cell.kind, "source": cell.source})
-        return node.metadata.nbgrader.get("checksum") == compute_checksum(node)
-    if built := BUILT_ID.fullmatch(cell.id):
-        return built["digest"] == digest(cell.source)
-    return bool(cell.role) and not has_ids  # an editor replaced every id
+        return node.metadata.nbgrader.checksum == compute_checksum(node)
+    built = BUILT_ID.fullmatch(cell.id)
+    return built is not None and built["digest"] == digest(cell.source)
 
 
-def _plain_cell(cell: Cell) -> nbformat.NotebookNode:
+def _own_cell(cell: Cell, stored: dict[str, Any]) -> nbformat.NotebookNode:
+    """A cell with its outputs, pictures and tags, and without what marked it as the lesson's."""
     makers = {"code": nbformat.v4.new_code_cell, "markdown": nbformat.v4.new_markdown_cell}
-    return makers.get(cell.kind, nbformat.v4.new_raw_cell)(cell.source)
+    make = makers.get(cell.kind, nbformat.v4.new_raw_cell)
+    extras = {key: stored[key] for key in ("attachments", "outputs", "metadata") if key in stored}
+    try:
+        own = make(cell.source, **nbformat.from_dict(extras))
+    except nbformat.ValidationError:
+        return make(cell.source)
+    for key in LESSONS_METADATA:
+        own.metadata.pop(key, None)
+    return own

@@ -1,6 +1,8 @@
 """`decoder-course start`."""
 
+import stat
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +10,7 @@ import typer
 
 from course import material
 from course.commands import stop
+from decoder_course.files import write_whole
 
 
 def start(
@@ -34,8 +37,12 @@ def start(
 
     try:
         _refuse_a_mix_up(folder, instructor, update)
-        new = [place for place, original in files.items() if _copy(original, place)]
-        kept = {name: place for name, place in places.items() if place not in new}
+        if instructor:
+            _make_private(folder)
+        kept = {name: place for name, place in places.items() if place.exists()}
+        for place, original in files.items():
+            if not place.exists():
+                write_whole(place, original.read_bytes(), replace=False)
         typer.echo(f"Lessons in {folder}: {len(places) - len(kept)} new, {len(kept)} kept.")
         if instructor:
             (folder / "submitted").mkdir(exist_ok=True)
@@ -61,14 +68,19 @@ def _refuse_a_mix_up(folder: Path, instructor: bool, update: bool) -> None:
         stop(f"{folder} is an instructor's course root. Add --instructor, or name another DIR.")
 
 
-def _copy(original: Path, place: Path) -> bool:
-    """Copy a file, unless there is one in its place."""
-    if place.exists():
-        return False
-    place.parent.mkdir(parents=True, exist_ok=True)
-    with place.open("xb") as file:
-        file.write(original.read_bytes())
-    return True
+def _make_private(root: Path) -> None:
+    """Close the root to other users. One that is set up for a group of staff stays open to them."""
+    root.mkdir(0o700, parents=True, exist_ok=True)
+    mode = root.stat().st_mode
+    if mode & stat.S_ISVTX:
+        stop(f"{root} is a folder for all users. Name a new one in it, or one of your own.")
+    is_for_staff = mode & stat.S_ISGID and mode & stat.S_IWGRP  # nbgrader's `groupshared`
+    others = stat.S_IRWXO if is_for_staff else stat.S_IRWXO | stat.S_IRWXG
+    if mode & others and sys.platform != "win32":
+        with suppress(PermissionError):
+            root.chmod(mode & ~others)
+        state = "cannot be" if root.stat().st_mode & others else "is now"
+        typer.echo(f"{root} holds answers and marks, and {state} closed to other users.")
 
 
 def _outdated(notebooks: dict[str, Path]) -> dict[str, Path]:
@@ -94,6 +106,7 @@ def _offer_update(outdated: dict[str, Path], folder: Path, instructor: bool, ask
         typer.echo("Yours were kept. To take one, move it out of source/ and start again.")
         return
     typer.echo("An update carries over your answers and added cells, and keeps the old file.")
+    typer.echo("Any other cell that you may have edited stays too, beside its new version.")
     if asked or (sys.stdin.isatty() and typer.confirm("Update now?", default=False)):
         for name, path in outdated.items():
             typer.echo(f"Updated {path}. The old file is {update(path, name)}.")

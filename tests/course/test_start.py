@@ -1,5 +1,6 @@
 """`start` copies lessons, never touches an answer, and updates only when asked."""
 
+import json
 import sys
 
 import nbformat
@@ -7,6 +8,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from autograder.notebooks import extract, read_notebook
 from autograder.notebooks.format import digest
 from course import material
 from course.cli import app
@@ -54,6 +56,24 @@ def test_an_instructors_root(tmp_path):
     assert files(tmp_path) == before
 
 
+@pytest.mark.parametrize(
+    ("before", "after"), [(None, 0o700), (0o755, 0o700), (0o775, 0o700), (0o2775, 0o2770)]
+)
+def test_an_instructors_root_is_closed_to_others(tmp_path, before, after):
+    root = tmp_path / "NLP [2026] (fall)"
+    if before:
+        root.mkdir()
+        root.chmod(before)
+    assert ("now closed" in start(root, "--instructor").stdout) == bool(before)
+    assert root.stat().st_mode & 0o7777 == after
+
+
+def test_a_folder_for_all_users_is_not_made_a_root(tmp_path):
+    tmp_path.chmod(0o1777)
+    assert "for all users" in start(tmp_path, "--instructor").stderr
+    assert (tmp_path.stat().st_mode & 0o7777, files(tmp_path)) == (0o1777, {})
+
+
 def test_a_folder_that_cannot_be_made(tmp_path):
     (tmp_path / "file").touch()
     result = start(tmp_path / "file")
@@ -94,7 +114,8 @@ def test_an_update_is_offered_and_carries_the_work_over(tmp_path, new_ids):
     assert start(tmp_path, "--update").exit_code == 0
     updated = nbformat.read(path, as_version=4)
     nbformat.validate(updated)
-    assert sources(updated) == sources(with_work(solved("05_masks")))
+    perhaps_edited = ["# Old words"] * new_ids
+    assert sources(updated) == perhaps_edited + sources(with_work(solved("05_masks")))
     assert updated.metadata == untouched("05_masks").metadata
     assert (path.parent / "before-update/05_masks-1.ipynb").read_bytes() == old
     assert "another version" not in start(tmp_path).stdout
@@ -112,6 +133,55 @@ def test_an_update_keeps_edited_demos_and_answers_to_exercises_that_are_gone(tmp
     now, fresh = sources(nbformat.read(path, as_version=4)), sources(untouched("05_masks"))
     assert [source for source in now if source in fresh] == fresh
     assert {source for source in now if source not in fresh} == {demo.source, gone.source}
+
+
+def lose(notebook, what):
+    for number, each in enumerate(notebook.cells):
+        each.id = f"cell-{number}" if "ids" in what else each.id
+        each.metadata = {} if "metadata" in what else each.metadata
+    if "version" in what:
+        del notebook.metadata["decoder_course"]
+
+
+@pytest.mark.parametrize("lost", ["", "ids", "metadata", "ids metadata", "ids metadata version"])
+@pytest.mark.parametrize("reworded", [False, True])
+def test_an_update_loses_no_edit_output_or_written_answer(tmp_path, lost, reworded):
+    notebook = older(solved("05_masks"))
+    path = save(notebook, tmp_path)
+    edited = [next(c for c in notebook.cells[1:] if c.id[:4] == kind) for kind in ("text", "demo")]
+    for each in edited:
+        each.source += "\n# my change"
+    [written] = read_notebook(path).with_role("written")
+    if reworded:
+        notebook.cells[written.number - 2].update(source="Why?", id=f"text-{digest('Why?')}")
+    pasted = {"a.png": {"image/png": "AAAA"}}
+    notebook.cells[written.number - 1] = nbformat.v4.new_markdown_cell("Mine.", attachments=pasted)
+    outputs = [nbformat.v4.new_output("stream", text="an hour\nof training\n")]
+    notebook.cells.insert(3, nbformat.v4.new_code_cell("train()", outputs=outputs))
+    lose(notebook, lost)
+    nbformat.write(notebook, path)
+
+    assert "Updated" in start(tmp_path, "--update").stdout
+    updated = nbformat.read(path, as_version=4)
+    nbformat.validate(updated)
+    wanted = [*sources(solved("05_masks")), *(each.source for each in edited), "Mine.", "train()"]
+    assert set(sources(updated)) - {"# Old words", "Why?"} == set(wanted) - {written.source}
+    assert updated.cells[sources(updated).index("train()")].outputs == outputs
+    assert cell(updated, written.id).attachments == pasted
+    work = extract(read_notebook(path), read_notebook(material.lesson_path("05_masks")))
+    assert work.written == {written.grade_id: "Mine."}
+    assert "another version" not in start(tmp_path).stdout
+
+
+def test_an_update_survives_damaged_metadata_and_outputs(tmp_path):
+    path = save(older(insert(solved("05_masks"), "mine()")), tmp_path)
+    document = json.loads(path.read_bytes())
+    document["cells"][-1].update(outputs=[{"output_type": "?"}], metadata=None)
+    for each in document["cells"][:-1]:
+        each["metadata"].get("nbgrader", {}).pop("points", None)
+    path.write_text(json.dumps(document), encoding="utf-8")
+    assert start(tmp_path, "--update").exit_code == 0
+    assert sources(nbformat.read(path, 4)) == [*sources(solved("05_masks")), "mine()"]
 
 
 @pytest.mark.parametrize("reply", [True, False])
