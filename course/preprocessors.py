@@ -11,6 +11,10 @@ from nbformat import NotebookNode
 from nbgrader.preprocessors import NbGraderPreprocessor
 from nbgrader.utils import is_grade
 
+from decoder_course.nbgrader_repairs import repair_nbgrader
+
+repair_nbgrader()  # here, because every course root's nbgrader_config.py imports this module
+
 Resources = dict[str, Any]
 
 REPORT = re.compile(r"\w+( \(.+\))?: (passed|not right yet|not attempted yet)$", re.MULTILINE)
@@ -22,6 +26,7 @@ def kernel_arguments(root: Path) -> list[str]:
     The kernel looks for them itself: formgrader may have read the settings before there were any.
     """
     code = f"import autograder.private; autograder.private.load_private({str(root)!a})"
+    code = code.replace("{", r"\x7b")  # Jupyter would fill in a `{prefix}` in the root's name
     return [f"--IPKernelApp.exec_lines={code}"]
 
 

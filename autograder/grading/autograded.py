@@ -3,7 +3,6 @@
 It starts from the release, so its metadata is sound and it holds no solution and no hidden test.
 """
 
-import re
 from collections import defaultdict
 from typing import Any
 
@@ -11,6 +10,7 @@ from autograder.grading.reading import Paper
 from autograder.grading.results import Mark
 from autograder.notebooks import Cell, Notebook
 from autograder.notebooks.damage import copies
+from decoder_course.harmless import as_text
 
 Json = dict[str, Any]
 
@@ -35,7 +35,7 @@ def autograded_notebook(release: Json, paper: Paper, lesson: Notebook) -> Json:
         name = _grade_id(cell)
         if name in work:
             is_code = cell["cell_type"] == "code"
-            cell = cell | {"source": work[name] if is_code else _as_text(work[name])}
+            cell = cell | {"source": work[name] if is_code else as_text(work[name])}
         elif name in marks and cell["cell_type"] == "code":
             cell = cell | {"outputs": _outputs(marks[name])}
         cells += [cell, *added[place]]
@@ -68,13 +68,7 @@ def _new_cell(cell: Cell) -> Json:
     if cell.kind == "code":
         return new | {"cell_type": "code", "execution_count": None, "outputs": []}
     text = cell.source.replace("\n", "\n\n") if cell.kind == "raw" else cell.source
-    return new | {"cell_type": "markdown", "source": _as_text(text)}
-
-
-def _as_text(markdown: str) -> str:
-    """nbgrader's pages would obey a student's HTML, links and images. A zero-width space breaks
-    each of them, and leaves it looking as it was typed."""
-    return re.sub(r"<(?=[A-Za-z/!?])|\](?=[(:])", "\\g<0>\u200b", markdown)
+    return new | {"cell_type": "markdown", "source": as_text(text)}
 
 
 def _outputs(mark: Mark) -> list[Json]:

@@ -4,8 +4,9 @@ import contextlib
 import json
 import logging
 import re
+import sys
 import tempfile
-from logging.handlers import BufferingHandler
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from nbgrader.converters.base import NbGraderException
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.preprocessors import AssignLatePenalties
 from nbgrader.utils import parse_utc
+from sqlalchemy import Engine, event, make_url
+from sqlalchemy.exc import IntegrityError
 from traitlets.config import Config
 from traitlets.config.loader import PyFileConfigLoader
 
@@ -26,38 +29,72 @@ from autograder.grading.results import GradingError, Result, file_name
 from autograder.grading.scheme import Scheme
 from autograder.notebooks import UnreadableNotebook
 from decoder_course.files import write_whole
+from decoder_course.nbgrader_repairs import repair_nbgrader
 
 # A student's id is also a folder's name, and nbgrader finds folders by patterns.
 USABLE_ID = re.compile(r'[^\\/:*?"<>|\[\]\x00-\x1f]{1,80}')
-SQLITE = "sqlite:///"
+ADVICE = {
+    "SQLITE_BUSY": "Close the program that is using it",
+    "SQLITE_CORRUPT": "Restore it from a backup",
+    "SQLITE_FULL": "Make room on its disk",
+    "SQLITE_NOTADB": "Restore it from a backup",
+    "SQLITE_READONLY": "Allow writing to it and to its folder",
+}
+
+
+def _unusable(file: object, cause: object, kind: str) -> GradingError:
+    fitting = (words for name, words in ADVICE.items() if kind.startswith(name))
+    advice = next(fitting, "Check it, its folder and its disk")
+    return GradingError(f"Cannot use {file}: {cause}. {advice}, and run the command again.")
+
+
+@contextlib.contextmanager
+def _naming_the_database() -> Iterator[None]:
+    """Make a database's failure a GradingError at its source, before nbgrader can disguise it."""
+
+    def explain(failure: Any) -> None:
+        if not isinstance(failure.sqlalchemy_exception, IntegrityError | None):
+            cause = failure.original_exception
+            kind = getattr(cause, "sqlite_errorname", "")
+            raise _unusable(failure.engine.url.database, cause, kind)
+
+    event.listen(Engine, "handle_error", explain)
+    try:
+        yield
+    finally:
+        event.remove(Engine, "handle_error", explain)
 
 
 class Gradebook:
     """One lesson in a course root's gradebook. A person's marks and comments are only read."""
 
+    @_naming_the_database()
     def __init__(self, root: Path, scheme: Scheme, read_only: bool = False) -> None:
         """Unless it is `read_only`, the gradebook is first brought up to date with the source."""
+        repair_nbgrader()
         self.scheme, self.lesson, self.root = scheme, scheme.name, root.resolve()
         self.config = _config(self.root / "nbgrader_config.py")
         self.folders = CourseDirectory(root=str(self.root), config=self.config)
         self.log = logging.Logger(__name__)
         self.log.addHandler(logging.NullHandler())
-        url = self.folders.db_url
+        self._refuse_damage(must_exist=read_only)
         if not read_only:
             self.release = self._register()
-        elif url.startswith(SQLITE) and not Path(url.removeprefix(SQLITE)).exists():
-            # nbgrader would make an empty one.
-            raise GradingError(f"There is no gradebook in {root}. Run `grade` with --course first.")
-        self.book = api.Gradebook(url, self.folders.course_id)
+        self.book = api.Gradebook(self.folders.db_url, self.folders.course_id)
 
     def close(self) -> None:
         self.book.close()
 
+    @_naming_the_database()
     def holds(self, result: Result) -> bool:
-        """Whether all that `record` writes is still there."""
-        is_there = self._notebook_path(result).exists() and self._find(result) is not None
-        return is_there or bool(result.cause)
+        """Whether all that `record` writes is there. It may have been stopped halfway."""
+        if result.cause or (notebook := self._find(result)) is None:
+            return bool(result.cause)
+        unscored = {grade.name for grade in notebook.grades if grade.auto_score is None}
+        is_scored = unscored.isdisjoint(mark.grade_id for mark in result.marks)
+        return is_scored and self._notebook_path(result).exists()
 
+    @_naming_the_database()
     def record(self, paper: Paper, hand_in: HandIn) -> None:
         """Store a student's automatic marks, and their notebook for formgrader."""
         result, student = paper.result, _student_id(paper.result)
@@ -84,15 +121,16 @@ class Gradebook:
             comment.auto_comment = "No response." if comment.name in blank else None
         notebook.flagged = notebook.flagged or bool(result.flags)
         notebook.late_submission_penalty = None
-        self.book.db.commit()
         document = autograded_notebook(self.release, paper, self.scheme.lesson)
         write_whole(path, json.dumps(document, ensure_ascii=False))
+        self.book.db.commit()
         if submission.total_seconds_late > 0:
             names = {"notebook": self.lesson, "assignment": self.lesson, "student": student}
             resources = {"nbgrader": names | {"db_url": self.folders.db_url}}
             penalties = AssignLatePenalties(config=self.config, log=self.log)
             penalties.preprocess(new_notebook(), resources)
 
+    @_naming_the_database()
     def read_back(self, result: Result) -> None:
         """Add to a result what people have entered since: marks, comments and extra credit."""
         self.book.db.expire_all()
@@ -113,23 +151,40 @@ class Gradebook:
         if notebook.assignment.timestamp and notebook.assignment.duedate:
             result.late = notebook.assignment.total_seconds_late > 0
 
+    def _refuse_damage(self, must_exist: bool) -> None:
+        """nbgrader would start afresh on a lost or empty file, and so forget a person's marks."""
+        address = make_url(self.folders.db_url)
+        if address.get_backend_name() != "sqlite":
+            return
+        file = Path(address.database or "")
+        if must_exist and not file.exists():
+            raise GradingError(f"There is no gradebook in {self.root}. Run `grade --course` first.")
+        if file.is_file() and (not (size := file.stat().st_size) or size % 512):  # whole pages
+            raise _unusable(file, "it is cut off, or is not a database", "SQLITE_CORRUPT")
+
     def _register(self) -> dict[str, Any]:
         """Give the gradebook the source's cells and points, and return the students' version.
 
         This is `nbgrader generate_assignment`, except that release/ stays as it is.
         """
-        self.log.addHandler(heard := BufferingHandler(capacity=10_000))
+        causes = []
+
+        def note_the_cause(record: logging.LogRecord) -> bool:
+            causes.append(sys.exception())  # nbgrader logs it, and raises a vaguer error
+            return False
+
+        log = logging.Logger(__name__, logging.ERROR)
+        log.addFilter(note_the_cause)
         with tempfile.TemporaryDirectory() as release:
             folders = CourseDirectory(root=str(self.root), config=self.config)
             folders.assignment_id, folders.release_directory = self.lesson, release
             try:
-                GenerateAssignment(folders, config=self.config, log=self.log).start()
+                GenerateAssignment(folders, config=self.config, log=log).start()
             except NbGraderException as error:
-                errors = [r.getMessage() for r in heard.buffer if r.levelno >= logging.ERROR]
-                reason = max(errors, key=len, default=str(error)).strip().splitlines()[-1]
-                raise GradingError(f"nbgrader refuses {self.scheme.source}. {reason}") from error
-            finally:
-                self.log.removeHandler(heard)
+                cause = next(filter(None, causes), error)
+                if isinstance(cause, GradingError | OSError):
+                    raise cause from None
+                raise GradingError(f"nbgrader refuses {self.scheme.source}. {cause}") from error
             folder = Path(folders.format_path(release, ".", self.lesson))
             return json.loads((folder / self.scheme.source.name).read_bytes())
 

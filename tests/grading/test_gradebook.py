@@ -3,6 +3,8 @@
 import copy
 import csv
 import shutil
+import sqlite3
+from contextlib import closing
 from datetime import datetime
 
 import nbformat
@@ -13,6 +15,7 @@ from nbgrader.coursedir import CourseDirectory
 from typer.testing import CliRunner
 
 from autograder.grading import read_results
+from autograder.grading.gradebook import Gradebook as OurGradebook
 from course.cli import app
 from tests.support import classroom
 from tests.support.classroom import FILE, HOSTILE, LESSON, WRITTEN, saved, slip, starting_with
@@ -45,9 +48,13 @@ def set_points(root, name, points):
     change_source(root, lambda n: cell(n, name).metadata.nbgrader.update(points=points))
 
 
-def grade(root):
+def try_to_grade(root):
     arguments = ["grade", LESSON, root / "submitted", "--out", root / "out", "--course", root]
-    done = CliRunner().invoke(app, [*map(str, arguments), "--workers", "1"], catch_exceptions=False)
+    return CliRunner().invoke(app, [*map(str, arguments), "--workers", "1"], catch_exceptions=False)
+
+
+def grade(root):
+    done = try_to_grade(root)
     assert done.exit_code == 0, done.output
     return {result.student: result for result in read_results(root / "out")}, done.output
 
@@ -58,7 +65,7 @@ def gradebook(root):
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
-    root = tmp_path_factory.mktemp("course") / "root"
+    root = tmp_path_factory.mktemp("course") / "NLP [2026] (fall) {prefix}+" / "root"
     CliRunner().invoke(app, ["start", str(root), "--instructor", "--no-launch"])
     change_source(root, lambda notebook: with_own_tests(notebook, released=False))
     set_points(root, "causal_mask-past", 1.5)
@@ -172,6 +179,86 @@ def test_fill_takes_the_gradebooks_totals_and_only_reads_it(root, tmp_path):
     filled = (tmp_path / "sheet-filled.csv").read_text(encoding="utf-8")
     assert filled.endswith(f",warns,{score + 0.25:.2f}\n")
     assert (other / "gradebook.db").read_bytes() == before
+
+
+@pytest.fixture
+def database(root, tmp_path, monkeypatch):
+    """The gradebook of a copy of the root. Nobody waits for its lock."""
+    connect = sqlite3.dbapi2.connect
+    monkeypatch.setattr(sqlite3.dbapi2, "connect", lambda *a, **k: connect(*a, **k, timeout=0))
+    return shutil.copytree(root, tmp_path / "root") / "gradebook.db"
+
+
+DAMAGE = {
+    "emptied": lambda data: b"",
+    "cut in its last page": lambda data: data[:-100],
+    "cut between pages": lambda data: data[:8192],
+    "no database": lambda data: b"x" * 4096,
+}
+
+
+@pytest.mark.parametrize("command", [try_to_grade, fill])
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_gradebook_is_named_and_nothing_changes(database, command, damage):
+    database.write_bytes(data := DAMAGE[damage](database.read_bytes()))
+    before = list(read_results(database.parent / "out"))
+    done = command(database.parent)
+    assert done.exit_code == 1 and done.output.startswith(f"Cannot use {database}: ")
+    assert "backup" in done.output and database.read_bytes() == data
+    assert list(read_results(database.parent / "out")) == before
+
+
+@pytest.mark.parametrize("command", [try_to_grade, fill])
+def test_a_locked_gradebook_is_named(database, command, caplog):
+    with closing(sqlite3.connect(database)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        done = command(database.parent)
+    assert done.exit_code == 1 and not caplog.records
+    assert done.output.startswith(f"Cannot use {database}: database is locked. Close")
+
+
+def test_a_read_only_gradebook_stops_grade_but_not_fill(database):
+    with database.open("r+b") as file:  # SQLite's own mark for it, which binds root too
+        file.seek(18)
+        file.write(b"\x03")
+    assert fill(database.parent).exit_code == 0
+    set_points(database.parent, WRITTEN, 4)
+    done = try_to_grade(database.parent)
+    assert done.exit_code == 1 and f"{database}: attempt to write a readonly" in done.output
+
+
+def test_a_lock_in_mid_run_is_named_and_the_next_run_finishes(database, monkeypatch):
+    root, keep = database.parent, OurGradebook._find
+    before = marks(root, LESSON, "warns")
+    shutil.rmtree(root / "submitted/slips")
+    with gradebook(root) as book:
+        book.remove_submission(LESSON, "warns")
+
+    def find_and_lock(self, result):
+        if (found := keep(self, result)) and result.student == "warns" and not other.in_transaction:
+            other.execute("BEGIN IMMEDIATE")  # the submission is there, and its marks are not yet
+        return found
+
+    with closing(sqlite3.connect(database)) as other, monkeypatch.context() as patch:
+        patch.setattr(OurGradebook, "_find", find_and_lock)
+        done = try_to_grade(root)
+    assert done.exit_code == 1 and f"Cannot use {database}: database is locked" in done.output
+    grade(root)
+    assert marks(root, LESSON, "warns") == before
+
+
+def test_any_root_works_from_an_environment_that_is_not_activated(tmp_path, cli):
+    other = tmp_path / "[a]* what? 100%41 #1"
+    CliRunner().invoke(app, ["start", str(other), "--instructor", "--no-launch"])
+    classroom.write(other / "submitted/ana" / LESSON, {FILE: saved(classroom.solved())})
+    arguments = [LESSON, other / "submitted", "--out", other / "out", "--course", other]
+    done = cli("grade", *arguments, env={"PATH": "/usr/bin:/bin"})
+    assert done.returncode == 0, done.stderr
+    nbgrader(other, "generate_feedback", LESSON, env={"PATH": "/usr/bin:/bin"})
+    assert (other / "feedback/ana" / LESSON / f"{LESSON}.html").exists()
+    assert list(tmp_path.iterdir()) == [other]
+    nbgrader(other, "export")
+    assert ",ana," in (other / "grades.csv").read_text(encoding="utf-8")
 
 
 def test_fill_makes_no_gradebook_where_there_is_none(root, tmp_path):
