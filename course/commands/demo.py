@@ -1,7 +1,10 @@
 """`decoder-course demo`."""
 
+import secrets
 import socket
+import tempfile
 import threading
+import time
 import webbrowser
 from pathlib import Path
 from typing import Annotated
@@ -35,16 +38,27 @@ def demo(
     if chosen and chosen not in notebooks:
         notebooks = [chosen]
 
+    token = secrets.token_hex(24)
     with _listen(port) as listener:
-        address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
-        address += f"lecture/{quote(chosen.stem)}" if chosen else ""
+        page = f"lecture/{quote(chosen.stem)}" if chosen else ""
+        address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/{page}?token={token}"
         typer.echo(f"Open {address}\nTo stop, press Ctrl+C here.")
         if launch:  # the browser starts while Voilà loads, and its request waits at the socket
-            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            threading.Thread(target=_open, args=[address], daemon=True).start()
 
         from course.lecturing.server import serve
 
-        serve(notebooks, listener)
+        serve(notebooks, listener, token)
+
+
+def _open(address: str) -> None:
+    """Send the browser there by way of a private file: every user can read its command line."""
+    near = Path.home() if Path("/snap").is_dir() else None  # all that a snap's browser may read
+    with tempfile.TemporaryDirectory("-lecture", dir=near) as folder:
+        link = Path(folder, "open.html")
+        link.write_text(f'<meta http-equiv="refresh" content="0;url={address}">', "utf-8")
+        webbrowser.open(link.as_uri())
+        time.sleep(60)  # for the browser to start
 
 
 def _notebook(name: str) -> Path:

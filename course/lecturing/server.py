@@ -1,11 +1,16 @@
 """Voilà, made to need no network, with an index, and with each notebook shown as screens."""
 
+import html
 import logging
+import mimetypes
 import re
 import socket
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
+import nbformat
+import zmq
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from nbconvert.filters import markdown2html
 from tornado import httpserver, ioloop, web
@@ -20,7 +25,9 @@ from course.lecturing.deck import read_deck
 from figures import style
 
 TEMPLATES = Path(__file__).with_name("templates")
-PICTURE = r"/lecture/(.+\.(?:gif|jpe?g|png|svg))"  # a file that a text cell shows
+PICTURE = r"/(?:lecture|notes|voila/files)/(.+\.(?i:gif|jpe?g|png|svg))"
+# Of Voilà's own addresses, those that a lecture needs. Others list, send or run the folder's files.
+NEEDED = re.compile(r"/api/kernels/|/voila/(static|templates|labextensions|api/(themes|shutdown))/")
 
 # Other JupyterLab extensions, such as nbgrader's, only slow the page down and log errors in it.
 EXTENSIONS = [
@@ -30,8 +37,8 @@ EXTENSIONS = [
 ]
 
 
-def serve(notebooks: list[Path], listener: socket.socket) -> None:
-    """Answer on a listening socket until the user stops it. The notebooks share one folder."""
+def serve(notebooks: list[Path], listener: socket.socket, token: str) -> None:
+    """Answer those who have the token, until the user stops it. The notebooks share one folder."""
     settings = {
         "allow_template_override": "NO",
         "allow_theme_override": "NO",
@@ -39,12 +46,14 @@ def serve(notebooks: list[Path], listener: socket.socket) -> None:
         "kernel_spec_manager_class": ThisPython,
         "show_tracebacks": True,
     }
+    kernels = {"transport_encryption": "auto"} if zmq.has("curve") else {}  # their ports are open
     server = LectureServer(
-        config=Config(VoilaConfiguration=settings),
+        config=Config(VoilaConfiguration=settings, MappingKernelManager=kernels),
         config_file_paths=[],  # the user's own Voilà settings are for other notebooks
         kernel_websocket_connection_class=EagerConnection,
         log_level=logging.ERROR,
         root_dir=str(notebooks[0].parent),
+        token=token,
         tornado_settings={
             "allow_remote_access": False,
             "log_function": lambda request: None,
@@ -81,11 +90,11 @@ class LectureServer(Voila):
     def init_handlers(self) -> list[Any]:
         plain = {"voila_configuration": self.voila_configuration}
         running = {**plain, "template_paths": self.template_paths, "config": self.config}
-        pages = re.compile(r"/$|/voila/(tree|render)")  # Voilà's own, which ask a CDN for styles
         return [
-            *(handler for handler in super().init_handlers() if not pages.match(handler[0])),
+            *(handler for handler in super().init_handlers() if NEEDED.match(handler[0])),
             (r"/", Index, plain),
-            (PICTURE, web.RedirectHandler, {"url": "/voila/files/{0}", "permanent": False}),
+            (r"/login", Locked),
+            (PICTURE, Picture, plain),
             (r"/lecture/(.+)", Lecture, running),
             (r"/notes/(.+)", Notes, plain),
             (r"/.*", NotFound, plain),
@@ -126,22 +135,46 @@ class Page(BaseVoilaHandler):
             web.RequestHandler.write_error(self, status_code, **details)
 
 
+class Locked(web.RequestHandler):
+    def get(self) -> None:
+        self.set_status(403)
+        self.write("Open the whole address that decoder-course demo printed, with its token.")
+
+
+class Picture(Page):
+    @web.authenticated
+    def get(self, name: str) -> None:
+        """A file beside a lecture, if the lecture names it."""
+        named = re.compile(rf"""[("'=:<]\s*(\./)?{re.escape(name)}(?![\w.])""")
+        for notebook in self.notebooks.values():
+            text = "\n".join(cell.source for cell in nbformat.read(notebook, as_version=4).cells)
+            path = notebook.parent / name
+            if named.search(html.unescape(unquote(text))) and path.is_file():
+                self.set_header("Content-Type", mimetypes.types_map[path.suffix.lower()])
+                return self.write(path.read_bytes())
+        raise web.HTTPError(404)
+
+
 class Index(Page):
+    @web.authenticated
     def get(self) -> None:
         self.show_index()
 
 
 class NotFound(Page):
+    @web.authenticated
     def get(self) -> None:
         raise web.HTTPError(404)
 
 
 class Notes(Page):
+    @web.authenticated
     def get(self, name: str) -> None:
         self.show("notes.html", deck=read_deck(self.notebook(name)))
 
 
 class Lecture(Page, TornadoVoilaHandler):
+    @web.authenticated
     async def get(self, name: str) -> None:
         """The screens go out at once. Voilà then starts a kernel, and sends the explorers after."""
         path = self.notebook(name)

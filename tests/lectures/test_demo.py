@@ -1,8 +1,12 @@
 """The `demo` command, up to the moment that it serves."""
 
+import re
 import socket
 import webbrowser
+from pathlib import Path
 from queue import Queue
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import pytest
 from typer.testing import CliRunner
@@ -18,7 +22,7 @@ def demo(monkeypatch):
 
     def run(*arguments):
         served = []
-        monkeypatch.setattr(server, "serve", lambda n, s: served.extend([n, s.getsockname()]))
+        monkeypatch.setattr(server, "serve", lambda n, s, _: served.extend([n, s.getsockname()]))
         result = CliRunner().invoke(app, ["demo", "--no-launch", *map(str, arguments)])
         result.served = served
         return result
@@ -53,8 +57,9 @@ def test_the_browser_is_sent_to_the_lecture_on_loopback(demo, monkeypatch):
     result = demo("masks", "--port=0", "--launch")
     notebooks, (host, port) = result.served
     assert (notebooks, host) == (lectures(), "127.0.0.1")
-    address = f"http://127.0.0.1:{port}/lecture/4_masks"
-    assert opened.get(timeout=30) == address and address in result.output
+    address = re.search(rf"http://127.0.0.1:{port}/lecture/4_masks\?token=\w{{48}}", result.output)
+    link = Path(url2pathname(urlsplit(opened.get(timeout=30)).path))  # no token on a command line
+    assert address[0] in link.read_text("utf-8") and link.parent.stat().st_mode & 0o077 == 0
 
 
 @pytest.mark.parametrize("name", ["mask", "7", "0", "missing.ipynb"])
@@ -82,4 +87,4 @@ def test_the_usual_port_gives_way_if_it_is_taken(demo, taken, monkeypatch):
     monkeypatch.setattr(command, "USUAL_PORT", taken)
     result = demo()
     port = result.served[1][1]
-    assert port != taken and f"Open http://127.0.0.1:{port}/\n" in result.output
+    assert port != taken and f"Open http://127.0.0.1:{port}/?token=" in result.output
