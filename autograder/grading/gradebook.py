@@ -65,6 +65,18 @@ def _naming_the_database() -> Iterator[None]:
         event.remove(Engine, "handle_error", explain)
 
 
+@contextlib.contextmanager
+def _refusing_damage(file: Path | None) -> Iterator[None]:
+    """nbgrader would start afresh on an emptied file, and so forget a person's marks."""
+    if file and file.is_file() and (not (size := file.stat().st_size) or size % 512):  # whole pages
+        raise _unusable(file, "it is cut off, or is not a database", "SQLITE_CORRUPT")
+    try:
+        yield
+    finally:
+        if file and file.is_file() and not file.stat().st_size:  # begun just now, on a full disk
+            file.unlink()
+
+
 class Gradebook:
     """One lesson in a course root's gradebook. A person's marks and comments are only read."""
 
@@ -77,9 +89,12 @@ class Gradebook:
         self.folders = CourseDirectory(root=str(self.root), config=self.config)
         self.log = logging.Logger(__name__)
         self.log.addHandler(logging.NullHandler())
-        self._refuse_damage(must_exist=read_only)
-        if not read_only:
-            self.release = self._register()
+        address = make_url(self.folders.db_url)
+        file = Path(address.database or "") if address.get_backend_name() == "sqlite" else None
+        if file and read_only and not file.exists():  # nbgrader would make an empty one
+            raise GradingError(f"There is no gradebook in {root}. Run `grade` with --course first.")
+        with _refusing_damage(file):
+            self.release = {} if read_only else self._register()
         self.book = api.Gradebook(self.folders.db_url, self.folders.course_id)
 
     def close(self) -> None:
@@ -150,17 +165,6 @@ class Gradebook:
         result.adjustment = extra - (notebook.late_submission_penalty or 0)
         if notebook.assignment.timestamp and notebook.assignment.duedate:
             result.late = notebook.assignment.total_seconds_late > 0
-
-    def _refuse_damage(self, must_exist: bool) -> None:
-        """nbgrader would start afresh on a lost or empty file, and so forget a person's marks."""
-        address = make_url(self.folders.db_url)
-        if address.get_backend_name() != "sqlite":
-            return
-        file = Path(address.database or "")
-        if must_exist and not file.exists():
-            raise GradingError(f"There is no gradebook in {self.root}. Run `grade --course` first.")
-        if file.is_file() and (not (size := file.stat().st_size) or size % 512):  # whole pages
-            raise _unusable(file, "it is cut off, or is not a database", "SQLITE_CORRUPT")
 
     def _register(self) -> dict[str, Any]:
         """Give the gradebook the source's cells and points, and return the students' version.

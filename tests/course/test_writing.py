@@ -12,6 +12,8 @@ import pytest
 from typer.testing import CliRunner
 
 from autograder.grading import GradingError, grade_class
+from autograder.grading.gradebook import Gradebook
+from autograder.grading.scheme import Scheme
 from course import material
 from course.cli import app
 from decoder_course.files import write_whole
@@ -59,7 +61,8 @@ def test_a_pipe_is_written_to(tmp_path):
 
 
 def test_standard_output_that_is_a_file_is_added_to(tmp_path):
-    code = "from decoder_course.files import *; write_whole(Path('/dev/stdout'), 'new')"
+    # Not /dev/stdout, which a broken writer that runs as root would replace.
+    code = "from decoder_course.files import *; write_whole(Path('/dev/fd/1'), 'new')"
     (log := tmp_path / "log").write_bytes(b"old ")
     with log.open("ab") as output:
         subprocess.run([sys.executable, "-c", code], stdout=output, cwd=material.ROOT, check=True)
@@ -114,6 +117,15 @@ def test_a_full_disk_is_named_costs_nothing_and_allows_a_retry(tmp_path, prepare
     assert done.exit_code == 1 and files(tmp_path) == before
     assert str(target) in done.stderr and os.strerror(errno.EFBIG) in done.stderr
     assert run(*arguments).exit_code == 0 and target.stat().st_size > 10
+
+
+def test_a_first_gradebook_that_finds_no_room_does_not_block_the_retry(tmp_path):
+    run("start", tmp_path, "--instructor", "--no-launch")
+    scheme = Scheme(tmp_path / "source" / LESSON / f"{LESSON}.ipynb")
+    with no_room(), pytest.raises(GradingError, match=r"Cannot use .*gradebook\.db"):
+        Gradebook(tmp_path, scheme)
+    Gradebook(tmp_path, scheme).close()
+    assert (tmp_path / "gradebook.db").stat().st_size > 0
 
 
 @pytest.mark.slow
