@@ -3,7 +3,8 @@
 import statistics
 import time
 
-from autograder import Report, evaluate, warm_up
+from autograder import Report, evaluate
+from autograder.catalogue import exercises
 from tests.bank.labels import Labelled, answers
 
 Judged = list[tuple[Labelled, Report]]
@@ -16,7 +17,8 @@ def share(title: str, hits: Judged, among: Judged, show: Judged) -> None:
 
 
 def main() -> None:
-    warm_up()
+    for name, exercise in exercises().items():  # torch loads some of itself on first use
+        evaluate(name, exercise.reference)
     judged: Judged = []
     seconds = {}
     for answer in answers():

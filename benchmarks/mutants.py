@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from autograder import evaluate, warm_up
+from autograder import evaluate
 from autograder.catalogue import exercises
 from autograder.checks.editing import edited
 
@@ -80,7 +80,6 @@ def mutants(source: str) -> Iterator[tuple[str, str]]:
 
 
 def main(names: list[str]) -> None:
-    warm_up()
     count = survivors = 0
     for name in names or exercises():
         piece = exercises()[name].reference
