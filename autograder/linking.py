@@ -5,6 +5,7 @@ import inspect
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from itertools import pairwise
 from types import CodeType, FunctionType
 from typing import Any
@@ -29,11 +30,15 @@ class Linked(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         piece = self[name] = self.library[name]
-        used = {n for f in _functions(piece) for n in _looked_up(f.__code__) if n in self.library}
-        parts = {n: self[n] for n in used}
+        parts = {part: self[part] for part in _parts_of(piece) if part in self.library}
         if any(part is not self.library[n] for n, part in parts.items()):
             self[name] = rebind(piece, parts)
         return self[name]
+
+
+@cache
+def _parts_of(piece: Any) -> set[str]:
+    return {name for function in _functions(piece) for name in _looked_up(function.__code__)}
 
 
 @contextmanager

@@ -23,7 +23,7 @@ from autograder.notebooks.plan import Plan, Step, plan_for
 from autograder.notebooks.replay import Outcome, Replayer, cores, in_parallel
 from autograder.notebooks.sandbox import Sandbox
 from autograder.notebooks.settings import Limits, Settings
-from autograder.notebooks.verdicts import STOPPED, Verdict
+from autograder.notebooks.verdicts import KILLED, TOO_SLOW, Verdict
 from course import material
 from course.workspace import find_notebook
 from decoder_course.files import write_whole
@@ -35,7 +35,7 @@ REHEARSAL = Plan([Step("import course.setup_cell, explorers, translator", author
 PASSED = "passed"
 NOT_ATTEMPTED = "not attempted yet"
 FAILED = "does not pass its check yet"
-TOO_SLOW = "did not finish in time"
+HUNG = "did not finish in time"
 CRASHED = "crashed Python, or ran out of memory"
 NO_NOTEBOOK = "no notebook found"
 
@@ -102,7 +102,7 @@ def _prepare(
     with contextlib.suppress(OSError, ValueError, TypeError):  # a lost cache only costs time
         old = Saved(**json.loads(_cache_file(path).read_bytes()))
         if use_cache and old.key == key:
-            if TOO_SLOW not in old.states.values():
+            if HUNG not in old.states.values():
                 return old
             plan.brief = set(old.slow)  # it gets another chance, but a short one
     stubs = {n for n, answer in extract(notebook, lesson).answers.items() if answer.is_stub}
@@ -132,10 +132,7 @@ def _state(failures: list[Verdict], is_stub: bool) -> str:
     if not failures or is_stub:
         return NOT_ATTEMPTED if failures else PASSED
     errors = {verdict.error for verdict in failures}
-    stops = [
-        state for error, state in zip(STOPPED, (TOO_SLOW, CRASHED), strict=True) if error in errors
-    ]
-    return stops[0] if stops else FAILED
+    return HUNG if TOO_SLOW in errors else CRASHED if KILLED in errors else FAILED
 
 
 def _code(notebook: Notebook) -> set[str]:

@@ -5,8 +5,8 @@
     submission = extract(notebook, lesson)     # written answers, notes and flags; runs nothing
     outcome = replayer.replay(plan_for(notebook, lesson), files)   # a verdict for each test cell
 
-In this process:      reading, extraction, damage, plan, replay, supervision, sandbox, verdicts
-In the sandbox:       worker, execution, shell, judging, tampering, carrying, tracing, guard
+In this process:  reading, extraction, damage, plan, replay, supervision, job, sandbox, verdicts
+In the sandbox:   worker, shell, execution, repairs, judging, tampering, carrying, tracing, guard
 """
 
 from autograder.notebooks.extraction import Submission, extract, recognise

@@ -1,12 +1,9 @@
-"""One run of a plan: first just as a kernel would run it, and then the repairs.
-
-A repair comes after every cell has had its turn, and the best verdict counts. So it can only add.
-"""
+"""Running a plan's cells in order, just as a kernel would, and judging each test in its turn."""
 
 import os
 import random
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,17 +18,17 @@ from autograder.notebooks.judging import judge
 from autograder.notebooks.plan import BRIEF, Plan, Test
 from autograder.notebooks.shell import Shell, describe, error_of, last_line
 from autograder.notebooks.tracing import Tracer
-from autograder.notebooks.verdicts import STOPPED, Verdict
+from autograder.notebooks.verdicts import KILLED, TOO_SLOW, Verdict
 
 PATCHED = "It changed the checker while it was being checked, so its result cannot be trusted."
 
 
 @dataclass
-class _Failure:
+class Failed:
     """A test that failed, and the notebook as it was then."""
 
     index: int
-    verdict: Verdict
+    error: str
     names: dict[str, Any]
     statements: int  # how many had been traced
 
@@ -47,132 +44,56 @@ class Execution:
         send: Callable[..., None],
         untamper: Callable[[], bool] = lambda: False,
     ) -> None:
-        self.plan, self.shell, self.names = plan, shell, shell.user_ns
+        self.plan, self.tests, self.shell, self.names = plan, plan.tests, shell, shell.user_ns
         self.seconds, self.send, self.untamper = seconds, send, untamper
         self.tracer = Tracer(shell, send) if plan.keep == "sources" else None
         self.passed: set[Test] = set()
-        self.failures: dict[Test, _Failure] = {}
+        self.failed: dict[Test, Failed] = {}
         self.errors: dict[int, BaseException] = {}  # of the cells that failed, by step
         self.defined_in: dict[str, list[int]] = defaultdict(list)  # the steps that bound an answer
         self.accepted: dict[str, Any] = {}  # the answers that passed all of their tests
-        self.tests, self.process = plan.tests, os.getpid()
+        self.process = os.getpid()
 
     def run(self) -> None:
         _seed()
         for index, step in enumerate(self.plan.steps):
             if not isinstance(step.action, Test):
-                self._run_cell(index)
+                self.run_cell(index)
             elif step.action not in self.passed:
                 self._run_test(index, step.action)
-                if not self._tests_below(index) and not self._needs_later_cells(*self.failures):
+                if not self._tests_below(index) and not any(map(self.came_too_early, self.failed)):
                     break  # nothing below can change a verdict
-        if self._needs_later_cells(*self.failures):
-            self._rerun_failed_cells()
-        at_the_end = dict(self.names)
-        for test in sorted(self.failures, key=lambda test: len(self._earlier(test))):
-            self._repair(test, at_the_end)
 
-    def _run_cell(self, index: int, again: bool = False) -> None:
-        step = self.plan.steps[index]
+    def run_cell(self, index: int, again: bool = False) -> None:
+        """When it is run `again`, a statement that fails does not stop the cell's others."""
         if not self._begin(index, again):
             return
-        before = {name: self.names.get(name) for name in ["check", *self.plan.answers]}
+        step = self.plan.steps[index]
+        before = {name: self.names.get(name, check) for name in ["check", *self.plan.answers]}
         if self.tracer:
             self.tracer.is_a_demo = step.author == "demo"
         error = error_of(self.shell.run(str(step.action), self._seconds(index), goes_on=again))
         if os.getpid() != self.process:  # the cell forked, and this is the copy
             os._exit(0)
-        for name, value in before.items():
-            if self.names.get(name, value) is not value and not again:
-                self.defined_in[name].append(index)
-        if index in self.defined_in["check"] and self.names.get("check", check) is not check:
-            self.send("flag", "redefined", index)
+        for name in [name for name, old in before.items() if self.names.get(name, old) is not old]:
+            if name == "check" and self.names[name] is not check:
+                self.send("flag", "redefined", index)
+            self.defined_in[name] += [] if again else [index]
         self.errors.pop(index, None)
         if isinstance(error, TooSlow):
             self.send("slow", index)
             _seed()  # how far it got is a matter of luck
         elif error and not isinstance(error, CheckFailed | NotImplementedError):
-            self.errors[index] = error.with_traceback(None) if step.author == "demo" else error
-        if step.author != "demo":
-            words = describe(error, str(step.action)) if index in self.errors and error else ""
-            self.send("error", index, words)
+            self.errors[index] = error
+        if step.author != "demo" and (again or index in self.errors):
+            self.send("error", index, self._describe_error(index))
 
-    def _run_test(self, index: int, test: Test) -> None:
-        verdict = self._judge(index, test)
-        if not verdict.passed:
-            statements = self.tracer.count if self.tracer else 0
-            self.failures[test] = _Failure(index, verdict, dict(self.names), statements)
-        errors = {f.verdict.error for t, f in self.failures.items() if t.exercise == test.exercise}
-        is_last = test.exercise not in [later.exercise for later in self._tests_below(index)]
-        if is_last and errors & {*STOPPED} and not test.code:
-            self._stand_in([test.exercise])  # or each cell that calls it would hang too
-
-    def _tests_below(self, index: int) -> list[Test]:
-        actions = (step.action for step in self.plan.steps[index + 1 :])
-        return [test for test in actions if isinstance(test, Test) and test not in self.passed]
-
-    def _needs_later_cells(self, *tests: Test) -> bool:
-        """Whether one of these failed for want of a name, or on a stub."""
-        errors = {self.failures[test].verdict.error for test in tests}
-        is_wanting = errors & {"NameError", "NotImplementedError"}
-        return bool(is_wanting or (errors and self.plan.set_up_was_edited))
-
-    def _rerun_failed_cells(self) -> None:
-        """For cells that stand above what they need, or that need what this machine lacks."""
-        if self.plan.set_up_was_edited:
-            for index, step in enumerate(self.plan.steps):
-                if step.author == "setup":
-                    self._run_cell(index, again=True)
-        waiting, names = list(self.errors), 0
-        while waiting and names != (names := len(self.names)):
-            for index in waiting:
-                self._run_cell(index, again=True)
-            waiting = [
-                i for i, error in sorted(self.errors.items()) if isinstance(error, NameError)
-            ]
-
-    def _repair(self, test: Test, at_the_end: dict[str, Any]) -> None:
-        """Try again with the reference in place of earlier failed answers, to charge each once."""
-        failure, earlier = self.failures[test], self._earlier(test)
-        is_late = self._needs_later_cells(test)
-        cells = self.defined_in[test.exercise][::-1]
-        if not is_late:
-            if all(failure.names.get(n) is self.accepted.get(n, ...) for n in earlier):
-                return
-            # Its cell runs again only if it could have kept an earlier answer, as a base class.
-            cells = [index for index in cells if index < failure.index][:1]
-        for index in [None, *cells]:
-            self.names.clear()
-            self.names.update(at_the_end if is_late else failure.names)
-            self._stand_in(earlier)
-            if index is not None:
-                self._run_cell(index, again=True)
-                self._stand_in(earlier)
-            verdict = self._judge(
-                failure.index, test, True, None if is_late else failure.statements
-            )
-            is_a_stub = verdict.error == "NotImplementedError"  # which may have hidden the answer
-            if verdict.passed or verdict.error in STOPPED or (is_late and not is_a_stub):
-                return
-
-    def _earlier(self, test: Test) -> list[str]:
-        answers = self.plan.answers
-        above = [] if test.code else answers[: answers.index(test.exercise)]
-        return [name for name in above if any(t.exercise == name for t in self.tests)]
-
-    def _stand_in(self, answers: list[str]) -> None:
-        right = {name: self.accepted.get(name) or originals()[name] for name in answers}
-        own = [name for name in answers if callable(self.names.get(name))]
-        swap(self.names, {id(self.names[name]): right[name] for name in own})
-        self.names.update(right)
-
-    def _judge(
-        self, index: int, test: Test, again: bool = False, statements: int | None = None
-    ) -> Verdict:
+    def judge(self, index: int, test: Test, again: bool = False) -> Verdict:
+        """The verdict on what the notebook's names hold now. It counts once it is `record`ed."""
         if not self._begin(index, again):
-            return Verdict(error=STOPPED[-1])
+            return Verdict(error=KILLED)
         if self.untamper():
-            self.send("flag", "patched", 0)
+            self.send("flag", "patched", index)
         try:
             verdict = judge(test, self.shell, self._seconds(index))
         except (Exception, TooSlow) as error:
@@ -181,34 +102,71 @@ class Execution:
         if self.untamper():
             verdict = Verdict.saying(PATCHED)
             self.send("flag", "meddled", index)
-        answer, library = self.names.get(test.exercise), originals()
-        if answer is None and not test.code:
+        if not test.code and test.exercise not in self.names:
             verdict.blocks += self._why_undefined(test.exercise)
-        replaced = [n for n in self._earlier(test) if self.names.get(n) is library[n]]
-        verdict.stood_in = sorted(names_used(answer).intersection(replaced)) if replaced else []
-        self.send("verdict", index, vars(verdict))
-        if verdict.passed:
-            self.passed.add(test)
-            self.failures.pop(test, None)
-            if self.passed.issuperset(t for t in self.tests if t.exercise == test.exercise):
-                self._accept(test.exercise, answer, statements)
+        library = originals()
+        if replaced := {n for n in self.earlier(test) if self.names.get(n) is library[n]}:
+            verdict.stood_in = sorted(replaced & names_used(self.names.get(test.exercise)))
         return verdict
 
-    def _why_undefined(self, name: str) -> list[dict[str, str]]:
-        steps = [(self.plan.steps[index], error) for index, error in self.errors.items()]
-        return [
-            {"kind": "text", "text": f"Cell {step.number} {describe(error, str(step.action))}"}
-            for step, error in steps
-            if step.author == "student" and name in str(step.action)
-        ][:1]
+    def record(self, index: int, test: Test, verdict: Verdict, statements: int = 0) -> None:
+        """`statements` of the traced ones made the answer, if not all that have run so far."""
+        self.send("verdict", index, vars(verdict))
+        if not verdict.passed:
+            return
+        self.passed.add(test)
+        self.failed.pop(test, None)
+        name = test.exercise
+        if not test.code and self.passed.issuperset(t for t in self.tests if t.exercise == name):
+            if self.tracer:
+                self.tracer.send_modules()
+                self.send("kept", name, statements or self.tracer.count)
+            elif self.plan.keep:
+                self.send("kept", name, carrying.pack(self.names[name], self.names, self.accepted))
+            self.accepted[name] = self.names.get(name)
 
-    def _accept(self, name: str, answer: Any, statements: int | None) -> None:
-        if self.tracer:
-            self.tracer.send_modules()
-            self.send("kept", name, self.tracer.count if statements is None else statements)
-        elif self.plan.keep:
-            self.send("kept", name, carrying.pack(answer, self.names, self.accepted))
-        self.accepted[name] = answer
+    def came_too_early(self, test: Test) -> bool:
+        """Whether it failed for want of a name, or on a stub, or perhaps for a broken set-up."""
+        is_wanting = self.failed[test].error in ("NameError", "NotImplementedError")
+        return is_wanting or self.plan.set_up_was_edited
+
+    def earlier(self, test: Test) -> list[str]:
+        """The lesson's answers that come before this test's own, and that the checker knows."""
+        answers = self.plan.answers
+        above = [] if test.code else answers[: answers.index(test.exercise)]
+        return [name for name in above if any(test.exercise == name for test in self.tests)]
+
+    def stand_in(self, answers: list[str], own: Mapping[str, Any]) -> None:
+        """Put the reference in place of these answers, except where `own` has one."""
+        right = {name: own.get(name) or originals()[name] for name in answers}
+        there = [name for name in answers if callable(self.names.get(name))]
+        swap(self.names, {id(self.names[name]): right[name] for name in there})
+        self.names.update(right)
+
+    def _run_test(self, index: int, test: Test) -> None:
+        verdict = self.judge(index, test)
+        if not verdict.passed:
+            statements = self.tracer.count if self.tracer else 0
+            self.failed[test] = Failed(index, verdict.error, dict(self.names), statements)
+        self.record(index, test, verdict)
+        errors = {self.failed[t].error for t in self.failed if t.exercise == test.exercise}
+        is_last = test.exercise not in [later.exercise for later in self._tests_below(index)]
+        if is_last and errors & {TOO_SLOW, KILLED} and not test.code:
+            self.stand_in([test.exercise], {})  # or each cell that calls it would hang too
+
+    def _tests_below(self, index: int) -> list[Test]:
+        actions = (step.action for step in self.plan.steps[index + 1 :])
+        return [test for test in actions if isinstance(test, Test) and test not in self.passed]
+
+    def _why_undefined(self, name: str) -> list[dict[str, str]]:
+        for index in reversed(self.errors):
+            if (step := self.plan.steps[index]).author == "student" and name in str(step.action):
+                return Verdict.saying(f"Cell {step.number} {self._describe_error(index)}").blocks
+        return []
+
+    def _describe_error(self, index: int) -> str:
+        error = self.errors.get(index)
+        return describe(error, str(self.plan.steps[index].action)) if error else ""
 
     def _begin(self, index: int, again: bool) -> bool:
         """Say whose turn it is, so that the right step is blamed if this process ends."""

@@ -16,7 +16,7 @@ from autograder.notebooks.plan import Plan, Test
 from autograder.notebooks.sandbox import Sandbox
 from autograder.notebooks.settings import Settings
 from autograder.notebooks.supervision import Files, Supervisor
-from autograder.notebooks.verdicts import STOPPED, Verdict, plain_text
+from autograder.notebooks.verdicts import KILLED, TOO_SLOW, Verdict, plain_text
 
 Item = TypeVar("Item")
 Done = TypeVar("Done")
@@ -54,7 +54,7 @@ class Outcome:
     def add(self, grade_id: str, verdict: Verdict) -> None:
         """The best verdict counts. Of equals, the later knows more, unless it was cut short."""
         old = self.verdicts.get(grade_id)
-        is_cut_short = verdict.error in STOPPED
+        is_cut_short = verdict.error in (TOO_SLOW, KILLED)
         if (
             not old
             or verdict.share > old.share
@@ -95,7 +95,7 @@ class Replayer:
         if job.ending:
             outcome.flags.append(GAVE_UP)
         for test in plan.tests:
-            outcome.verdicts.setdefault(test.grade_id, Verdict.saying(GAVE_UP, error=STOPPED[0]))
+            outcome.verdicts.setdefault(test.grade_id, Verdict.saying(GAVE_UP, error=TOO_SLOW))
         outcome.flags = list(dict.fromkeys(outcome.flags))
         return outcome
 
@@ -137,7 +137,7 @@ class Replayer:
                 test := plan.steps[index].action, Test
             ):
                 outcome.add(test.grade_id, verdict := Verdict.from_json(fields))
-                plan.brief |= {index} if verdict.error == STOPPED[0] else set()
+                plan.brief |= {index} if verdict.error == TOO_SLOW else set()
             case ["slow", int(index)] if plan.steps[index] and index not in plan.brief:
                 plan.brief.add(index)
                 seconds = self.settings.limits.seconds
@@ -159,7 +159,7 @@ class Replayer:
         plan.struck[job.turn] = job.ending
         index, _ = job.turn
         if isinstance(test := plan.steps[index].action, Test):
-            error = STOPPED[0] if job.was_slow else STOPPED[1]
+            error = TOO_SLOW if job.was_slow else KILLED
             outcome.add(test.grade_id, Verdict.saying(job.ending, error=error))
         else:
             plan.struck[index, True] = job.ending

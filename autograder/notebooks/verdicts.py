@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 MOST_BLOCKS, MOST_CHARACTERS, MOST_CELLS = 20, 3_000, 10
-STOPPED = ("TooSlow", "Killed")  # the errors of an answer that broke a limit
+TOO_SLOW, KILLED = "TooSlow", "Killed"  # the errors of an answer that broke a limit
 
 
 @dataclass

@@ -29,6 +29,7 @@ from autograder.checks.isolation import clean_state
 from autograder.notebooks import guard
 from autograder.notebooks.carrying import own_modules
 from autograder.notebooks.execution import Execution
+from autograder.notebooks.repairs import repair
 from autograder.notebooks.settings import EVENTS, HOME, JOB, Settings
 from autograder.notebooks.shell import Shell
 from autograder.notebooks.tampering import Snapshot
@@ -60,6 +61,7 @@ class Worker:
         self._enter(folder, ())
         execution = Execution(plan, self.shell, 600, lambda *event: events.append(event))
         execution.run()
+        repair(execution)
         if not execution.passed and (plan.tests or execution.errors):  # no zeros for a whole class
             sys.exit(
                 f"The lesson's own cells fail: {[e[2] for e in events if e[0] != 'turn' and e[2]]}"
@@ -88,7 +90,9 @@ class Worker:
         if not self.settings.is_sandboxed:
             guard.install(folder.parent)
         seconds, untamper = self.settings.limits.seconds, self.snapshots[plan.private].restore
-        Execution(plan, self.shell, seconds, send, untamper).run()
+        execution = Execution(plan, self.shell, seconds, send, untamper)
+        execution.run()
+        repair(execution)
         send("done")
 
     def _enter(self, folder: Path, start: tuple[str, ...]) -> None:

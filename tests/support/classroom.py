@@ -229,7 +229,7 @@ def damaged():
         "flood-and-wrong": _ends_padding("print('x' * 10**7)", "return ids", says=r"printed:\nx{600}$"),
         "input": _in_padding("input('go on?')"),
         "exit": Damaged(adding("name = input()\nexit()")),
-        "magics": Damaged(answering(padding_mask="!pip install x\n%matplotlib inline\n" + solution("padding_mask")), note="not run"),
+        "magics": Damaged(answering(padding_mask="!pip install x\n%matplotlib inline\n" + solution("padding_mask"))),
         "failing-cell": Damaged(adding("import not_installed\n1 / 0")),
         "global-state": Damaged(adding("torch.set_default_dtype(torch.float64)\ntorch.set_grad_enabled(False)")),
         "state-in-an-answer": _in_padding("torch.Tensor.triu = None", "torch.set_default_dtype(torch.float64)"),
