@@ -1,8 +1,10 @@
 """The phrasebook as padded batches, for training a Transformer of your own."""
 
+import copy
 import random
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from torch import Tensor
@@ -21,6 +23,12 @@ def phrasebook_pairs(language: str) -> tuple[list[tuple[str, str]], list[tuple[s
     return [(s.english, s.roman) for s in train], [(s.english, s.roman) for s in held_out]
 
 
+@cache
+def _prepared(language: str) -> tuple[Any, ...]:
+    train, held_out = phrasebook_pairs(language)
+    return train, held_out, *learn_tokenizers(train, PHRASEBOOK)
+
+
 class PhrasebookData:
     """One language's pairs and tokenisers, with the ids that the shipped model uses.
 
@@ -35,8 +43,7 @@ class PhrasebookData:
     pad_id, bos_id, eos_id = PAD_ID, BOS_ID, EOS_ID
 
     def __init__(self, language: str) -> None:
-        self.train, self.held_out = phrasebook_pairs(language)
-        self.source, self.target = learn_tokenizers(self.train, PHRASEBOOK)
+        self.train, self.held_out, self.source, self.target = map(copy.copy, _prepared(language))
 
     def config(self, **changes: Any) -> Config:
         """Sizes that learn the phrasebook in under a minute. Keywords change any of them."""

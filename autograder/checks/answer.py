@@ -18,6 +18,7 @@ from autograder.checks.outcome import Outcome, Refusal
 from autograder.checks.watch import Ban, NotAllowed, watching
 
 MOST_PRINTED = 600  # characters
+FIXED_SEEDS = (0, 1)
 
 
 class Standard:
@@ -42,7 +43,7 @@ class Answer(Generic[AnyExercise]):
 
     def __init__(self, piece: Any, exercise: AnyExercise, trusted: bool = False) -> None:
         self.piece, self.exercise, self.trusted = piece, exercise, trusted
-        self._outcomes: dict[Case, Outcome] = {}
+        self._outcomes: dict[tuple[Case, int], Outcome] = {}
 
     def observe(
         self, case: Case, action: Callable[[Trial], Any], seed: int = 0, steady: bool = True
@@ -56,10 +57,11 @@ class Answer(Generic[AnyExercise]):
         watch = watching(pieces, () if self.trusted else exercise.bans, steady)
         isolation.reset()
         try:
-            with redirect_stdout(printed), redirect_stderr(printed), watch:
+            with redirect_stdout(printed), redirect_stderr(printed), watch as calls:
                 trial = Trial(self.piece, exercise.reference, case, seed)
                 before = torch.get_rng_state()
-                outcome.value = action(trial)
+                with calls:
+                    outcome.value = action(trial)
                 outcome.drew_random_numbers = not before.equal(torch.get_rng_state())
         except Refusal as refusal:
             outcome.refusal = str(refusal)
@@ -72,12 +74,12 @@ class Answer(Generic[AnyExercise]):
         return outcome
 
     def outcome(self, case: Case, seed: int = 0) -> Outcome:
-        """The result of a plain call. That of seed 0, which every check uses, is remembered."""
-        if seed:
+        """The result of a plain call. It is remembered for the seeds that every check uses."""
+        if seed not in FIXED_SEEDS:
             return self.observe(case, Trial.__call__, seed)
-        if case not in self._outcomes:
-            self._outcomes[case] = self.observe(case, Trial.__call__)
-        return self._outcomes[case]
+        if (case, seed) not in self._outcomes:
+            self._outcomes[case, seed] = self.observe(case, Trial.__call__, seed)
+        return self._outcomes[case, seed]
 
     def failure(self, case: Case, seed: int = 0) -> Failure | None:
         """How this answer differs from the reference on a case, if it does."""

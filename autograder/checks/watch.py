@@ -74,8 +74,13 @@ def _steady_dropout(
 
 
 @contextmanager
-def watching(pieces: Sequence[Any], bans: Sequence[Ban], steady_dropout: bool) -> Iterator[None]:
-    """Raise NotAllowed afterwards if a banned function ran, or one of the reference's `pieces`."""
+def watching(
+    pieces: Sequence[Any], bans: Sequence[Ban], steady_dropout: bool
+) -> Iterator[TorchFunctionMode]:
+    """Raise NotAllowed afterwards if a banned function ran, or one of the reference's `pieces`.
+
+    Watching torch's functions is slow, so it happens only inside a `with` on what this gives.
+    """
     members = [m for p in pieces for m in (vars(p).values() if isinstance(p, type) else [p])]
     codes = {id(member.__code__) for member in members if isinstance(member, FunctionType)}
     transformer_file = torch.nn.modules.transformer.__file__
@@ -92,8 +97,7 @@ def watching(pieces: Sequence[Any], bans: Sequence[Ban], steady_dropout: bool) -
     calls, earlier = _Calls(steady_dropout), sys.getprofile()
     sys.setprofile(on_event if codes else None)
     try:
-        with calls:
-            yield
+        yield calls
     finally:
         if isinstance(earlier, cProfile.Profile):  # as under `%prun`: it is no Python function
             earlier.enable()

@@ -44,7 +44,7 @@ def grade_notebook(submission: Path, source: Path, *, course: Path | None = None
         files = companions.contents(companions.around(submission))
         paper = replace(paper, files=files, folder=(submission.resolve().parent.name,))
     sandbox = Sandbox.best(hidden=[source, *([course / "private"] if course else [])])
-    with closing(scheme.replayer(Limits(), sandbox, expected=1)) as replayer:
+    with closing(scheme.replayer(Limits(), sandbox)) as replayer:
         return mark(scheme, paper, replayer).result
 
 
@@ -89,7 +89,7 @@ def grade_class(
         left = {hand_in.student: hand_in for hand_in in hand_ins if not store.is_done(hand_in)}
         progress.start(len(left), len(hand_ins) - len(left))
         count = max(1, min(workers or cores(), len(left)))
-        replayers = [scheme.replayer(limits, walls, len(left) // count) for _ in range(count)]
+        replayers = [scheme.replayer(limits, walls) for _ in range(count)]
         papers = (read_paper(hand_in, scheme) for hand_in in left.values())
 
         for paper in stack.enter_context(

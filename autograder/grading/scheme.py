@@ -13,7 +13,7 @@ from autograder.notebooks import Cell, Notebook, UnreadableNotebook, read_notebo
 from autograder.notebooks.plan import Test, checked_by, is_hidden, plan_for, test_in
 from autograder.notebooks.replay import Replayer
 from autograder.notebooks.sandbox import Sandbox
-from autograder.notebooks.settings import HOME, Limits, Settings, can_fork
+from autograder.notebooks.settings import HOME, Limits, Settings
 from autograder.private import (
     FOLDER,
     PrivateError,
@@ -22,8 +22,6 @@ from autograder.private import (
     without_private_cases,
 )
 from decoder_course import HOME as PACKAGES_HOME
-
-A_CLASS = 10  # notebooks for one worker
 
 
 class Scheme:
@@ -85,15 +83,14 @@ class Scheme:
         everything = repr([self.lesson, self.private, self.files, checker_version(), settings])
         return hashlib.sha256(everything.encode("utf-8", "replace")).hexdigest()
 
-    def replayer(self, limits: Limits, sandbox: Sandbox, expected: int) -> Replayer:
-        """One that has rehearsed the solved lesson, for about so many notebooks."""
+    def replayer(self, limits: Limits, sandbox: Sandbox) -> Replayer:
+        """One that has rehearsed the solved lesson."""
         rehearsal = plan_for(self.lesson, self.lesson, private=True)
-        settings = Settings(rehearsal, limits, is_a_class=expected >= A_CLASS and can_fork())
         files: dict[tuple[str, ...], bytes] = {
             (FOLDER, name): data for name, data in self.private.items()
         }
         given = {(HOME, *path): data for path, data in self.files.items()}
-        return Replayer(settings, sandbox, {**files, **given})
+        return Replayer(Settings(rehearsal, limits), sandbox, {**files, **given})
 
     def _test(self, cell: Cell) -> Test:
         where = f"The test {cell.grade_id} in {self.source}"

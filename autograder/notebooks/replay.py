@@ -71,6 +71,7 @@ class Replayer:
         self.settings = replace(settings, is_sandboxed=bool(sandbox))
         self.sandbox, self.files = sandbox, files or {}
         self._supervisor: Supervisor | None = None
+        self._got_wrong: set[str] = set()  # the rehearsal's exercises that some notebook failed
         self._is_closed, self._lock = False, threading.Lock()
 
     def replay(self, plan: Plan, files: Files, start: tuple[str, ...] = ()) -> Outcome:
@@ -97,6 +98,10 @@ class Replayer:
         for test in plan.tests:
             outcome.verdicts.setdefault(test.grade_id, Verdict.saying(GAVE_UP, error=TOO_SLOW))
         outcome.flags = list(dict.fromkeys(outcome.flags))
+        for test in self.settings.rehearsal.tests:
+            verdict = outcome.verdicts.get(test.grade_id, Verdict(1))
+            if verdict.attempted and not verdict.passed and not test.code:
+                self._got_wrong.add(test.exercise)
         return outcome
 
     def close(self) -> None:
@@ -115,6 +120,7 @@ class Replayer:
                 )
             if is_new:
                 supervisor.start(self.files)
+            supervisor.prepare(self._got_wrong if self.settings.forks else set())
             supervisor.run(job, files, start)
             has_begun = bool(job.turn) or not job.ending
             if is_last_try and not has_begun:

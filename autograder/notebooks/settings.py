@@ -27,7 +27,6 @@ def can_fork() -> bool:
 class Settings:
     rehearsal: Plan  # run once before any job, such as the solved lesson
     limits: Limits = Limits()
-    is_a_class: bool = False  # so many jobs will come that it pays to prepare for wrong answers
     is_sandboxed: bool = False
     forks: bool = field(default_factory=can_fork)
     parent: int = field(default_factory=os.getpid)

@@ -18,6 +18,7 @@ from autograder.notebooks.job import Job
 from autograder.notebooks.sandbox import Sandbox, environment
 from autograder.notebooks.settings import EVENTS, HOME, JOB, Settings
 
+RUN_A_WORKER = "import gc; gc.disable(); import autograder.notebooks.worker as w; w.main()"
 STARTING_SECONDS = 900  # torch's first import from a slow disk can take minutes
 
 #: Files, by their paths.
@@ -31,9 +32,10 @@ class Supervisor:
         self.settings, self.is_fit = settings, True
         self.root = Path(tempfile.mkdtemp(prefix="replay-")).resolve()
         self.errors = tempfile.TemporaryFile()  # noqa: SIM115
+        self.prepared: set[str] = set()
         self.reader = ThreadPoolExecutor(1)
         self.process: Any = psutil.Popen(
-            sandbox.command(self.root, "-m", "autograder.notebooks.worker"),
+            sandbox.command(self.root, "-c", RUN_A_WORKER),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.errors,
@@ -45,11 +47,17 @@ class Supervisor:
     def start(self, files: Files) -> None:
         """Wait until the worker has rehearsed, in a folder with these files."""
         with self._folder(files) as folder:
-            reply = self._ask(pickle.dumps(self.settings) + f"{folder.name}\n".encode())
+            reply = self._ask(pickle.dumps(self.settings) + f"rehearse {folder.name}\n".encode())
             if not wait([reply], STARTING_SECONDS).done or not reply.result():
                 raise self.failure()
         self.own = self._family()
         self.baseline = max(process.memory_info().rss for process in self.own)
+
+    def prepare(self, exercises: set[str]) -> None:
+        """Let the worker prepare for wrong answers to these, so that no copy of it repeats that."""
+        for name in sorted(exercises - self.prepared):
+            self.prepared.add(name)
+            self._ask(f"prepare {name}\n".encode()).result()
 
     def run(self, job: Job, files: Files, start: tuple[str, ...]) -> None:
         """Run a job among these files, in the folder `start`, until it ends or breaks a limit."""
@@ -58,7 +66,7 @@ class Supervisor:
             (folder / JOB).write_bytes(pickle.dumps((job.token, job.plan, start)))
             with (folder / EVENTS).open("w+b", buffering=0) as events:
                 job.start(self.own)
-                reply, broken = self._ask(f"{folder.name}\n".encode()), ""
+                reply, broken = self._ask(f"replay {folder.name}\n".encode()), ""
                 while not broken and not wait([reply], POLL).done:
                     job.read(events)
                     broken = self._broken_limit(job)
@@ -68,7 +76,7 @@ class Supervisor:
                     wait([reply], 10)
                 else:
                     job.read(events)
-            self.is_fit = reply.done() and reply.result() == b"clean\n"
+            self.is_fit = reply.done() and reply.result() == b"ready\n"
             if not self.is_fit:
                 self._kill()
 

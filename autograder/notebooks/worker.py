@@ -1,8 +1,13 @@
 """The worker process. It loads torch and the checks once, and then replays notebooks.
 
-Its input is its settings, and then a line for each job: the name of a folder that holds a plan.
-It answers the settings and each job with a line. With fork, each job runs in a copy of it, and it
-reads no plan itself: so a copy finds no other student's work in its memory. Without, it takes one.
+Its input is its settings, and then lines, each of which it answers with a line:
+
+    rehearse FOLDER      once, at the start
+    prepare EXERCISE     work out now what naming a mistake in that exercise will need
+    replay FOLDER        run the plan in that folder
+
+With fork, each replay runs in a copy of the worker, which reads no plan itself: so a copy finds no
+other student's work in its memory. Without fork, a worker takes one replay.
 """
 
 import contextlib
@@ -16,6 +21,7 @@ import signal
 import sys
 import tempfile
 import threading
+import traceback
 from itertools import product
 from pathlib import Path
 
@@ -34,7 +40,12 @@ from autograder.notebooks.settings import EVENTS, HOME, JOB, Settings
 from autograder.notebooks.shell import Shell
 from autograder.notebooks.tampering import Snapshot
 from autograder.private import load_private, without_private_cases
-from autograder.wrong_answers import with_inherited_mistakes, with_own_mistakes, with_two_mistakes
+from autograder.wrong_answers import (
+    WrongAnswer,
+    with_inherited_mistakes,
+    with_own_mistakes,
+    with_two_mistakes,
+)
 
 PR_SET_PDEATHSIG, PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER = 1, 4, 36  # from Linux's prctl.h
 
@@ -66,9 +77,9 @@ class Worker:
             sys.exit(
                 f"The lesson's own cells fail: {[e[2] for e in events if e[0] != 'turn' and e[2]]}"
             )
-        for name in {test.exercise for test in plan.tests if not test.code}:
-            if self.settings.is_a_class or self.catalogues[True] != self.catalogues[False]:
-                _prepare_wrong_answers(exercises()[name])
+        if self.catalogues[True] != self.catalogues[False]:  # from their source, which goes next
+            for name in exercises().keys() & set(plan.answers):
+                _wrong_answers(exercises()[name])
         for name in own_modules():
             del sys.modules[name]
         sys.path[:] = path
@@ -106,15 +117,17 @@ class Worker:
         sys.path.insert(min(installed, default=0), "")  # where a kernel puts it
 
 
-def _prepare_wrong_answers(exercise: Exercise) -> None:
-    """The rarer ones are mostly ruled out by the first case."""
-    rarer = with_inherited_mistakes(exercise) + with_two_mistakes(exercise)
-    cases = exercise.cases()
+def _wrong_answers(exercise: Exercise) -> list[WrongAnswer]:
+    makers = (with_own_mistakes, with_inherited_mistakes, with_two_mistakes)
+    return [wrong for make in makers for wrong in make(exercise)]
+
+
+def _prepare(exercise: Exercise) -> None:
+    """Run the known wrong answers. The rarer ones are mostly ruled out by a part's first case."""
+    firsts = [case for part in exercise.parts for case in exercise.cases(part)[:1]]
+    own = product(with_own_mistakes(exercise), exercise.cases())
     with clean_state():
-        for wrong, case in [
-            *product(with_own_mistakes(exercise), cases),
-            *product(rarer, cases[:1]),
-        ]:
+        for wrong, case in [*own, *product(_wrong_answers(exercise), firsts)]:
             wrong.answer.outcome(case)
 
 
@@ -125,33 +138,43 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
     torch.set_num_threads(1)  # a fork hangs if its parent ever ran a threaded operation
 
+    gc.freeze()
+    gc.enable()  # it was off for the imports, which make no garbage
     root, settings = Path.cwd(), pickle.load(jobs)
-    worker = Worker(settings, root / jobs.readline().decode().strip())
+    worker = Worker(settings, root / jobs.readline().decode().split()[1])
     os.chdir(root)
-    gc.freeze()  # a copy's collector would touch, and so copy, every page
     if settings.forks:
         _prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
         _prctl(PR_SET_DUMPABLE, 0)  # a copy may not reach this process's memory or pipes
         _prctl(PR_SET_CHILD_SUBREAPER, 1)  # a process that a cell leaves behind is ours
-    replies.write(b"ready\n")
-    for line in jobs:
-        if settings.forks and (copy := os.fork()):
-            os.waitpid(copy, 0)
-            replies.write(b"unclean\n" if _has_children() else b"clean\n")
-            continue
-        try:
-            if settings.forks:
+    while True:
+        gc.freeze()  # a copy's collector would touch, and so copy, every page
+        replies.write(b"unclean\n" if settings.forks and _has_children() else b"ready\n")
+        match jobs.readline().decode().split():
+            case ["prepare", name]:
+                _prepare(worker.catalogues[False][name])
+            case ["replay", _] if settings.forks and (copy := os.fork()):
+                os.waitpid(copy, 0)
+            case ["replay", folder]:
                 jobs.close()
-                replies.close()
-                _confine(settings)
-            else:
-                threading.Thread(target=_end_with, args=[settings.parent], daemon=True).start()
-            worker.replay(root / line.decode().strip())
-        except BaseException:
-            sys.excepthook(*sys.exc_info())
-        finally:
-            os._exit(0)  # without waiting for any thread that a cell started
-    os._exit(0)
+                if settings.forks:
+                    replies.close()
+                _replay_and_exit(worker, root / folder)
+            case _:
+                os._exit(0)
+
+
+def _replay_and_exit(worker: Worker, folder: Path) -> None:
+    try:
+        if worker.settings.forks:
+            _confine(worker.settings)
+        else:
+            threading.Thread(target=_end_with, args=[worker.settings.parent], daemon=True).start()
+        worker.replay(folder)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(0)  # without waiting for any thread that a cell started
 
 
 def _confine(settings: Settings) -> None:
@@ -186,7 +209,3 @@ def _end_with(parent: int) -> None:
     with contextlib.suppress(psutil.NoSuchProcess):
         psutil.Process(parent).wait()
     os._exit(0)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,6 +1,7 @@
 """`decoder-course grade`."""
 
 import difflib
+import gc
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -50,7 +51,11 @@ def grade(
     """Grade a class. Run it again to finish after a stop, or to add late work."""
     source = _source(lesson, course)
 
+    gc.disable()  # importing torch makes many objects and no garbage
     from autograder.grading import GradingError, Limits, grade_class
+
+    gc.freeze()
+    gc.enable()
 
     try:
         with _progress(source.stem) as progress:
