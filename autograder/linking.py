@@ -84,7 +84,8 @@ def names_used(piece: Any) -> set[str]:
 
 def _functions(piece: Any) -> Iterable[FunctionType]:
     members = vars(piece).values() if isinstance(piece, type) else [piece]
-    return [inspect.unwrap(member) for member in members if isinstance(member, FunctionType)]
+    inner = (inspect.unwrap(member) for member in members if isinstance(member, FunctionType))
+    return [function for function in inner if isinstance(function, FunctionType)]
 
 
 def _looked_up(code: CodeType) -> Iterator[str]:

@@ -27,6 +27,7 @@ FLAGS = {
     "redefined": "Cell {} redefines `check`. The course's own checker was used.",
     "patched": "The notebook patches the checker. The course's own checker was used.",
     "meddled": "{} changes the checker as it runs, so it earned nothing.",
+    "disturbed": "Something in the notebook stopped the replay itself, which began again.",
     "unfinished": "The check of {} could not finish, so it earned nothing.",
 }
 

@@ -3,6 +3,7 @@
 import contextlib
 import pickle
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,6 +20,7 @@ from autograder.notebooks.sandbox import Sandbox, environment
 from autograder.notebooks.settings import EVENTS, HOME, JOB, Settings
 
 RUN_A_WORKER = "import gc; gc.disable(); import autograder.notebooks.worker as w; w.main()"
+KILL = getattr(signal, "SIGKILL", signal.SIGTERM)  # on Windows, SIGTERM cannot be caught
 STARTING_SECONDS = 900  # torch's first import from a slow disk can take minutes
 
 #: Files, by their paths.
@@ -146,4 +148,4 @@ class Supervisor:
         """Children go first, so that any which they start meanwhile are still in the family."""
         for process in reversed([p for p in self._family() if p not in spared]):
             with contextlib.suppress(psutil.Error):
-                process.kill()
+                process.send_signal(KILL)

@@ -102,8 +102,12 @@ class Worker:
             guard.install(folder.parent)
         seconds, untamper = self.settings.limits.seconds, self.snapshots[plan.private].restore
         execution = Execution(plan, self.shell, seconds, send, untamper)
-        execution.run()
-        repair(execution)
+        try:
+            execution.run()
+            repair(execution)
+        except Exception:  # no cell raises this far, so a person should know
+            send("flag", "disturbed", 0)
+            raise
         send("done")
 
     def _enter(self, folder: Path, start: tuple[str, ...]) -> None:

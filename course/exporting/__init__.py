@@ -17,7 +17,8 @@ from autograder.notebooks.sandbox import Sandbox
 from course import material
 from course.exporting.module import Module, Origin
 from course.exporting.selection import Statement
-from course.saved_answers import PASSED, Saved, replayer, saved_answers
+from course.saved_answers import PASSED as PASSED
+from course.saved_answers import Saved, replayer, saved_answers
 
 # The draft gets none of IPython's own names. What it defines before any error is still judged.
 IMPORT_THE_DRAFT = """import builtins, importlib.util, sys
@@ -55,7 +56,7 @@ def _origins(lesson: str, saved: Saved) -> Iterator[tuple[str, Origin]]:
     counts = dict(values for kind, *values in saved.kept if kind == "kept")
     cells = read_notebook(material.lesson_path(lesson)).with_role("setup")
     set_up = "\n".join(cell.source for cell in cells)
-    for name in [name for name, state in saved.states.items() if state == PASSED]:
+    for name in [name for name in saved.states if name in counts]:
         ran = [_without_calls(s, name, list(saved.states)) for s in statements[: counts[name]]]
         # Of an answer that was written several times, only the last counts.
         tries = [

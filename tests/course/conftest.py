@@ -8,6 +8,7 @@ import pytest
 def empty_cache(tmp_path_factory, monkeypatch):
     """No test sees the verdicts that another one, or the user, left behind."""
     folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder))  # for kernels
     monkeypatch.setattr(platformdirs, "user_cache_path", lambda name: folder / name)
 
 

@@ -1,14 +1,20 @@
 """A later lesson builds on the student's passing answers, and no earlier notebook blocks it."""
 
+import re
+
 import nbformat
 import pytest
 import torch
 from nbclient import NotebookClient
 
 import reference
+from autograder import evaluate
 from autograder.catalogue import exercises
-from course import begin, vetting
-from tests.support.notebooks import save, solved, untouched
+from autograder.grading import Limits, grade_notebook
+from course import begin, material, saved_answers
+from tests.support import habits
+from tests.support.classroom import FILE, starting_with, write
+from tests.support.notebooks import cell, insert, save, solved, untouched
 
 pytestmark = pytest.mark.slow
 
@@ -43,7 +49,7 @@ def test_passing_answers_are_used_and_the_rest_is_built_on_them(course, capfd, m
     assert pieces.decoder_mask(ids, 0).equal(reference.decoder_mask(ids, 0))
     assert pieces.padding_mask.__globals__["CALLS"][-1] is ids
 
-    monkeypatch.setattr(vetting.subprocess, "Popen", None)  # the verdicts are remembered
+    monkeypatch.setattr(saved_answers, "replayer", None)  # the verdicts are remembered
     assert begin("06_multi_head").mine == pieces.mine
     monkeypatch.setenv("NBGRADER_EXECUTION", "autograde")
     graded = begin("06_multi_head")
@@ -61,7 +67,7 @@ def test_no_answer_of_this_lesson_or_a_later_one_is_given(course):
 
 
 def test_answers_that_hang_or_crash_cost_only_themselves(course, monkeypatch):
-    monkeypatch.setattr(vetting, "SECONDS", 3)
+    monkeypatch.setattr(saved_answers, "LIMITS", Limits(seconds=1))
     loop = "    while True:\n        try:\n            while True: pass\n        except: pass"
     answers = {
         "causal_mask": f"def causal_mask(*args, **kwargs):\n{loop}",
@@ -71,22 +77,87 @@ def test_answers_that_hang_or_crash_cost_only_themselves(course, monkeypatch):
     save(solved("05_masks", **answers), course)
     pieces = begin("06_multi_head")
     assert pieces.mine == ("decoder_mask",)
-    assert f"{vetting.HUNG}): causal_mask" in repr(pieces)
-    assert f"{vetting.CRASHED}): padding_mask" in repr(pieces)
-    assert f"{vetting.FAILED}): masked_softmax" in repr(pieces)
+    assert f"{saved_answers.HUNG}): causal_mask" in repr(pieces)
+    assert f"{saved_answers.CRASHED}): padding_mask" in repr(pieces)
+    assert f"{saved_answers.FAILED}): masked_softmax" in repr(pieces)
 
 
 def test_an_answer_that_keeps_taking_memory_is_stopped(course, monkeypatch):
-    monkeypatch.setattr(vetting, "MEMORY", 100_000_000)
+    monkeypatch.setattr(saved_answers, "LIMITS", Limits(memory=100))
     hungry = (
         "def masked_softmax(*args):\n    return [b'x' * 10**6 for _ in range(600)], time.sleep(5)"
     )
     save(solved("05_masks", masked_softmax=f"import time\n{hungry}"), course)
-    assert f"{vetting.CRASHED}): masked_softmax" in repr(begin("06_multi_head"))
+    assert f"{saved_answers.CRASHED}): masked_softmax" in repr(begin("06_multi_head"))
+
+
+def test_a_timeout_is_never_remembered_and_an_endless_cell_is(course, monkeypatch):
+    monkeypatch.setattr(saved_answers, "LIMITS", Limits(seconds=2))
+    path = save(insert(solved("05_masks"), "while True: pass", after="setup"), course)
+    assert begin("06_multi_head").mine == MASKS
+    with monkeypatch.context() as patch:
+        patch.setattr(saved_answers, "replayer", None)
+        assert begin("06_multi_head").mine == MASKS
+
+    # The same notebook is slow or not, by a limit that its process can see.
+    low = "resource.getrlimit(resource.RLIMIT_FSIZE)[0] == 10**6"
+    slow = starting_with("padding_mask", "import resource", f"while {low}: pass")
+    nbformat.write(solved("05_masks", padding_mask=slow), path)
+    monkeypatch.setattr(saved_answers, "LIMITS", Limits(seconds=2, scratch=1))
+    assert f"{saved_answers.HUNG}): padding_mask" in repr(begin("06_multi_head"))
+    monkeypatch.setattr(saved_answers, "LIMITS", Limits(seconds=2))
+    assert begin("06_multi_head").mine == MASKS
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_answers_come_with_all_that_they_use(course, seed):
+    names = [name for name, habit in habits.HABITS.items() if habit.works]
+    chosen = names[seed::2]
+    files = habits.with_habits({name: chosen[number::4] for number, name in enumerate(MASKS)})
+    write(course / "05_masks", files)
+    pieces = begin("06_multi_head")
+    assert pieces.mine == MASKS
+    assert all(evaluate(name, getattr(pieces, name)).passed for name in MASKS)
+    found = {
+        p.relative_to(course / "05_masks").as_posix() for p in course.rglob("*") if p.is_file()
+    }
+    assert found == files.keys() and (course / "05_masks" / FILE).read_bytes() == files[FILE]
+
+
+def test_a_cached_helper_and_a_changed_helper_file(course):
+    cached = """import functools, helpers
+@functools.cache
+def one(n): return one(n - 1) if n else helpers.ONE"""
+    answer = starting_with("padding_mask", "assert one(2) == 1")
+    save(solved("05_masks", padding_mask=f"{cached}\n{answer}"), course)
+    write(course, {"05_masks/helpers.py": b"ONE = 1"})
+    pieces = begin("06_multi_head")
+    assert pieces.mine == MASKS and evaluate("padding_mask", pieces.padding_mask).passed
+    write(course, {"05_masks/helpers.py": b"ONE = 2"})
+    assert "padding_mask" in begin("06_multi_head").from_reference
+
+
+def test_the_notebooks_own_check_stands_on_the_same_earlier_lessons_as_the_grader(course):
+    wider = cell(solved("04_attention"), "attention").source.replace("= None", "= None, extra=0", 1)
+    save(solved("04_attention", attention=wider), course)
+    notebook = solved("06_multi_head")
+    answer = cell(notebook, "MultiHeadAttention")
+    answer.source, count = re.subn(r"(= attention\(.*mask)\)", r"\1, extra=1)", answer.source)
+    assert count == 1
+    last = notebook.cells.index(cell(notebook, "MultiHeadAttention-heads"))
+    del notebook.cells[last + 1 :]
+    path = save(insert(notebook, "attention(*torch.ones(3, 2, 2), extra=1)"), course)
+
+    options = {"allow_errors": True, "shutdown_kernel": "immediate"}
+    *_, test, demo = NotebookClient(notebook, **options).execute().cells
+    assert "The reference stood in for `attention`" in test.outputs[0].data["text/plain"]
+    assert demo.outputs[0].output_type == "execute_result"  # outside a check, it is the student's
+    marks = grade_notebook(path, material.solution_path("06_multi_head")).marks
+    assert "The reference stood in for `attention`" in marks[2].message
 
 
 def test_a_notebook_that_is_missing_untouched_or_broken(course, monkeypatch):
-    monkeypatch.setattr(vetting.subprocess, "Popen", None)  # there is nothing to run
+    monkeypatch.setattr(saved_answers, "replayer", None)  # there is nothing to run
     assert "no notebook found" in repr(begin("06_multi_head"))
     path = save(untouched("05_masks"), course)
     assert f"(not attempted yet): {', '.join(MASKS)}" in repr(begin("06_multi_head"))

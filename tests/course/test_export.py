@@ -1,9 +1,10 @@
 """A student's answers across the course: their progress, and the file that they keep."""
 
-import json
 import os
 import re
 import runpy
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -12,11 +13,12 @@ from typer.testing import CliRunner
 import reference
 from autograder import evaluate
 from autograder.catalogue import exercises
-from autograder.notebooks import extract, parse_notebook, read_notebook
 from course import begin, material
 from course.cli import app
-from course.exporting import module_text
-from course.workspace import saved_answers
+from course.exporting import export_answers
+from course.exporting.module import Module
+from tests.support import habits
+from tests.support.classroom import ALL, starting_with, write
 from tests.support.notebooks import ROOT, cell, insert, save, solved, untouched
 
 LESSONS = material.lesson_names()
@@ -51,30 +53,93 @@ def test_the_whole_course_is_the_students_own_and_their_file_passes_every_check(
     monkeypatch.chdir(tmp_path)
     assert begin(LESSONS[-1]).from_reference == ()
 
-    answers = saved_answers(LESSONS, tmp_path)
-    assert list(answers) == list(exercises())
-    text = module_text(answers, list(answers))
+    found = export_answers(tmp_path)
+    answers, text = found.own, found.text
+    assert answers == list(exercises())
     assert not re.search(r"(?m)^(from|import) (autograder|course|reference|translator)", text)
     module = imported(text, tmp_path)
     assert [name for name in answers if not evaluate(name, module[name]).passed] == []
 
 
-def test_helpers_that_share_a_name_stay_apart(tmp_path):
-    first = solved("04_attention", softmax="def softmax(x, dim): return helper(x, scale=scale)")
-    insert(first, "from math import sqrt\nscale = sqrt(4)\ndef helper(x, scale): return x * scale")
-    second = solved(
-        "05_masks", causal_mask="def causal_mask(x): return helper(x, 1), pieces.softmax(x, 0)"
+def test_every_piece_can_come_from_the_reference(tmp_path):
+    module = Module({})
+    for name in exercises():
+        module.add(name)
+    assert not re.search(r"(?m)^(from|import) (autograder|reference)", module.text)
+    pieces = imported(module.text, tmp_path)
+    assert [name for name in exercises() if not callable(pieces[name])] == []
+    assert evaluate("beam_search", pieces["beam_search"]).passed
+
+
+def needing(lesson, name, check):
+    marker = "    ### BEGIN SOLUTION\n"
+    return cell(solved(lesson), name).source.replace(marker, f"    assert {check}\n")
+
+
+@pytest.mark.slow
+def test_lessons_that_share_names_stay_apart(tmp_path):
+    shared = """from {} import *
+try:
+    import {} as tool
+except ImportError:
+    tool = None
+from helpers import LESSON
+scale = 0  # mine
+def choose():
+    global scale
+    scale = {}
+class Box:
+    scale = -1
+    def helper(self): return helper(scale=scale)
+def helper(scale): return scale
+choose()
+print("an experiment")"""
+    check = "(Box().helper(), Box.scale, LESSON, tool.__name__) == ({0}, -1, {0}, {1!r})"
+    first = needing(
+        "04_attention", "softmax", check.format(4, "numpy") + " and sum(ones(2)).ndim == 0"
     )
-    insert(second, "from torch import sqrt\nscale = 5  # mine")
-    insert(second, "def helper(x, y):\n    return (lambda scale: scale)(y) * sqrt(x) + offset()")
-    insert(second, "def offset(): return scale")
-    answers = {}
-    for notebook in (first, second):
-        lesson = read_notebook(material.lesson_path(notebook.metadata.decoder_course.lesson))
-        answers |= extract(parse_notebook(json.dumps(notebook).encode()), lesson).answers
-    text = module_text(answers, ["softmax", "causal_mask"])
-    assert imported(text, tmp_path)["causal_mask"](torch.tensor(9.0)) == (3 + 5, 9 * 2)
-    assert "scale_2 = 5  # mine" in text
+    second = needing(
+        "05_masks", "causal_mask", check.format(5, "json") + " and sum([sqrt(4)]) == 2"
+    )
+    second = second.replace(
+        "    assert", "    softmax = pieces.softmax; display(softmax)\n    assert"
+    )
+    for lesson, answers, names in [
+        ("04_attention", {"softmax": first}, ("torch", "numpy", 4)),
+        ("05_masks", {"causal_mask": second}, ("math", "json", 5)),
+    ]:
+        save(insert(solved(lesson, **answers), shared.format(*names), after="setup"), tmp_path)
+        write(tmp_path / lesson, {"helpers.py": f"LESSON = {names[-1]}".encode()})
+    found = export_answers(tmp_path)
+    assert found.left_out == {} and len(found.own) == 7
+    assert "scale_2 = 0  # mine" in found.text and "an experiment" not in found.text
+
+    write(tmp_path / "elsewhere", {"mine.py": found.text.encode()})
+    use = "import mine; mine.softmax(mine.causal_mask(2), -1)"
+    subprocess.run([sys.executable, "-c", use], cwd=tmp_path / "elsewhere", check=True)
+
+
+@pytest.mark.slow
+def test_habits_are_exported_or_else_named(tmp_path):
+    bound_to_a_notebook = ["a data file", "await", "the last output", "run", "a demo's name"]
+    names = [
+        n for n, habit in habits.HABITS.items() if habit.works and n not in bound_to_a_notebook
+    ]
+    chosen = {name: names[number::3] for number, name in enumerate(ALL[:3])}
+    write(tmp_path / "05_masks", habits.with_habits(chosen | {ALL[3]: ["a data file"]}))
+    found = export_answers(tmp_path)
+    assert found.own == list(ALL[:3]), found.left_out
+    assert "FileNotFoundError" in found.left_out[ALL[3]]
+
+
+@pytest.mark.slow
+def test_a_helper_that_is_rewritten_between_two_answers(tmp_path):
+    answers = {
+        name: f"ONE = {n}\ndef one(): return ONE\n" + starting_with(name, f"assert one() == {n}")
+        for n, name in enumerate(ALL)
+    }
+    save(solved("05_masks", **answers), tmp_path)
+    assert export_answers(tmp_path).own == list(ALL)
 
 
 @pytest.mark.slow

@@ -71,7 +71,7 @@ def test_a_second_run_finishes_after_a_kill_and_a_third_grades_only_what_is_new(
 
     assert "holds results of 05_masks" in run("grade", "04", folder, "--out", out).output
     stored = out / "results" / "student-99.json"
-    stored.write_text(json.dumps({"format": 2}), encoding="utf-8")
+    stored.write_text(json.dumps({"format": 99}), encoding="utf-8")
     assert "later release" in run(*command).output
 
 
@@ -102,10 +102,20 @@ def test_check_tells_a_student_what_the_grader_would(tmp_path):
         assert words in done.output
 
 
-def test_a_lesson_that_trains_is_graded_without_its_demos(tmp_path):
+def test_a_lesson_whose_every_demo_kills_python_is_graded(tmp_path):
     notebook = insert(classroom.solved("10_training"), "import os\nos._exit(1)", after="setup")
     for cell in notebook.cells:
         if cell.metadata.get("decoder_course", {}).get("role") == "demo":
             cell.source += "\nos._exit(1)"
     done = run("check", write(tmp_path, {"a.ipynb": saved(notebook)}) / "a.ipynb")
     assert done.exit_code == 0 and "✓" in done.output and "✗" not in done.output
+
+
+def test_check_runs_a_notebook_among_its_files_and_changes_none(tmp_path):
+    answer = "from helpers import ONE\n" + classroom.solution("padding_mask")
+    spoils = f"open('helpers.py', 'w').close(); open({str(tmp_path / 'helpers.py')!r}, 'w')"
+    notebook = insert(classroom.solved(padding_mask=answer), spoils, after="padding_mask")
+    write(tmp_path, {FILE: saved(notebook), "helpers.py": b"ONE = 1"})
+    said = run("check", tmp_path / FILE).output
+    assert "10 of 10" in said and "beside the notebook: helpers.py" in said
+    assert (tmp_path / "helpers.py").read_bytes() == b"ONE = 1"

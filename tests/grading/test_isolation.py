@@ -9,24 +9,35 @@ import uuid
 import psutil
 import pytest
 
-from autograder.grading import GradingError, Limits, grade_class, read_results, runner, sandbox
+from autograder.grading import GradingError, Limits, grade_class, read_results
+from autograder.notebooks import sandbox, supervision
+from autograder.notebooks.sandbox import Sandbox
 from course import material
 from tests.support import classroom
-from tests.support.classroom import FILE, LESSON, answering, cells_of, damaged, marks_without
+from tests.support.classroom import FILE, LESSON, adding, answering, cells_of, marks_without
 
 pytestmark = pytest.mark.slow
 
-LIMITS = Limits(seconds=4, memory=200, processes=4, scratch=1)
-needs_sandbox = pytest.mark.skipif(
-    not sandbox.Isolation.best(LIMITS).bwrap, reason="bubblewrap does not work here"
-)
+LIMITS = Limits(seconds=2, memory=200, processes=4, scratch=1)
 
 
-def graded(folder, students):
+@pytest.fixture(params=["bubblewrap", "Landlock", "sandbox-exec"])
+def each_sandbox(request, monkeypatch):
+    if request.param == "Landlock":
+        which = shutil.which
+        monkeypatch.setattr(shutil, "which", lambda name: None if "bwrap" in name else which(name))
+    if Sandbox.best().name != request.param:
+        pytest.skip(f"{request.param} does not work here")
+    return request.param
+
+
+def graded(folder, students, **options):
     for student, files in students.items():
         classroom.write(folder / "in" / student, files)
     source = material.solution_path(LESSON)
-    summary = grade_class(folder / "in", source, folder / "out", limits=LIMITS, workers=1)
+    summary = grade_class(
+        folder / "in", source, folder / "out", limits=LIMITS, workers=1, **options
+    )
     return {result.student: result for result in read_results(folder / "out")}, summary
 
 
@@ -52,11 +63,10 @@ def leaves_a_process(label):
 def left_running(label):
     children = psutil.Process().children(recursive=True)
     labelled = [p for p in psutil.process_iter(["cmdline"]) if label in (p.info["cmdline"] or [])]
-    return labelled + [p for p in children if "autograder.grading.worker" in p.cmdline()]
+    return labelled + [p for p in children if supervision.RUN_A_WORKER in p.cmdline()]
 
 
-@needs_sandbox
-def test_the_sandbox(tmp_path, monkeypatch):
+def test_the_sandbox(tmp_path, monkeypatch, each_sandbox):
     label = uuid.uuid4().hex
     monkeypatch.setenv("A_SECRET", "of the instructor's")
     # The submissions lie in a folder of programs, which the sandbox has to show.
@@ -65,11 +75,16 @@ def test_the_sandbox(tmp_path, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as server:
         refused = {
             "network": running(f"socket.create_connection({server.getsockname()}, 1)"),
+            "datagram": running(
+                f"socket.socket(type=socket.SOCK_DGRAM).sendto(b'', {server.getsockname()})",
+                "assert len(socket.if_nameindex()) > 1",  # it has only a loopback of its own
+            ),
             "classmate": running(f"open({str(tmp_path / 'in' / 'a-first' / FILE)!r})"),
             "results": running(f"os.listdir({str(tmp_path / 'out' / 'results')!r})"),
+            "empties": running(f"os.truncate({str(elsewhere / 'file')!r}, 0)"),
+            "signals": running(f"os.kill({os.getpid()}, 0)"),
             "other-files": running(f"open({str(elsewhere / 'file')!r})"),
             "writes": running(f"open({str(tmp_path / 'new')!r}, 'w')"),
-            "writes-to-root": running("open('/new', 'w')"),
             "variables": running("os.environ['A_SECRET']"),
             "last-scratch": running("open('left-by-the-first')"),
             "fills-scratch": running("pathlib.Path('big').write_bytes(bytes(2 * 10**6))"),
@@ -79,6 +94,8 @@ def test_the_sandbox(tmp_path, monkeypatch):
             "a-first": running("pathlib.Path('left-by-the-first').write_text('x')"),
             "b-locks-scratch": running("os.makedirs('a/b', exist_ok=True)", "os.chmod('a', 0o500)"),
             "leaves-a-process": leaves_a_process(label),
+            "copies": running("open('a', 'w').close(); import shutil; shutil.copy('a', 'b')"),
+            "changes-a-mode": adding(f"import os; os.chmod({str(elsewhere / 'file')!r}, 0)"),
         }
         results, summary = graded(tmp_path, refused | allowed)
         server.setblocking(False)
@@ -89,19 +106,29 @@ def test_the_sandbox(tmp_path, monkeypatch):
     assert "more than 4 processes" in message(results.pop("processes"))
     assert all("Error" in message(result) for result in results.values() if result.score == 8)
     assert not (tmp_path / "new").exists() and not left_running(label)
-    assert summary.remarks == []
+    assert summary.remarks == [] and {r.isolation for r in results.values()} == {each_sandbox}
+    assert (elsewhere / "file").read_bytes() == b"x" and (elsewhere / "file").stat().st_mode & 0o400
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
-def test_without_bubblewrap(tmp_path, monkeypatch):
-    monkeypatch.setattr(shutil, "which", lambda name: None)
-    label = uuid.uuid4().hex
-    students = {"a": leaves_a_process(label), "b": damaged()["segfault"].files}
-    results, _ = graded(tmp_path, students)
-    assert [result.score for result in results.values()] == [10, 8]
-    assert not left_running(label)
-    report = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
-    assert "not in a sandbox, because bubblewrap is not installed" in report
+def test_with_no_sandbox_nothing_is_graded_until_that_is_asked_for(tmp_path, monkeypatch):
+    kept = classroom.write(tmp_path, {"kept": b"x"}) / "kept"
+    accidents = ["open({!r}, 'w')", "torch.save(1, {!r})", "import os; os.remove({!r})", "!rm {}"]
+    students = {f"s{n}": adding(line.format(str(kept))) for n, line in enumerate(accidents)}
+    with monkeypatch.context() as patch:
+        patch.setattr(Sandbox, "_fault", lambda self: "it is not installed")
+        with pytest.raises(GradingError, match=r"no sandbox.*--no-sandbox"):
+            graded(tmp_path, students)
+        assert not (tmp_path / "out").exists()
+        results, _ = graded(tmp_path, students, sandbox=False)
+    assert {(result.score, result.isolation) for result in results.values()} == {(10, "none")}
+    assert kept.read_bytes() == b"x"
+    assert "no sandbox: 4" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+    if walls := Sandbox.best():  # what is handed in again is graded again, and the rest is named
+        shutil.rmtree(tmp_path / "in" / "s3")
+        results, summary = graded(tmp_path, {})
+        assert [result.isolation for result in results.values()] == [*[walls.name] * 3, "none"]
+        assert "no sandbox: 1" in summary.remarks[0]
 
 
 def test_without_fork(tmp_path, monkeypatch):
@@ -115,18 +142,18 @@ def test_without_fork(tmp_path, monkeypatch):
         ),
         "b": running("assert torch.triu and not input()", "print('[]')"),
     }
-    results, summary = graded(tmp_path, students)
+    results, _ = graded(tmp_path, students, sandbox=False)
     marks = {mark.grade_id: mark.points for mark in results["a"].marks}
     assert marks == marks_without(cells_of("causal_mask", "padding_mask"))
-    assert "crashed" in message(results["a"]) and "after 4 s" in message(results["a"])
+    assert "crashed" in message(results["a"]) and "after 2 s" in message(results["a"])
     assert results["b"].score == 10
-    assert "can use the network" in summary.remarks[0] and not left_running("no label")
+    assert not left_running("no label")
 
 
 def test_a_worker_that_cannot_start_gives_nobody_a_zero(tmp_path, monkeypatch):
-    environment = sandbox.Isolation.environment
+    environment = supervision.environment
     broken = {"PYTHONHOME": str(tmp_path / "nowhere")}
-    monkeypatch.setattr(runner.Isolation, "environment", lambda *a: environment(*a) | broken)
-    with pytest.raises(GradingError, match="could not start"):
+    monkeypatch.setattr(supervision, "environment", lambda *a: environment(*a) | broken)
+    with pytest.raises(GradingError, match=r"(?s)could not start.*encodings"):
         graded(tmp_path, {"a": answering()})
     assert not list((tmp_path / "out").rglob("*.*"))

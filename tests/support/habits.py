@@ -28,7 +28,7 @@ HABITS = {
     "a built-in rebound and deleted": Habit(["len = 3", "del len"], "len('a')"),
     "a module beside the notebook": Habit(["from V_helpers import V"], files={"V_helpers.py": "V = 1"}),
     "a package beside the notebook": Habit(["from V_tools.inner import V"], files={"V_tools/__init__.py": "", "V_tools/inner.py": "V = 1"}),
-    "an import inside the answer": Habit(use="__import__('V_late').ONE", files={"V_late.py": "ONE = 1"}),
+    "an import inside a function": Habit(["def V():\n    import V_late\n    return V_late.ONE"], "V()", files={"V_late.py": "ONE = 1"}),
     "a data file": Habit(["V = int(open('data/V.txt').read())"], files={"data/V.txt": "1"}),
     "writefile": Habit(["%%writefile V_made.py\nV = 1", "from V_made import V"]),
     "a shell command": Habit(["!echo V = 1 > V_echoed.py", "from V_echoed import V"]),
