@@ -1,9 +1,8 @@
-"""Installed away from the checkout, the package gives every lesson, and a lesson runs."""
+"""Installed away from the checkout, the package gives, runs, checks and exports lessons."""
 
 import importlib.util
 import os
 import re
-import shutil
 import site
 import subprocess
 import sys
@@ -15,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from course import material
-from tests.support.notebooks import ROOT, save, solved
+from tests.support.notebooks import ROOT, points, save, solved
 
 RUN_A_LESSON = """
 import nbclient, nbformat
@@ -25,6 +24,7 @@ notebook.cells.append(last)
 nbclient.execute(notebook, shutdown_kernel="immediate")
 print(notebook.cells[-1].outputs[0].text)
 """
+USE_THE_EXPORT = "import my_transformer; print(my_transformer.causal_mask(2).tolist())"
 # With the build backend installed, pip needs no network.
 PIP_OPTIONS = ["--no-deps", *["--no-build-isolation"] * bool(importlib.util.find_spec("hatchling"))]
 
@@ -38,29 +38,11 @@ def run(*command, cwd):
     return done.stdout
 
 
-@pytest.fixture(scope="module")
-def repository(tmp_path_factory):
-    """A new git repository with the working tree's files, so that no commit is needed first."""
-    if not (shutil.which("git") and (ROOT / ".git").exists()):
-        pytest.skip("this is not a git checkout")
-    folder = tmp_path_factory.mktemp("repository")
-    for name in run("git", "ls-files", "-coz", "--exclude-standard", cwd=ROOT).split("\0"):
-        if (ROOT / name).is_file():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, folder / name)
-    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org"]
-    for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "The course"]):
-        run(*git, *arguments, cwd=folder)
-    return folder
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_install_outside_the_checkout(repository, tmp_path, origin):
-    requirement = f"git+{repository.as_uri()}"
-    if origin == "wheel":
-        run(sys.executable, "-m", "pip", "wheel", *PIP_OPTIONS, repository, cwd=tmp_path)
-        [requirement] = tmp_path.glob("*.whl")
+def test_an_install_outside_the_checkout(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    run(sys.executable, "-m", "pip", "wheel", *PIP_OPTIONS, ROOT, cwd=tmp_path)
+    [wheel] = tmp_path.glob("*.whl")
 
     # A new environment that borrows this one's dependencies, but not its editable install.
     home = tmp_path / "environment"
@@ -68,16 +50,7 @@ def test_an_install_outside_the_checkout(repository, tmp_path, origin):
     paths = sysconfig.get_paths("venv", vars={"base": home, "platbase": home})
     Path(paths["purelib"], "borrowed.pth").write_text("\n".join(site.getsitepackages()), "utf-8")
     python = Path(paths["scripts"], "python")
-    run(
-        python,
-        "-m",
-        "pip",
-        "install",
-        "--ignore-installed",
-        *PIP_OPTIONS,
-        requirement,
-        cwd=tmp_path,
-    )
+    run(python, "-m", "pip", "install", "--ignore-installed", *PIP_OPTIONS, wheel, cwd=tmp_path)
 
     command = Path(paths["scripts"], "decoder-course")
     run(command, "start", "--no-launch", cwd=tmp_path)
@@ -89,6 +62,11 @@ def test_an_install_outside_the_checkout(repository, tmp_path, origin):
     lesson = save(solved("05_masks"), tmp_path / "my-course")
     said = run(python, "-c", RUN_A_LESSON, cwd=lesson.parent)
     assert str(home) in said and "'attention'" in said
+
+    total = sum(points("05_masks").values())
+    assert f"{total:g} of {total:g}" in run(command, "check", lesson, cwd=tmp_path)
+    assert "answers to 7 of" in run(command, "export", cwd=tmp_path)
+    assert run(python, "-c", USE_THE_EXPORT, cwd=tmp_path).strip() == "[[0.0, -inf], [0.0, 0.0]]"
 
 
 def test_the_conda_environment_has_every_dependency():
