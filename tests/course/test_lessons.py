@@ -1,16 +1,23 @@
-"""Every lesson runs offline, gives nothing away, and is marked rightly by stock nbgrader."""
+"""Every lesson runs offline, gives nothing away, and is marked rightly."""
 
 import csv
+import os
 import re
-import shutil
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
 
+from autograder.grading.intake import HandIn
+from autograder.grading.marking import mark
+from autograder.grading.papers import read_paper
+from autograder.grading.scheme import Scheme
+from autograder.grading.uploads import from_file
+from autograder.notebooks.sandbox import Sandbox
 from course import material
 from course.commands.start import start
+from course.saved_answers import replayer
 from tests.support.notebooks import cell, marks, nbgrader, points, save, solved, untouched
 from tests.support.voila import serving
 
@@ -29,6 +36,10 @@ def _refuse(event, arguments):
 sys.addaudithook(_refuse)
 """
 WARNS = "import sys, warnings; warnings.warn('old'); print('50%', file=sys.stderr)"
+AFRESH = """import os
+os.environ.pop("NBGRADER_EXECUTION", None)
+{}
+%reset -f"""
 
 
 def solution(lesson):
@@ -53,41 +64,65 @@ def offline(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def graded(request, tmp_path_factory, offline):
-    """Two course roots, in which nbgrader has graded a solved and an untouched notebook.
+def grade(tmp_path_factory):
+    """Mark a notebook as `grade` does, but with one worker for every lesson."""
 
-    A kernel takes seconds to load torch, so the two run side by side, on the selected lessons only.
+    def result_of(notebook):
+        scheme = Scheme(material.solution_path(notebook.metadata.decoder_course.lesson))
+        hand_in = HandIn("student-01")
+        hand_in.add(from_file(save(notebook, tmp_path_factory.mktemp("student"))))
+        return mark(scheme, read_paper(hand_in, scheme), worker).result
+
+    with closing(replayer(Sandbox.best())) as worker:
+        yield result_of
+
+
+@pytest.fixture(scope="module")
+def run_all(tmp_path_factory, offline):
+    """Jupyter's "Run All", which stops at an error. Torch is slow to load, so it has one kernel.
+
+    A replay skips the widgets and stops after the last test, and so cannot stand in for this.
     """
-    tests = [
-        t for t in request.session.items if t.path == request.path and "graded" in t.fixturenames
-    ]
-    lessons = {t.callspec.params["lesson"] if hasattr(t, "callspec") else "05_masks" for t in tests}
+    client = NotebookClient(
+        nbformat.v4.new_notebook(), timeout=300, allow_errors=True, shutdown_kernel="immediate"
+    )
 
-    def grade(make, root):
-        start(root, instructor=True, launch=False)
-        for lesson in set(LESSONS) - lessons:
-            shutil.rmtree(root / "source" / lesson)
-        for lesson in lessons:
-            notebook = make(lesson)
-            if (make, lesson) == (solved, "05_masks"):
-                answer = cell(notebook, "causal_mask")
-                answer.source = answer.source.replace("### BEGIN SOLUTION", WARNS)
-            save(notebook, root / "submitted/student-01")
-        nbgrader(root, "generate_assignment", "*")
-        nbgrader(root, "autograde", "*", env=offline)
-        if make is solved:
-            nbgrader(root, "generate_feedback", "*")
-            nbgrader(root, "export")
-        return root
+    def run(notebook, grading=False):
+        marker = "os.environ['NBGRADER_EXECUTION'] = 'validate'" if grading else ""
+        notebook.cells.insert(0, nbformat.v4.new_code_cell(AFRESH.format(marker)))
+        client.nb = notebook
+        client.reset_execution_trackers()
+        for index, each in enumerate(notebook.cells):
+            outputs = client.execute_cell(each, index).get("outputs", [])
+            if any(output.output_type == "error" for output in outputs):
+                break
+        return notebook
 
-    makers = {"solved": solved, "untouched": untouched}
-    roots = [tmp_path_factory.mktemp(name) for name in makers]
-    with ThreadPoolExecutor() as pool:
-        return dict(zip(makers, pool.map(grade, makers.values(), roots), strict=True))
+    with client.setup_kernel(cwd=tmp_path_factory.mktemp("kernel"), env=os.environ | offline):
+        yield run
 
 
-def autograded(root, lesson):
-    return nbformat.read(root / f"autograded/student-01/{lesson}/{lesson}.ipynb", as_version=4)
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    """A course root in which stock nbgrader has released every lesson."""
+    root = tmp_path_factory.mktemp("class")
+    start(root, instructor=True, launch=False)
+    nbgrader(root, "generate_assignment", "*")
+    return root
+
+
+@pytest.fixture(scope="module")
+def autograded(root, offline):
+    """That root, once stock nbgrader has marked a solved and an untouched lesson 05."""
+    notebook = solved("05_masks")
+    answer = cell(notebook, "causal_mask")
+    answer.source = answer.source.replace("### BEGIN SOLUTION", WARNS)
+    save(notebook, root / "submitted/solved")
+    save(untouched("05_masks"), root / "submitted/untouched")
+    nbgrader(root, "autograde", "05_masks", env=offline)
+    nbgrader(root, "generate_feedback", "05_masks")
+    nbgrader(root, "export", "--assignment", "05_masks")
+    return root
 
 
 @pytest.mark.parametrize("lesson", LESSONS)
@@ -104,55 +139,65 @@ def test_no_student_notebook_holds_a_solution(lesson):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("lesson", LESSONS)
-def test_a_solved_notebook_runs_offline_and_earns_every_point(graded, lesson):
-    root = graded["solved"]
-    assert faults(autograded(root, lesson)) == []
-    assert marks(root, lesson, "student-01") == points(lesson)
-    released = nbformat.read(root / f"release/{lesson}/{lesson}.ipynb", as_version=4)
-    assert released == untouched(lesson)
-    with (root / "grades.csv").open(encoding="utf-8") as file:
-        [row] = [row for row in csv.DictReader(file) if row["assignment"] == lesson]
-    assert float(row["score"]) == float(row["max_score"]) == sum(points(lesson).values())
-    feedback = root / f"feedback/student-01/{lesson}/{lesson}.html"
-    assert not re.search(r'<(script|link|img)[^>]*"https?:', feedback.read_text(encoding="utf-8"))
+def test_a_solved_notebook_earns_every_point(grade, lesson):
+    result = grade(solved(lesson))
+    assert {each.grade_id: each.points for each in result.marks} == points(lesson)
+    assert (result.notes, result.flags) == ([], [])
+    assert not any(each.stood_in for each in result.marks)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("lesson", LESSONS)
-def test_an_untouched_notebook_earns_nothing_and_says_not_attempted(graded, lesson):
-    assert marks(graded["untouched"], lesson, "student-01") == dict.fromkeys(points(lesson), 0)
-    _, first = faults(autograded(graded["untouched"], lesson))[0]  # where "Run All" stops
-    assert len(first.traceback) == 1 and "not attempted yet" in first.traceback[0]
-
-
-# The run above is all of a lesson that never asks whether it is being graded.
-SHORTER_WHEN_GRADED = [
-    lesson
-    for lesson in LESSONS
-    if lesson not in TRAINED_IN_THEIR_OWN_TESTS
-    and b"pieces.grading" in material.solution_path(lesson).read_bytes()
-]
+def test_an_untouched_notebook_earns_nothing_and_says_not_attempted(grade, lesson):
+    result = grade(untouched(lesson))
+    said = {each.grade_id: (each.points, each.message) for each in result.marks}
+    assert said == dict.fromkeys(points(lesson), (0, "Not attempted."))
+    assert (result.score, result.flags) == (0, [])
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("lesson", SHORTER_WHEN_GRADED)
-def test_a_solution_runs_offline_in_full(lesson, offline, tmp_path, monkeypatch):
-    for name, value in offline.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.chdir(tmp_path)
-    client = NotebookClient(solution(lesson), timeout=300, shutdown_kernel="immediate")
-    assert faults(client.execute()) == []
+@pytest.mark.parametrize("lesson", LESSONS)
+def test_a_solution_runs_offline_from_top_to_bottom(run_all, lesson):
+    notebook = run_all(solution(lesson), grading=lesson in TRAINED_IN_THEIR_OWN_TESTS)
+    assert faults(notebook) == []
+    assert all(each.execution_count for each in notebook.cells if each.cell_type == "code")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lesson", LESSONS)
+def test_an_untouched_notebook_stops_with_one_line(run_all, lesson):
+    [(_, error)] = faults(run_all(untouched(lesson), grading=lesson in TRAINED_IN_THEIR_OWN_TESTS))
+    assert len(error.traceback) == 1 and "not attempted yet" in error.traceback[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lesson", LESSONS)
+def test_nbgrader_releases_the_committed_lesson(root, lesson):
+    released = nbformat.read(root / f"release/{lesson}/{lesson}.ipynb", as_version=4)
+    assert released == untouched(lesson)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("student", "share"), [("solved", 1), ("untouched", 0)])
+def test_stock_nbgrader_marks_a_lesson_rightly(autograded, student, share):
+    worth = points("05_masks")
+    assert marks(autograded, "05_masks", student) == {name: worth[name] * share for name in worth}
+    with (autograded / "grades.csv").open(encoding="utf-8") as file:
+        [row] = [row for row in csv.DictReader(file) if row["student_id"] == student]
+    total = sum(worth.values())
+    assert (float(row["score"]), float(row["max_score"])) == (total * share, total)
+    feedback = autograded / f"feedback/{student}/05_masks/05_masks.html"
+    assert not re.search(r'<(script|link|img)[^>]*"https?:', feedback.read_text(encoding="utf-8"))
 
 
 @pytest.mark.slow
 @pytest.mark.browser
-def test_feedback_and_formgrader_show_the_lesson(graded, page, jupyterlab_alone):
-    root = graded["solved"]
-    page.goto((root / "feedback/student-01/05_masks/05_masks.html").as_uri())
+def test_feedback_and_formgrader_show_the_lesson(autograded, page, jupyterlab_alone):
+    page.goto((autograded / "feedback/solved/05_masks/05_masks.html").as_uri())
     assert page.locator("img").first.evaluate("image => image.naturalWidth") > 100
 
     page.route("**/mathjax/**", lambda route: route.abort())  # formgrader's own page asks a CDN
-    with serving(["course", "start", ".", "--instructor"], root) as address:
+    with serving(["course", "start", ".", "--instructor"], autograded) as address:
         page.goto(address)
         page.get_by_role("menuitem", name="Nbgrader").wait_for()
         page.goto(address.replace("/lab", "/formgrader"))
