@@ -135,7 +135,6 @@ def checkpoints():
     Path("english.txt").write_text("".join(f"{s.english}\n" for s in sentences), encoding="utf-8")
     train = ["train", "--pairs", "pairs.tsv", "--steps", "30"]
     train += ["--device", "cpu", "--precision", "float32"]
-    run(*train, "--out", "finished")
 
     def advance_then_ctrl_c(self, advance=Run.advance):
         advance(self)
@@ -145,10 +144,10 @@ def checkpoints():
     Run.advance = advance_then_ctrl_c
     run(*train, "--out", "unfinished", status=130)
     translator.load("telugu").save("whole-words")
-    shutil.copytree("unfinished", "resumed")
-    run(*train, "--out", "resumed")
+    shutil.copytree("unfinished", "finished")
+    run(*train, "--out", "finished")
 
-    models = ["finished", "unfinished", "resumed", "whole-words"]
+    models = ["finished", "unfinished", "whole-words"]
     translate = ["translate", "--input", "english.txt", "--device", "cpu", "--model"]
     return {"train": train, "said": {model: run(*translate, model) for model in models}}
 

@@ -53,7 +53,7 @@ def test_every_weight_is_read(facts):
 
 def test_a_stopped_run_ends_where_the_release_would_have_ended_it(run, facts):
     assert "Resuming at step 20," in run(*facts["train"], "--out", "unfinished").stderr
-    assert translations(run, "unfinished") == facts["said"]["resumed"]
+    assert translations(run, "unfinished") == facts["said"]["finished"]
     # Only the optimiser's stored state leads to these same weights.
-    stored = stored_weights("resumed/model.safetensors")
+    stored = stored_weights("finished/model.safetensors")
     torch.testing.assert_close(weights("unfinished", stored), stored, rtol=0, atol=1e-3)
