@@ -15,10 +15,10 @@ def copies(original: Cell, notebook: Notebook) -> list[Cell]:
     by_id = [cell for cell in notebook.cells if name and name in (cell.grade_id, cell.id)]
     if by_id or original.role == "written":  # every unanswered written cell has the same text
         return by_id
-    return [cell for cell in notebook.cells if not is_edited(cell, original)]
+    return [cell for cell in notebook.cells if not _is_edited(cell, original)]
 
 
-def is_edited(cell: Cell, original: Cell) -> bool:
+def _is_edited(cell: Cell, original: Cell) -> bool:
     released = HIDDEN_TESTS.sub("", original.source) if original.role == "test" else original.source
     return cell.source.strip() not in (original.source.strip(), released.strip())
 
@@ -41,7 +41,7 @@ def repairs(notebook: Notebook, lesson: Notebook) -> Iterator[str]:
         if original.role in ("setup", "test"):
             if not cells:
                 yield f"{what} is missing. The course's own was used."
-            elif is_same_version and any(is_edited(cell, original) for cell in cells):
+            elif is_same_version and any(_is_edited(cell, original) for cell in cells):
                 yield f"{what} was edited. The course's own was used."
 
     if notebook.version == lesson.version:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from autograder.notebooks.damage import copies, repairs
+from autograder.notebooks.format import RELEASED
 from autograder.notebooks.reading import Cell, Notebook, UnreadableNotebook
 
 UNANSWERED = "YOUR ANSWER HERE"
@@ -69,7 +70,7 @@ def extract(notebook: Notebook, lesson: Notebook) -> Submission:
         elif cells and cells[0] not in own:
             notes.append(f"{name} was found by its name, in cell {number}.")
     written = {c.grade_id: _written(c, notebook, lesson) for c in lesson.with_role("written")}
-    flags = () if notebook.version in ("", lesson.version) else (OTHER_VERSION,)
+    flags = () if notebook.version in ("", lesson.version, *RELEASED) else (OTHER_VERSION,)
     return Submission(answers, written, tuple(notes), flags)
 
 

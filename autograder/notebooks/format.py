@@ -8,6 +8,11 @@ import hashlib
 
 KEY = "decoder_course"
 FORMAT = 1
+#: The lessons' versions in earlier releases. Their exercises are all still there, and unchanged.
+RELEASED = """
+428f7da45c 5e33311944 9b09ee23a5 b43203f2ca ae16039bce b56fc5421e 6b1ecbd717 82d34f418c
+a2f59d94ca d5029a6c5b b69524a763 36998733ef 481c727f50 1de7ad4a5f 57815ddf4c
+""".split()  # noqa: SIM905
 
 
 def digest(text: str) -> str:

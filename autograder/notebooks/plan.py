@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal
 
-from autograder.notebooks.damage import HIDDEN_TESTS, copies, is_edited
+from autograder.notebooks.damage import HIDDEN_TESTS, copies
 from autograder.notebooks.reading import Cell, Notebook
 
 OPENS_A_WIDGET = re.compile(r"(?s)explore_\w+\(.*\)")
@@ -64,7 +64,7 @@ def plan_for(notebook: Notebook, lesson: Notebook, private: bool = False) -> Pla
         plan.steps += [_course_step(original, answers) for original in lost.pop(cell.number, [])]
         if original := originals.get(cell.number):
             plan.steps.append(restored := _course_step(original, answers, cell.number))
-            if cell.kind == "code" and is_edited(cell, original):  # the student's lines run too
+            if cell.kind == "code" and _lines(cell) - _lines(original):  # lines that they added run
                 plan.steps.append(Step(cell.source, cell.number))
                 plan.steps += [restored] if original.role == "test" else []
                 plan.set_up_was_edited |= original.role == "setup"
@@ -94,6 +94,10 @@ def _places(
                 lost[place].insert(0, original)
         below = own[0].number if own else below
     return originals, lost
+
+
+def _lines(cell: Cell) -> set[str]:
+    return set(cell.source.strip().split("\n"))
 
 
 def is_hidden(test_source: str) -> bool:

@@ -3,6 +3,7 @@
 They come after every cell has had its turn, and the best verdict counts. So they can only add.
 """
 
+import re
 from typing import Any
 
 from autograder.linking import names_used
@@ -27,14 +28,18 @@ def _rerun_failed_cells(run: Execution) -> None:
     for index, step in enumerate(run.plan.steps):
         if step.author == "setup" and run.plan.set_up_was_edited:
             run.run_cell(index, again=True)
-    waiting, names = sorted(run.errors), 0
-    while waiting and names != len(run.names):
-        names = len(run.names)
+    waiting = sorted(run.errors)
+    for _ in range(len(waiting)):
+        before = _names(run)
         for index in waiting:
             run.run_cell(index, again=True)
-        waiting = [
-            index for index in sorted(run.errors) if isinstance(run.errors[index], NameError)
-        ]
+        waiting = [index for index in waiting if isinstance(run.errors.get(index), NameError)]
+        if _names(run) == before:
+            break
+
+
+def _names(run: Execution) -> set[str]:
+    return {name for name in run.names if not re.fullmatch(r"_+i*\d*", name)}  # not IPython's own
 
 
 def _try_at_the_end(run: Execution, test: Test, names: dict[str, Any]) -> None:

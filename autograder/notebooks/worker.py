@@ -210,6 +210,6 @@ def _has_children() -> bool:
 
 
 def _end_with(parent: int) -> None:
-    with contextlib.suppress(psutil.NoSuchProcess):
+    with contextlib.suppress(psutil.Error):  # a sandbox may hide it
         psutil.Process(parent).wait()
-    os._exit(0)
+        os._exit(0)

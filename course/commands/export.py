@@ -37,7 +37,7 @@ def export(
     if not found.own:
         stop("No saved answer passes yet, so there is nothing to export.")
     try:
-        write_whole(out, found.text)
+        write_whole(out, found.text, replace=force)
     except OSError as error:
         stop(f"Cannot write {out}: {error.strerror}.")
     typer.echo(

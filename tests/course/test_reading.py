@@ -14,6 +14,7 @@ from autograder.notebooks import (
     reading,
     recognise,
 )
+from autograder.notebooks.plan import plan_for
 from course import material
 from tests.support.notebooks import insert, solved, untouched
 
@@ -102,5 +103,7 @@ CELLS = st.fixed_dictionaries(
 
 @given(st.lists(CELLS, max_size=8))
 def test_no_code_and_no_metadata_can_stop_the_extractor(cells):
-    submission = extract(parse_notebook(json.dumps({"cells": cells}).encode()), LESSON)
-    assert all(answer.problem or answer.steps for answer in submission.answers.values())
+    notebook = parse_notebook(json.dumps({"cells": cells}).encode())
+    assert len(plan_for(notebook, LESSON).tests) == len(LESSON.with_role("test"))
+    submission = extract(notebook, LESSON)
+    assert all(0 <= answer.cell <= len(cells) for answer in submission.answers.values())

@@ -62,7 +62,7 @@ def test_grade_gives_full_marks(workspace, points, run, tmp_path):
     earned = {mark.grade_id: mark.points for mark in result.marks}
     assert earned.items() >= points[lesson].items()
     assert result.notes == []
-    assert all("version" in flag for flag in result.flags), result.flags
+    assert result.flags == result.notes == []
     assert {q.text for q in result.written} == {
         c.source for c in read(workspace, lesson).cells if c.source.startswith("My words")
     }

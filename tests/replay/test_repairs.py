@@ -143,6 +143,11 @@ def test_a_helper_that_fails_is_named(grade, helper, cause):
     assert failing(result) == ["causal_mask"] and cause in said(result)
 
 
+def test_a_cell_that_never_finds_its_name_is_not_run_for_ever(grade):
+    result = grade(insert(masks(STUB), "no_such_name", after="setup"))
+    assert failing(result) == ["causal_mask"] and result.flags == []
+
+
 def test_a_deleted_answer(grade):
     notebook = masks()
     notebook.cells.remove(cell(notebook, "causal_mask"))
