@@ -15,11 +15,13 @@ from pathlib import Path
 import psutil
 
 from autograder.grading import read_results
+from autograder.notebooks.sandbox import Sandbox
 from benchmarks.common import COMMAND, ROOT, Stopwatch, print_header, print_row
+from course import material
 from tests.support import classroom
 from tests.support.notebooks import marks, nbgrader
 
-TRAINS = "10_training"
+SLOWEST = "09_stack"  # by `--each-lesson`
 
 
 @dataclass
@@ -29,7 +31,7 @@ class Timing:
     other_load: str
 
 
-def timed(command: list[object], folder: Path) -> Timing:
+def timed(command: list[object], folder: Path, weigh: bool = False) -> Timing:
     watch, peak = Stopwatch(), 0
     process = subprocess.Popen(
         list(map(str, command)),
@@ -41,18 +43,18 @@ def timed(command: list[object], folder: Path) -> Timing:
     while process.poll() is None:
         with contextlib.suppress(psutil.Error, subprocess.TimeoutExpired):
             family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(True)]
-            # A fork shares nearly all of its memory with the worker that it is a copy of.
-            sizes = [p.memory_info().rss for p in family if not is_a_fork(p)]
-            peak = max(peak, sum(sizes))
+            peak = max(peak, sum(map(share_of_memory, family))) if weigh else 0
             process.wait(0.5)
     if process.returncode:
         sys.exit(f"This failed: {' '.join(map(str, command))}")
     return Timing(watch.seconds(), peak / 1e6, watch.other_load())
 
 
-def is_a_fork(process: psutil.Process) -> bool:
-    parent = process.parent()
-    return parent is not None and parent.cmdline() == process.cmdline()
+def share_of_memory(process: psutil.Process) -> int:
+    """A page that several processes share counts once in all, where the system tells that."""
+    with contextlib.suppress(psutil.AccessDenied, AttributeError):
+        return process.memory_full_info().pss
+    return process.memory_info().rss
 
 
 def course_root(root: Path, lesson: str, size: int) -> dict[str, set[str]]:
@@ -67,9 +69,11 @@ def course_root(root: Path, lesson: str, size: int) -> dict[str, set[str]]:
     return lost
 
 
-def grade(root: Path, lesson: str, lost: dict[str, set[str]], *options: object) -> Timing:
+def grade(
+    root: Path, lesson: str, lost: dict[str, set[str]], *options: object, weigh: bool = False
+) -> Timing:
     out = Path(tempfile.mkdtemp(dir=root))
-    timing = timed([*COMMAND, "grade", lesson, "submitted", "--out", out, *options], root)
+    timing = timed([*COMMAND, "grade", lesson, "submitted", "--out", out, *options], root, weigh)
     found = {r.student: {m.grade_id for m in r.marks if not m.passed} for r in read_results(out)}
     if found != lost:
         sys.exit(f"Wrong marks for {[name for name in lost if found.get(name) != lost[name]]}")
@@ -86,7 +90,6 @@ def beside_stock(folder: Path, lesson: str, size: int) -> None:
         "nbgrader autograde": timed([sys.executable, "-m", "nbgrader", "autograde", lesson], stock),
         "grade": grade(ours, lesson, lost),
         "grade --course": grade(ours, lesson, lost, "--course", ours),
-        "grade --workers 1": grade(ours, lesson, lost, "--workers", 1),
     }
     print_header(f"{size} notebooks of {lesson}", "Seconds", "Times stock's speed", "Other load")
     for name, timing in timings.items():
@@ -108,24 +111,36 @@ def scaling(folder: Path, sizes: list[int]) -> None:
     last = None
     for size in sizes:
         root = folder / f"class-of-{size}"
-        timing = grade(root, classroom.LESSON, course_root(root, classroom.LESSON, size))
+        timing = grade(
+            root, classroom.LESSON, course_root(root, classroom.LESSON, size), weigh=True
+        )
         slope = f"{(timing.seconds - last[1]) / (size - last[0]):.3f}" if last else ""
         cells = [size, f"{timing.seconds:.1f}", slope, f"{timing.megabytes:.0f}"]
         print_row([*cells, timing.other_load])
         last = size, timing.seconds
 
 
+def each_lesson(folder: Path, size: int = 10) -> None:
+    print_header(f"{size} notebooks of", "Seconds", "Other load")
+    for lesson in material.lesson_names():
+        root = folder / f"ten-of-{lesson}"
+        timing = grade(root, lesson, course_root(root, lesson, size))
+        print_row([lesson, f"{timing.seconds:.1f}", timing.other_load])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--notebooks", type=int, default=60, help="beside stock; 0 to skip")
-    parser.add_argument("--sizes", type=int, nargs="*", default=[60, 300, 600], help="ours alone")
-    parser.add_argument("--training", type=int, default=10, help=f"of {TRAINS}; 0 to skip")
+    parser.add_argument("--lessons", nargs="*", default=[classroom.LESSON, SLOWEST])
+    parser.add_argument("--notebooks", type=int, default=60, help="of each, beside stock")
+    parser.add_argument("--sizes", type=int, nargs="*", default=[60, 600], help="ours alone")
+    parser.add_argument("--each-lesson", action="store_true", help="ours alone")
     options = parser.parse_args()
-    print(f"{psutil.cpu_count()} cores")
+    print(f"{psutil.cpu_count()} cores; sandbox: {Sandbox.best().name}")
     with tempfile.TemporaryDirectory() as folder:
-        for lesson, size in [(classroom.LESSON, options.notebooks), (TRAINS, options.training)]:
-            if size:
-                beside_stock(Path(folder), lesson, size)
+        if options.each_lesson:
+            each_lesson(Path(folder))
+        for lesson in options.lessons:
+            beside_stock(Path(folder), lesson, options.notebooks)
         if options.sizes:
             scaling(Path(folder), sorted(set(options.sizes)))
 

@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from decoder_course.files import write_whole
 from figures.style import FONT, MUTED, PAPER, RULE
 from figures.svg import Point, arrow, element, moved, rect, text, text_width
 
@@ -56,11 +57,11 @@ class Picture:
         """Write a .svg, or a .png at twice the size."""
         path = Path(path)
         if path.suffix.lower() == ".svg":
-            path.write_bytes(self.svg.encode())
+            write_whole(path, self.svg)
         elif path.suffix.lower() == ".png":
             import resvg_py
 
-            path.write_bytes(bytes(resvg_py.svg_to_bytes(svg_string=self.svg, zoom=2)))
+            write_whole(path, bytes(resvg_py.svg_to_bytes(svg_string=self.svg, zoom=2)))
         else:
             raise ValueError(f"A picture is saved as .svg or .png, not as {path.name!r}.")
         return path

@@ -65,7 +65,9 @@ def _tensor_difference(
         if want != got:
             says = f"{_opening(name)} should {quality} {want}, not {got}."
             return Difference(says, expected, actual)
-    if expected.is_floating_point() and expected.numel():
+    if actual.equal(expected):
+        return None
+    if expected.is_floating_point():
         largest = expected.nan_to_num(0, 0, 0).abs().max().item()
         cells = ~actual.isclose(expected, rtol=0, atol=tolerance * largest, equal_nan=True)
     else:
@@ -74,7 +76,7 @@ def _tensor_difference(
         return None
     says = f"Values that differ in {name}: {int(cells.sum())} of {cells.numel()}."
     if actual.isnan().any():
-        says += " There is NaN, which comes of 0/0, inf/inf, inf - inf or 0 * inf."
+        says += " There is NaN, which comes from 0/0, inf/inf, inf - inf or 0 * inf."
     return Difference(says, expected, actual, cells)
 
 

@@ -56,11 +56,14 @@ def _try_on_the_reference(run: Execution, test: Test) -> None:
     """Put the reference in place of earlier answers, so that one mistake is charged once."""
     failed, earlier = run.failed[test], run.earlier(test)
     attempts: list[tuple[dict[str, Any], int | None]] = []
-    if any(failed.names.get(name) is not run.accepted.get(name, ...) for name in earlier):
-        # The answer's cell runs again for the sake of what it may have kept, as a base class.
-        own_cell = [cell for cell in run.defined_in[test.exercise] if cell < failed.index][-1:]
-        attempts += [(run.accepted, cell) for cell in [None, *own_cell]]
-    if names_used(failed.names.get(test.exercise)) & run.accepted.keys() & {*earlier}:
+    used = names_used(failed.names.get(test.exercise))
+    if wrong := {n for n in earlier if failed.names.get(n) is not run.accepted.get(n, ...)}:
+        attempts.append((run.accepted, None))
+        # Its cell may have kept a wrong answer, as a base class or a default value.
+        for cell in [cell for cell in run.defined_in[test.exercise] if cell < failed.index][-1:]:
+            if any(name in str(run.plan.steps[cell].action) for name in wrong - used):
+                attempts.append((run.accepted, cell))
+    if used & run.accepted.keys() & {*earlier}:
         attempts.append(({}, None))  # an answer may pass its own check, and still be the cause
     for own, cell in attempts:
         _go_back(run, test, failed.names, own, cell)

@@ -38,7 +38,10 @@ class Sandbox:
     def best(cls, hidden: Iterable[Path] = ()) -> "Sandbox":
         """The first that works here. `hidden` stays unreadable, even among the programs."""
         names = {"linux": ["bubblewrap", "Landlock"], "darwin": ["sandbox-exec"]}.get(sys.platform)
-        readable, reasons = tuple(_without(_programs(), {p.resolve() for p in hidden})), []
+        programs = _programs()
+        inside = {p for p in map(Path.resolve, hidden) if not set(programs).isdisjoint(p.parents)}
+        secret = {path for path in inside if HOME / "course" not in path.parents}  # not our lessons
+        readable, reasons = tuple(_without(programs, secret)), []
         for name in names or []:
             if not (fault := (sandbox := cls(name, readable))._fault()):
                 return sandbox
@@ -118,9 +121,8 @@ def _programs() -> list[Path]:
     return sorted(path for path in existing if not existing & set(path.parents))
 
 
-def _without(paths: Iterable[Path], hidden: set[Path]) -> Iterator[Path]:
+def _without(paths: Iterable[Path], secret: set[Path]) -> Iterator[Path]:
     """These files and folders, split up where that leaves out what is hidden in them."""
-    secret = {path for path in hidden if not path.is_relative_to(HOME / "course")}  # our lessons
     for path in paths:
         if any(path in inner.parents for inner in secret):
             yield from _without((p for p in path.iterdir() if not p.is_symlink()), secret)

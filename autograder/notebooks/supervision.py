@@ -1,6 +1,7 @@
 """The outer end of a worker process. It hands over one job at a time, and ends it at a limit."""
 
 import contextlib
+import errno
 import pickle
 import shutil
 import signal
@@ -116,10 +117,13 @@ class Supervisor:
         folder = Path(tempfile.mkdtemp(dir=self.root))
         (folder / HOME).mkdir()
         for names, data in files.items():
-            with contextlib.suppress(OSError):  # this system does not allow such a name
+            try:
                 if (path := folder.joinpath(*names).resolve()).is_relative_to(folder):
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(data)
+            except OSError as error:  # a name that this system does not allow costs only that file
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    raise
         yield folder
         try:
             for left in self.root.iterdir():

@@ -148,6 +148,15 @@ def test_a_cell_that_never_finds_its_name_is_not_run_for_ever(grade):
     assert failing(result) == ["causal_mask"] and result.flags == []
 
 
+def test_nothing_is_left_of_the_solved_lesson_or_of_the_last_notebook(grade):
+    grade(insert(masks(), "import builtins; builtins.left = 1; open('left', 'w')", after="setup"))
+    sources = "str([In, Out, *linecache.cache.values(), *globals(), *os.listdir()])"
+    seen = f"import linecache, os\nseen = {sources}, hasattr(__builtins__, 'le' + 'ft')"
+    clean = "assert 'past' + ' + 1' not in seen[0] and 'le' + 'ft' not in seen[0] and not seen[1]"
+    notebook = insert(masks(starting_with("causal_mask", clean)), seen, after="setup")
+    assert failing(grade(notebook)) == []
+
+
 def test_a_deleted_answer(grade):
     notebook = masks()
     notebook.cells.remove(cell(notebook, "causal_mask"))
@@ -253,8 +262,8 @@ def test_the_stub_alone_is_not_attempted(grade):
 @pytest.mark.slow
 def test_an_answer_that_is_nearly_right_gets_the_same_marks_every_time(grade):
     source = cell(solved("13_break_it"), "ignores_source").source
-    assert "ROUNDING" in source or "1e-4" in source
-    source = source.replace("1e-4", "1e-2").replace("ROUNDING", "1e-2")
+    assert "1e-4" in source
+    source = source.replace("1e-4", "1e-2")
     notebook = solved("13_break_it", ignores_source=source)
     assert len({grade(notebook, "13_break_it").score for _ in range(8)}) == 1
 
