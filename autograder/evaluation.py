@@ -96,8 +96,11 @@ def _first_failure(answer: Answer, part: str) -> tuple[Failure, Check | None] | 
     for rule in answer.exercise.rules(part):
         if failure := rule.failure(answer):
             return failure, rule
-    for case in [case for case in cases if case.drawn][-2:]:
-        if failure := answer.failure(case, seed=1) or _fails_on_all_new_inputs(answer, case):
+    for case in (drawn := [case for case in cases if case.drawn][-2:]):
+        failure = answer.failure(case, seed=1)
+        if not failure and case is drawn[-1]:
+            failure = _fails_on_all_new_inputs(answer, case)
+        if failure:
             failure.says = "It is right on the usual inputs, but not on a new random input."
             return failure, None
     return None

@@ -66,8 +66,10 @@ def steadiness(folder: Path, times: int, load: int) -> None:
             stack.enter_context(spinner)
             stack.callback(spinner.kill)
         watch, busy = Stopwatch(), both()
-        said = f"Beside {load} endless loops, in {watch.seconds():.0f} s (load {os.getloadavg()[0]:.0f})"
-    print(f"{said}: {'the same' if busy == runs[0] else 'OTHER'} marks.")
+        how = f"in {watch.seconds():.0f} s, at a load of {os.getloadavg()[0]:.0f}"
+    print(
+        f"Beside {load} endless loops, {how}: {'the same' if busy == runs[0] else 'OTHER'} marks."
+    )
 
 
 def set_up_cell(folder: Path) -> None:

@@ -26,10 +26,14 @@ def progress(folder: Path) -> Iterator[str]:
             _problem(name, verdict) for name, verdict in own.items() if verdict not in MARKS
         )
         yield from (f"    {problem}" for problem in dict.fromkeys(problems))
+        for name, others in saved[lesson].stood_in.items():
+            if others and own[name] == PASSED:
+                yield f"    {name} passes with the reference in place of {', '.join(others)}."
 
     left = [name for name, verdict in verdicts.items() if verdict != PASSED]
     yield ""
     yield f"{len(verdicts) - len(left)} of {len(verdicts)} exercises pass, as last saved."
+    yield "As in every check, the reference stood in for the pieces of earlier lessons."
     yield (
         _next_step(left[0], verdicts[left[0]], folder)
         if left

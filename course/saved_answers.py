@@ -20,7 +20,7 @@ from autograder.grading.scheme import checker_version
 from autograder.grading.uploads import Upload
 from autograder.notebooks import Notebook, UnreadableNotebook, extract, read_notebook
 from autograder.notebooks.plan import Plan, Step, plan_for
-from autograder.notebooks.replay import Outcome, Replayer, cores, in_parallel
+from autograder.notebooks.replay import Replayer, cores, in_parallel
 from autograder.notebooks.sandbox import Sandbox
 from autograder.notebooks.settings import Limits, Settings
 from autograder.notebooks.verdicts import KILLED, TOO_SLOW, Verdict
@@ -47,6 +47,7 @@ class Saved:
     states: dict[str, str]  # of each answer
     kept: list[list[Any]] = field(default_factory=list)  # see `Outcome.kept`
     slow: list[int] = field(default_factory=list)  # the steps that ran out of time
+    stood_in: dict[str, list[str]] = field(default_factory=dict)  # see `Verdict.stood_in`
     key: str = ""  # a fingerprint of all that this depends on
 
 
@@ -112,20 +113,16 @@ def _prepare(
 def _replay(job: _Job, replayer: Replayer) -> tuple[str, Saved]:
     folder = (job.path.resolve().parent.name,)
     outcome = replayer.replay(job.plan, companions.contents(job.files), folder)
-    states = {
-        name: _state(_failures(name, outcome), name in job.stubs) for name in job.plan.answers
-    }
-    slow = outcome.plan.brief | {index for index, _ in outcome.plan.struck}
-    saved = Saved(states, outcome.kept, sorted(slow), job.key)
+    saved = Saved({}, outcome.kept, key=job.key)
+    saved.slow = sorted(outcome.plan.brief | {index for index, _ in outcome.plan.struck})
+    for name in job.plan.answers:
+        verdicts = [outcome.verdicts[t.grade_id] for t in job.plan.tests if t.exercise == name]
+        saved.states[name] = _state([v for v in verdicts if not v.passed], name in job.stubs)
+        saved.stood_in[name] = sorted({other for verdict in verdicts for other in verdict.stood_in})
     if job.plan.keep == "values":
         with contextlib.suppress(OSError):
             write_whole(_cache_file(job.path), json.dumps(asdict(saved)))
     return job.lesson, saved
-
-
-def _failures(name: str, outcome: Outcome) -> list[Verdict]:
-    verdicts = (outcome.verdicts[t.grade_id] for t in outcome.plan.tests if t.exercise == name)
-    return [verdict for verdict in verdicts if not verdict.passed]
 
 
 def _state(failures: list[Verdict], is_stub: bool) -> str:
@@ -136,11 +133,8 @@ def _state(failures: list[Verdict], is_stub: bool) -> str:
 
 
 def _code(notebook: Notebook) -> set[str]:
-    return {
-        cell.source.strip()
-        for cell in notebook.cells
-        if cell.kind == "code" or cell.role == "answer"
-    }
+    cells = (cell for cell in notebook.cells if cell.kind == "code" or cell.role == "answer")
+    return {cell.source.strip() for cell in cells}
 
 
 def _cache_file(notebook: Path) -> Path:

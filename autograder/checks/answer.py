@@ -43,7 +43,8 @@ class Answer(Generic[AnyExercise]):
 
     def __init__(self, piece: Any, exercise: AnyExercise, trusted: bool = False) -> None:
         self.piece, self.exercise, self.trusted = piece, exercise, trusted
-        self._outcomes: dict[tuple[Case, int], Outcome] = {}
+        self._outcomes: dict[tuple[Case, int, object], Outcome] = {}
+        self._watched: set[Case] = set()
 
     def observe(
         self, case: Case, action: Callable[[Trial], Any], seed: int = 0, steady: bool = True
@@ -53,8 +54,11 @@ class Answer(Generic[AnyExercise]):
         `steady` replaces dropout with a stand-in that is not random.
         """
         exercise, outcome, printed = self.exercise, Outcome(), _Printed()
-        pieces = () if self.trusted else (exercise.reference, *exercise.helpers)
+        # Looking for calls to the reference is slow, so it is done on each case's first run.
+        is_watched = not self.trusted and case not in self._watched
+        pieces = (exercise.reference, *exercise.helpers) if is_watched else ()
         watch = watching(pieces, () if self.trusted else exercise.bans, steady)
+        self._watched.add(case)
         isolation.reset()
         try:
             with redirect_stdout(printed), redirect_stderr(printed), watch as calls:
@@ -73,13 +77,15 @@ class Answer(Generic[AnyExercise]):
         outcome.value, outcome.printed = _detached(outcome.value), printed.getvalue()
         return outcome
 
-    def outcome(self, case: Case, seed: int = 0) -> Outcome:
-        """The result of a plain call. It is remembered for the seeds that every check uses."""
+    def outcome(
+        self, case: Case, seed: int = 0, action: Callable[[Trial], Any] = Trial.__call__
+    ) -> Outcome:
+        """As `observe`, but remembered for the seeds that every check uses."""
         if seed not in FIXED_SEEDS:
-            return self.observe(case, Trial.__call__, seed)
-        if (case, seed) not in self._outcomes:
-            self._outcomes[case, seed] = self.observe(case, Trial.__call__, seed)
-        return self._outcomes[case, seed]
+            return self.observe(case, action, seed)
+        if (case, seed, action) not in self._outcomes:
+            self._outcomes[case, seed, action] = self.observe(case, action, seed)
+        return self._outcomes[case, seed, action]
 
     def failure(self, case: Case, seed: int = 0) -> Failure | None:
         """How this answer differs from the reference on a case, if it does."""

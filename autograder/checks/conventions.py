@@ -47,7 +47,7 @@ class KeepsNoState:
     case: Case
 
     def failure(self, answer: Answer) -> Failure | None:
-        expected = answer.exercise.right.observe(self.case, self._later_calls).value
+        expected = answer.exercise.right.outcome(self.case, action=self._later_calls).value
         outcome = answer.observe(self.case, self._later_calls)
         if outcome.stopped or difference(expected, outcome.value, self.case.tolerance):
             says = "The first call is right, and a later one is not: something is kept in between."
@@ -71,9 +71,8 @@ class PassesGradients:
         if outcome.stopped:
             says = "The values are right, but it fails when gradients are computed."
             return Failure(says, self.case, outcome)
-        for name, expected in answer.exercise.right.observe(
-            self.case, self._gradients
-        ).value.items():
+        right = answer.exercise.right.outcome(self.case, action=self._gradients)
+        for name, expected in right.value.items():
             actual = outcome.value[name]
             if (actual - expected).abs().max() < NEGLIGIBLE_GRADIENT:
                 continue
@@ -114,7 +113,7 @@ class FollowsDtype:
     float32_will_do: bool = False
 
     def failure(self, answer: Answer) -> Failure | None:
-        expected = answer.exercise.right.observe(self.case, self.run).value
+        expected = answer.exercise.right.outcome(self.case, action=self.run).value
         outcome = answer.observe(self.case, self.run)
         tolerance = max(self.case.tolerance, HALF_TOLERANCE.get(self.dtype, 0))
         says = f"It is right in float32, but not in {str(self.dtype).removeprefix('torch.')}."

@@ -17,7 +17,7 @@ NOT_ATTEMPTED = "Not attempted."
 def mark(scheme: Scheme, paper: Paper, replayer: Replayer) -> Paper:
     """Give a paper's result a mark for each test cell, and say what happened as it ran."""
     result = paper.result
-    if result.cause:
+    if result.cause or not scheme.tests:
         return paper
     public = replayer.replay(plan_for(paper.notebook, scheme.lesson), paper.files, paper.folder)
     verdicts = {test.grade_id: Verdict(1) for test in scheme.tests} | public.verdicts

@@ -24,13 +24,9 @@ CACHED = type(functools.cache(print))
 
 def own_modules() -> dict[str, ModuleType]:
     """The modules that were imported from the student's own files, which are under HOME."""
-    files = {
-        name: getattr(module, "__dict__", {}).get("__file__")
-        for name, module in sys.modules.items()
-    }
-    return {
-        n: sys.modules[n] for n, file in files.items() if str(file).startswith(os.environ["HOME"])
-    }
+    home, modules = os.environ["HOME"], dict(sys.modules)
+    files = {name: getattr(modules[name], "__dict__", {}).get("__file__") for name in modules}
+    return {name: modules[name] for name in modules if str(files[name]).startswith(home)}
 
 
 def pack(answer: Any, notebook: Mapping[str, Any], others: Mapping[str, Any]) -> dict[str, str]:

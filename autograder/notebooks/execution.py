@@ -77,7 +77,7 @@ class Execution:
             os._exit(0)
         for name in [name for name, old in before.items() if self.names.get(name, old) is not old]:
             if name == "check" and self.names[name] is not check:
-                self.send("flag", "redefined", index)
+                self.send("flag", index, "redefined")
             self.defined_in[name] += [] if again else [index]
         self.errors.pop(index, None)
         if isinstance(error, TooSlow):
@@ -93,15 +93,15 @@ class Execution:
         if not self._begin(index, again):
             return Verdict(error=KILLED)
         if self.untamper():
-            self.send("flag", "patched", index)
+            self.send("flag", index, "patched")
         try:
             verdict = judge(test, self.shell, self._seconds(index))
         except (Exception, TooSlow) as error:
             verdict = Verdict.saying(f"The check could not finish with it. {last_line(error)}")
-            self.send("flag", "unfinished", index)
+            self.send("flag", index, "unfinished")
         if self.untamper():
             verdict = Verdict.saying(PATCHED)
-            self.send("flag", "meddled", index)
+            self.send("flag", index, "meddled")
         if not test.code and test.exercise not in self.names:
             verdict.blocks += self._why_undefined(test.exercise)
         library = originals()

@@ -45,22 +45,14 @@ class Outcome:
 
     @property
     def notes(self) -> list[str]:
-        steps = self.plan.steps
-        names = {
-            i: f"Cell {steps[i].number}" if steps[i].number else "A set-up cell"
-            for i in self.remarks
-        }
-        return [f"{names[i]} {words}" for i, words in sorted(self.remarks.items()) if words]
+        said = [(self.plan.steps[i].number, w) for i, w in sorted(self.remarks.items()) if w]
+        return [f"Cell {number} {w}" if number else f"A set-up cell {w}" for number, w in said]
 
     def add(self, grade_id: str, verdict: Verdict) -> None:
         """The best verdict counts. Of equals, the later knows more, unless it was cut short."""
-        old = self.verdicts.get(grade_id)
-        is_cut_short = verdict.error in (TOO_SLOW, KILLED)
-        if (
-            not old
-            or verdict.share > old.share
-            or (verdict.share == old.share < 1 and not is_cut_short)
-        ):
+        old = self.verdicts.setdefault(grade_id, verdict)
+        knows_more = verdict.share == old.share < 1 and verdict.error not in (TOO_SLOW, KILLED)
+        if verdict.share > old.share or knows_more:
             self.verdicts[grade_id] = verdict
 
 
@@ -87,9 +79,7 @@ class Replayer:
             self._run(job := Job(plan, self.settings.limits, seconds_left), files, start)
             outcome.kept = []
             for event in job.events:
-                with contextlib.suppress(
-                    ValueError, LookupError, TypeError, AttributeError, ArithmeticError
-                ):
+                with contextlib.suppress(Exception):  # a student's code may have forged it
                     self._take(event, outcome)
             seconds_left = job.seconds_left
             if not job.ending or seconds_left < 0 or not self._strike(job, outcome):
@@ -116,9 +106,8 @@ class Replayer:
                 if self._is_closed:
                     raise GradingError("The run was stopped.")
                 is_new = self._supervisor is None
-                supervisor = self._supervisor = self._supervisor or Supervisor(
-                    self.settings, self.sandbox
-                )
+                self._supervisor = self._supervisor or Supervisor(self.settings, self.sandbox)
+                supervisor = self._supervisor
             if is_new:
                 supervisor.start(self.files)
             supervisor.prepare(self._got_wrong if self.settings.forks else set())
@@ -138,26 +127,23 @@ class Replayer:
             supervisor.close()
 
     def _take(self, event: list[Any], outcome: Outcome) -> None:
-        plan = outcome.plan
-        match event:
-            case ["verdict", int(index), fields] if isinstance(
-                test := plan.steps[index].action, Test
-            ):
-                outcome.add(test.grade_id, verdict := Verdict.from_json(fields))
-                plan.brief |= {index} if verdict.error == TOO_SLOW else set()
-            case ["slow", int(index)] if plan.steps[index] and index not in plan.brief:
-                plan.brief.add(index)
-                seconds = self.settings.limits.seconds
-                outcome.remarks[index] = f"was stopped after {seconds:g} s. That costs no points."
-            case ["error", int(index), words] if plan.steps[index] and index not in plan.brief:
-                outcome.remarks[index] = plain_text(words)
-            case ["flag", kind, int(index)]:
-                step = plan.steps[index]
-                outcome.flags.append(
-                    FLAGS[kind].format(getattr(step.action, "exercise", step.number))
-                )
-            case _ if plan.keep:
-                outcome.kept.append(event)
+        kind, index, *values = event
+        if kind in ("kept", "statement", "module"):
+            outcome.kept.append(event)
+            return
+        plan, step = outcome.plan, outcome.plan.steps[index]
+        if kind == "flag":
+            outcome.flags.append(
+                FLAGS[values[0]].format(getattr(step.action, "exercise", step.number))
+            )
+        elif isinstance(step.action, Test):
+            outcome.add(step.action.grade_id, verdict := Verdict.from_json(*values))
+            plan.brief |= {index} if verdict.error == TOO_SLOW else set()
+        elif kind == "slow":
+            plan.brief.add(index)
+            outcome.remarks[index] = f"was stopped after {self.settings.limits.seconds:g} s."
+        elif index not in plan.brief:
+            outcome.remarks[index] = plain_text(*values)
 
     def _strike(self, job: Job, outcome: Outcome) -> bool:
         plan = outcome.plan

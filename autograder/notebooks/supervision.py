@@ -91,12 +91,13 @@ class Supervisor:
 
     def close(self) -> None:
         """End the worker. Another thread may call this while a job runs."""
+        with contextlib.suppress(OSError, psutil.TimeoutExpired):
+            self.process.stdin.close()  # an idle worker then ends by itself
+            self.process.wait(0.5)
         self._kill()
         self.process.wait()
         self.reader.shutdown()
-        for file in (self.process.stdin, self.process.stdout):
-            with contextlib.suppress(OSError):
-                file.close()
+        self.process.stdout.close()
         with contextlib.suppress(RecursionError):
             shutil.rmtree(self.root, ignore_errors=True)
 

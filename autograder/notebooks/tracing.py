@@ -3,12 +3,14 @@
 import ast
 import linecache
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
+from IPython.core.inputtransformer2 import TransformerManager
 from torch import Tensor
 
 from autograder.notebooks.carrying import own_modules
@@ -37,7 +39,7 @@ class Tracer:
         is_import = isinstance(node, ast.Import | ast.ImportFrom)
         # A magic such as %%capture runs statements of its own, which have been sent already.
         if (is_import or not errors) and count == self.count:
-            source = _source(node, "".join(linecache.getlines(cell_name)))
+            source = as_typed(node, "".join(linecache.getlines(cell_name)))
             self.send("statement", source, rebound, [] if self.is_a_demo else altered)
             self.count += 1
         self.send_modules()
@@ -57,14 +59,14 @@ def _parts(value: Any, depth: int) -> Iterator[Any]:
     """A value, and the values in it."""
     yield value
     if isinstance(value, Tensor):
-        yield from [] if value.is_inference() else [min(value._version, 256)]  # counts its changes
+        yield from [] if value.is_inference() else [sys.intern(str(value._version))]  # of changes
         return
     owner = value if isinstance(value, type | FunctionType) else type(value)
     if isinstance(value, dict):
         inner = [*value.values()]
     elif isinstance(value, list | set | tuple):
         inner = [*value]
-    elif owner.__module__ == "__main__" or not isinstance(value, type | FunctionType | type(ast)):
+    elif owner.__module__ == "__main__" or not isinstance(value, type | FunctionType | ModuleType):
         inner = [*getattr(value, "__dict__", {}).values()]
     else:
         return
@@ -76,13 +78,12 @@ def _differ(before: list[Any], after: list[Any]) -> bool:
     return len(before) != len(after) or any(map(operator.is_not, before, after))
 
 
-def _source(node: ast.stmt, cell: str) -> str:
-    """The statement as it was typed, with its decorators and a comment at its end."""
+def as_typed(node: ast.stmt, cell: str) -> str:
+    """A statement's text, with its decorators and a comment at its end, and without a %time."""
     match node:
-        case ast.Expr(
-            ast.Call(ast.Attribute(_, magic), [ast.Constant("time"), *_, ast.Constant(str(code))])
-        ) if magic.endswith("_magic"):
-            return code.strip()
+        case ast.Expr(ast.Call(ast.Attribute(_, magic), [ast.Constant("time"), *_, code])):
+            if magic.endswith("_magic"):
+                return TransformerManager().transform_cell(ast.literal_eval(code)).strip()
     lines = cell.split("\n")
     first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
     rest = lines[(node.end_lineno or first) - 1].encode()[node.end_col_offset :].strip()

@@ -70,13 +70,13 @@ class Worker:
     def _rehearse(self, folder: Path) -> None:
         plan, events, path = self.settings.rehearsal, [], list(sys.path)
         self._enter(folder, ())
-        execution = Execution(plan, self.shell, 600, lambda *event: events.append(event))
+        seconds = max(120, self.settings.limits.seconds)  # the first cell has imports to load
+        execution = Execution(plan, self.shell, seconds, lambda *event: events.append(event))
         execution.run()
         repair(execution)
         if not execution.passed and (plan.tests or execution.errors):  # no zeros for a whole class
-            sys.exit(
-                f"The lesson's own cells fail: {[e[2] for e in events if e[0] != 'turn' and e[2]]}"
-            )
+            said = [str(event[2]) for event in events if event[0] in ("error", "verdict")]
+            sys.exit(f"The lesson's own cells fail. {said[0]}")
         if self.catalogues[True] != self.catalogues[False]:  # from their source, which goes next
             for name in exercises().keys() & set(plan.answers):
                 _wrong_answers(exercises()[name])
@@ -106,7 +106,7 @@ class Worker:
             execution.run()
             repair(execution)
         except Exception:  # no cell raises this far, so a person should know
-            send("flag", "disturbed", 0)
+            send("flag", 0, "disturbed")
             raise
         send("done")
 
@@ -186,14 +186,9 @@ def _confine(settings: Settings) -> None:
     import resource
 
     _prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-    for kind, most in [
-        (
-            resource.RLIMIT_AS,
-            psutil.Process().memory_info().vms + 2 * settings.limits.memory * 10**6,
-        ),
-        (resource.RLIMIT_FSIZE, settings.limits.scratch * 10**6),
-        (resource.RLIMIT_CORE, 0),
-    ]:
+    address_space = psutil.Process().memory_info().vms + 2 * settings.limits.memory * 10**6
+    limits = {resource.RLIMIT_AS: address_space, resource.RLIMIT_CORE: 0}
+    for kind, most in {**limits, resource.RLIMIT_FSIZE: settings.limits.scratch * 10**6}.items():
         with contextlib.suppress(ValueError):  # the system's own limit is lower
             resource.setrlimit(kind, (most, most))
 

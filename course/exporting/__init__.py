@@ -3,32 +3,24 @@
 import ast
 import contextlib
 import textwrap
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from autograder.catalogue import exercises
-from autograder.errors import GradingError
 from autograder.linking import originals
 from autograder.notebooks import read_notebook
 from autograder.notebooks.plan import Plan, Step, Test
-from autograder.notebooks.replay import Replayer
+from autograder.notebooks.replay import Outcome, Replayer
 from autograder.notebooks.sandbox import Sandbox
 from course import material
 from course.exporting.module import Module, Origin
 from course.exporting.selection import Statement
-from course.saved_answers import PASSED as PASSED
 from course.saved_answers import Saved, replayer, saved_answers
 
-# The draft gets none of IPython's own names. What it defines before any error is still judged.
-IMPORT_THE_DRAFT = """import builtins, importlib.util, sys
-builtins.display = builtins.get_ipython = None
-spec = importlib.util.spec_from_file_location("draft", "draft.py")
-draft = sys.modules["draft"] = importlib.util.module_from_spec(spec)
-try:
-    spec.loader.exec_module(draft)
-finally:
-    globals().update({name: value for name, value in vars(draft).items() if name[0] != "_"})"""
+# The draft gets none of IPython's own names.
+IMPORT_IT = "import builtins; builtins.display = builtins.get_ipython = None; from draft import *"
 
 
 @dataclass
@@ -44,10 +36,10 @@ def export_answers(folder: Path) -> Export:
     own = {name: origin for lesson in saved for name, origin in _origins(lesson, saved[lesson])}
     left_out = {}
     with contextlib.closing(replayer(Sandbox.best())) as checker:
-        while own and (fault := _first_fault(text := _text(own), list(own), checker)):
+        while own and (fault := _first_fault(own, checker)):
             name, left_out[name] = fault
             del own[name]
-    return Export(text if own else "", list(own), left_out)
+    return Export(_text(own), list(own), left_out)
 
 
 def _origins(lesson: str, saved: Saved) -> Iterator[tuple[str, Origin]]:
@@ -56,26 +48,29 @@ def _origins(lesson: str, saved: Saved) -> Iterator[tuple[str, Origin]]:
     counts = dict(values for kind, *values in saved.kept if kind == "kept")
     cells = read_notebook(material.lesson_path(lesson)).with_role("setup")
     set_up = "\n".join(cell.source for cell in cells)
+    answers = set(saved.states)
     for name in [name for name in saved.states if name in counts]:
-        ran = [_without_calls(s, name, list(saved.states)) for s in statements[: counts[name]]]
-        # Of an answer that was written several times, only the last counts.
-        tries = [
-            s for s in ran if name in s.binds and isinstance(s.node, ast.FunctionDef | ast.ClassDef)
-        ]
-        earlier = ran[: ran.index(tries[-1])] if tries else []
         ran = [
-            s for s in ran if s not in earlier or s.is_import or name not in {*s.binds, *s.alters}
+            _without_trials(s, name, answers) for s in _last_try(name, statements[: counts[name]])
         ]
         last = {bound: statement for statement in ran for bound in statement.binds}
-        given = {n for n, statement in last.items() if statement.source in set_up}
-        yield name, Origin(ran, (given & originals().keys() | {*saved.states}) - {name}, modules)
+        given = {n for n in originals().keys() & last.keys() if last[n].source in set_up}
+        yield name, Origin(ran, (given | answers) - {name}, modules)
 
 
-def _without_calls(statement: Statement, answer: str, answers: list[str]) -> Statement:
+def _last_try(answer: str, ran: list[Statement]) -> list[Statement]:
+    """Of an answer that was written several times, only the last counts."""
+    kept: list[Statement] = []
+    for statement in ran:
+        if answer in statement.binds and isinstance(statement.node, ast.FunctionDef | ast.ClassDef):
+            kept = [s for s in kept if s.is_import or answer not in {*s.binds, *s.alters}]
+        kept.append(statement)
+    return kept
+
+
+def _without_trials(statement: Statement, answer: str, answers: set[str]) -> Statement:
     """Trying an answer out may fill a cache of it, but that is no part of the answer."""
-    is_a_trial = (
-        statement.alters and answer not in statement.alters and statement.reads & {*answers}
-    )
+    is_a_trial = statement.alters and answer not in statement.alters and statement.reads & answers
     return replace(statement, alters=()) if is_a_trial else statement
 
 
@@ -92,13 +87,18 @@ def _text(own: dict[str, Origin]) -> str:
     return "\n\n".join(['"""My answers from decoder-course.', *about]) + f'\n"""\n\n{module.text}'
 
 
-def _first_fault(text: str, names: list[str], checker: Replayer) -> tuple[str, str] | None:
-    steps = [Step(IMPORT_THE_DRAFT), *(Step(Test(name, name)) for name in names)]
-    outcome = checker.replay(Plan(steps, names), {("draft.py",): text.encode()})
-    error = outcome.remarks.get(0, "").partition(". ")[2]
-    for name in names:
-        if not (verdict := outcome.verdicts[name]).passed:
-            return name, error or verdict.blocks[-1]["text"].strip()
-    if error:
-        raise GradingError(f"Nothing was written, since the file could not be imported. {error}")
-    return None
+def _first_fault(own: dict[str, Origin], checker: Replayer) -> tuple[str, str] | None:
+    """The first answer that fails in the file, or that keeps the file from being imported."""
+    names = list(own)
+
+    def trial(count: int, tests: list[str]) -> Outcome:
+        draft = _text({name: own[name] for name in names[:count]}).encode()
+        steps = [Step(IMPORT_IT), *(Step(Test(name, name)) for name in tests)]
+        return checker.replay(Plan(steps, tests), {("draft.py",): draft})
+
+    outcome = trial(len(names), names)
+    if outcome.notes:
+        count = bisect_left(range(len(names)), True, 1, key=lambda n: bool(trial(n, []).notes))
+        return names[count - 1], trial(count, []).notes[0].partition(". ")[2]
+    failed = [name for name in names if not outcome.verdicts[name].passed]
+    return (failed[0], outcome.verdicts[failed[0]].blocks[-1]["text"].strip()) if failed else None

@@ -8,8 +8,10 @@ import re
 import sys
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 from autograder.linking import originals
+from autograder.notebooks.tracing import as_typed
 from course.exporting.rewriting import rewrite
 from course.exporting.selection import Statement, bound_by, needed
 
@@ -62,7 +64,6 @@ class Module:
         self._imports: set[str] = set()
         self._blocks: dict[Hashable, str] = {}  # in order, each once
         self._aliases: dict[tuple[str, Hashable], str] = {}
-        self._of_reference: dict[str, list[Statement]] = {}
 
     @property
     def text(self) -> str:
@@ -92,33 +93,23 @@ class Module:
         renames = {}
         for name in sorted(bound - {piece}):
             makers, _ = needed(name, origin.ran, supplied)
-            singles = [line for statement in makers for line in _single_imports(statement, {name})]
-            is_common = all(s.is_import for s in makers) and not tops & {
-                _top(line) for line in singles
-            }
+            lines = {line for statement in makers for line in _single_imports(statement, {name})}
             # `import torch` and `import torch.nn` give the name the same meaning in every lesson.
-            lines = frozenset(re.sub(r"^(import \w+)[.\w]*$", r"\1", line) for line in singles)
-            if is_common and len(lines) == 1:
-                renames[name] = self._alias(name, lines)
-                self._imports |= {rewrite(line, renames) for line in singles}
+            meanings = {re.sub(r"^(import \w+)[.\w]*$", r"\1", line) for line in lines}
+            is_shared = len(meanings) == 1 and tops.isdisjoint(map(_top, lines))
+            if is_shared and all(statement.is_import for statement in makers):
+                renames[name] = self._alias(name, meanings.pop())
+                self._imports |= {rewrite(line, renames) for line in lines}
                 bound.remove(name)
             else:
                 renames[name] = self._alias(name, frozenset(makers))
-        for statement in statements:
-            for line in (
-                _single_imports(statement, bound) if statement.is_import else [statement.source]
-            ):
-                self._blocks.setdefault((statement, text := rewrite(line, renames)), text)
+        for s in statements:
+            for line in _single_imports(s, bound) if s.is_import else [s.source]:
+                self._blocks.setdefault((s, text := rewrite(line, renames)), text)
 
     def _from_reference(self, piece: str) -> Origin:
-        module = self.library[piece].__module__
-        if module not in self._of_reference:
-            source = inspect.getsource(sys.modules[module])
-            self._of_reference[module] = [
-                Statement(_with_decorators(source, node), bound_by(node))
-                for node in ast.parse(source).body
-            ]
-        return Origin(self._of_reference[module], self.library.keys() - {piece})
+        statements = _statements_of(self.library[piece].__module__)
+        return Origin(statements, self.library.keys() - {piece})
 
     def _alias(self, name: str, meaning: Hashable) -> str:
         """The name that a helper has in the file: its own, unless that means something else."""
@@ -144,6 +135,7 @@ def _top(import_line: str) -> str:
     return import_line.split()[1].partition(".")[0]
 
 
-def _with_decorators(source: str, node: ast.stmt) -> str:
-    first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
-    return "\n".join(source.split("\n")[first - 1 : node.end_lineno])
+@cache
+def _statements_of(module: str) -> list[Statement]:
+    source = inspect.getsource(sys.modules[module])
+    return [Statement(as_typed(node, source), bound_by(node)) for node in ast.parse(source).body]

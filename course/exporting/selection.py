@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import contextlib
 import symtable
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -22,7 +23,8 @@ class Statement:
 
     @cached_property
     def node(self) -> ast.stmt:
-        return ast.parse(self.source).body[0]
+        body = ast.parse(self.source).body  # %%time makes one statement of several
+        return body[0] if len(body) == 1 else ast.Pass()
 
     @property
     def is_import(self) -> bool:
@@ -31,7 +33,9 @@ class Statement:
     @cached_property
     def reads(self) -> set[str]:
         """The global names in it, inside its functions too."""
-        return set(_globals(symtable.symtable(self.source, "", "exec")))
+        with contextlib.suppress(SyntaxError):  # such as `await`, which only IPython allows here
+            return set(_globals(symtable.symtable(self.source, "", "exec")))
+        return set()
 
 
 def needed(

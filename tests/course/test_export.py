@@ -131,6 +131,10 @@ def test_habits_are_exported_or_else_named(tmp_path):
     assert found.own == list(ALL[:3]), found.left_out
     assert "FileNotFoundError" in found.left_out[ALL[3]]
 
+    write(tmp_path / "05_masks", habits.with_habits({ALL[1]: ["await"]}))
+    found = export_answers(tmp_path)
+    assert list(found.left_out) == [ALL[1]] and "await" in found.left_out[ALL[1]]
+
 
 @pytest.mark.slow
 def test_a_helper_that_is_rewritten_between_two_answers(tmp_path):
@@ -160,6 +164,7 @@ def test_progress_and_export_without_fork_or_utf8(tmp_path, cli):
 
     report = run("check").stdout
     assert re.search(r"05_masks +3 of 4  ✗ ● ● ●\n    causal_mask does not pass", report)
+    assert "decoder_mask passes with the reference in place of causal_mask" in report
     assert f"Next: write {next(iter(exercises()))} in my-course" in report
 
     assert "3 of" in run("export").stdout

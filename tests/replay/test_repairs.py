@@ -150,7 +150,8 @@ def test_a_cell_that_never_finds_its_name_is_not_run_for_ever(grade):
 
 def test_nothing_is_left_of_the_solved_lesson_or_of_the_last_notebook(grade):
     grade(insert(masks(), "import builtins; builtins.left = 1; open('left', 'w')", after="setup"))
-    sources = "str([In, Out, *linecache.cache.values(), *globals(), *os.listdir()])"
+    cells = "[linecache.getlines(name) for name in [*linecache.cache] if name[0] == '<']"
+    sources = f"str([In, Out, {cells}, *globals(), *os.listdir()])"
     seen = f"import linecache, os\nseen = {sources}, hasattr(__builtins__, 'le' + 'ft')"
     clean = "assert 'past' + ' + 1' not in seen[0] and 'le' + 'ft' not in seen[0] and not seen[1]"
     notebook = insert(masks(starting_with("causal_mask", clean)), seen, after="setup")
