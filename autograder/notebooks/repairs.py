@@ -65,10 +65,10 @@ def _try_on_the_reference(run: Execution, test: Test) -> None:
                 attempts.append((run.accepted, cell))
     if used & run.accepted.keys() & {*earlier}:
         attempts.append(({}, None))  # an answer may pass its own check, and still be the cause
-    for own, cell in attempts:
-        _go_back(run, test, failed.names, own, cell)
+    for own, rerun in attempts:
+        _go_back(run, test, failed.names, own, rerun)
         verdict = run.judge(failed.index, test, again=True)
-        if verdict.passed or (own is run.accepted and cell is None):
+        if verdict.passed or (own is run.accepted and rerun is None):
             run.record(failed.index, test, verdict, failed.statements)
         if verdict.passed or verdict.error in (TOO_SLOW, KILLED):
             return

@@ -283,7 +283,11 @@ def test_the_lesson_translates_on_the_students_layers(made, monkeypatch, tmp_pat
             super().__init__(d_model)
             self.register_buffer("width", torch.tensor(d_model))  # no published file has this
 
-    monkeypatch.setattr("course.setup_cell._own_pieces", lambda *_: ({"LayerNorm": OwnNorm}, {}))
+    def link(linked, *_):
+        linked["LayerNorm"] = OwnNorm
+        return {"LayerNorm": ""}
+
+    monkeypatch.setattr("course.setup_cell._link_own_answers", link)
     folder, peer, tokenizer = made
     monkeypatch.chdir(tmp_path)
     names = {}
