@@ -26,7 +26,7 @@ GAVE_UP = "So many cells hang or crash that the notebook was not run to its end.
 FLAGS = {
     "redefined": "Cell {} redefines `check`. The course's own checker was used.",
     "patched": "The notebook patches the checker. The course's own checker was used.",
-    "meddled": "{} changes the checker as it runs, so it earned nothing.",
+    "meddled": "{} changes the checker as it runs, so that run of it earned nothing.",
     "disturbed": "Something in the notebook stopped the replay itself, which began again.",
     "unfinished": "The check of {} could not finish, so it earned nothing.",
 }
