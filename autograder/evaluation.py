@@ -52,8 +52,9 @@ def evaluate(
             report.parts = dict.fromkeys(parts, False)
             report.blocks = [Text(str(reason))]
         except isolation.TooSlow as stop:
-            crash = replace(Crash.of(stop), shapes={})  # they may be those of a private case
-            report.blocks = [Text(TOO_SLOW.format(seconds)), *describe_crash(crash, {})]
+            crash = replace(Crash.of(stop), error="", shapes={})  # they may be a private case's
+            where = describe_crash(crash, {}) if crash.function else []
+            report.blocks = [Text(TOO_SLOW.format(seconds)), *where]
             report.error = "TooSlow"
     if not report.passed and earlier and (used := earlier & linking.names_used(candidate)):
         report.blocks.append(Text(STOOD_IN.format(", ".join(f"`{n}`" for n in sorted(used)))))
