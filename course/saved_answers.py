@@ -19,7 +19,7 @@ from autograder.grading import companions
 from autograder.grading.scheme import checker_version
 from autograder.grading.uploads import Upload
 from autograder.notebooks import Notebook, UnreadableNotebook, extract, read_notebook
-from autograder.notebooks.plan import Plan, Step, plan_for
+from autograder.notebooks.plan import Plan, Step, Test, plan_for
 from autograder.notebooks.replay import Replayer, cores, in_parallel
 from autograder.notebooks.sandbox import Sandbox
 from autograder.notebooks.settings import Limits, Settings
@@ -95,7 +95,7 @@ def _prepare(
     if _code(notebook) <= _code(lesson) and notebook.with_role("answer"):
         return Saved(dict.fromkeys(names, NOT_ATTEMPTED))
 
-    plan, files = replace(plan_for(notebook, lesson), keep=keep), companions.around(path)
+    plan, files = replace(plan_for(notebook, lesson), keep=keep), companions.around(path, notebook)
     code = companions.contents(file for file in files if file.name.endswith(".py"))
     others = [(file.path, file.size, file.saved) for file in files if file.path not in code]
     versions = [checker_version(), version("torch"), sys.version]
@@ -120,9 +120,21 @@ def _replay(job: _Job, replayer: Replayer) -> tuple[str, Saved]:
         saved.states[name] = _state([v for v in verdicts if not v.passed], name in job.stubs)
         saved.stood_in[name] = sorted({other for verdict in verdicts for other in verdict.stood_in})
     if job.plan.keep == "values":
+        saved.kept = _tried_out(outcome.kept, replayer)
         with contextlib.suppress(OSError):
             write_whole(_cache_file(job.path), json.dumps(asdict(saved)))
     return job.lesson, saved
+
+
+def _tried_out(kept: list[list[Any]], replayer: Replayer) -> list[list[Any]]:
+    """Each answer as it was packed or, if it does not work apart from its notebook, the reason."""
+    code = "from autograder.notebooks.carrying import try_out\ntry_out({!r}, {!r})"
+    steps = [Step(Test(name, name, code=code.format(name, packed))) for _, name, packed in kept]
+    verdicts = replayer.replay(Plan(steps), {}).verdicts if steps else {}
+    for event in kept:
+        if not (verdict := verdicts[event[1]]).passed:
+            event[2] = {"problem": verdict.blocks[0]["text"].partition("Error: ")[2]}
+    return kept
 
 
 def _state(failures: list[Verdict], is_stub: bool) -> str:

@@ -1,8 +1,9 @@
 """What a lesson's set-up cell does."""
 
 import os
+import sys
 from pathlib import Path
-from types import TracebackType
+from types import ModuleType, TracebackType
 from typing import Any
 
 from IPython import get_ipython
@@ -46,6 +47,7 @@ def set_up(lesson: str) -> Pieces:
             why_not = dict.fromkeys(why_not, f"yours could not be checked. {_quoted(str(error))}")
     to_come = {name for name, exercise in exercises().items() if exercise.lesson >= lesson}
     given = {name: linked[name] for name in linked.library if name not in to_come}
+    _make_picklable(given, linked.library)
     pieces.fill(given, why_not, grading=marker is not None)
     if shell := get_ipython():
         shell.set_custom_exc((NotImplementedError,), _show_unwritten)
@@ -66,9 +68,18 @@ def _link_own_answers(linked: Linked, lessons: list[str], folder: Path) -> dict[
             if state == PASSED:
                 try:
                     linked[name] = unpack(packed[name], linked)
-                except Exception as error:  # it imports a package that has gone since, say
-                    why_not[name] = f"yours in {lesson} cannot be loaded: {_quoted(str(error))}"
+                except Exception as error:
+                    cause = _quoted(str(error))
+                    why_not[name] = f"yours in {lesson} works only in its own notebook: {cause}"
     return why_not
+
+
+def _make_picklable(pieces: dict[str, Any], originals: dict[str, Any]) -> None:
+    """`torch.save(model)` looks each class up in its module, so give these classes one."""
+    for name, piece in pieces.items():
+        if isinstance(piece, type) and piece is not originals[name]:
+            home = piece.__module__ = f"{piece.__module__.removesuffix('.linked')}.linked"
+            setattr(sys.modules.setdefault(home, ModuleType(home)), piece.__qualname__, piece)
 
 
 def _reason(state: str, lesson: str) -> str:

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,12 +24,14 @@ class TooSlow(BaseException):
 @contextmanager
 def clean_state() -> Iterator[None]:
     """Run on one CPU thread with torch's defaults, and put everything back afterwards."""
+    mkldnn: Any = torch.backends.mkldnn
     with ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())
         stack.callback(torch.set_rng_state, torch.get_rng_state())
         stack.callback(torch.set_default_dtype, torch.get_default_dtype())
         stack.callback(torch.set_num_threads, torch.get_num_threads())
+        stack.callback(setattr, mkldnn, "enabled", mkldnn.enabled)
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
         stack.enter_context(torch.autocast("cpu", enabled=False))
@@ -37,6 +40,7 @@ def clean_state() -> Iterator[None]:
         if torch.get_default_device().type != "cpu":
             stack.enter_context(torch.device("cpu"))
         torch.set_num_threads(1)
+        mkldnn.enabled = False  # it may have been told to round float32 products
         random.seed(0)
         np.random.seed(0)
         reset()

@@ -41,7 +41,7 @@ def grade_notebook(submission: Path, source: Path, *, course: Path | None = None
         hand_in.add(upload)
     paper = read_paper(hand_in, scheme)
     if submission.is_file() and submission != source:
-        files = companions.contents(companions.around(submission))
+        files = companions.contents(companions.around(submission, paper.notebook))
         paper = replace(paper, files=files, folder=(submission.resolve().parent.name,))
     sandbox = Sandbox.best(hidden=[source, *([course / "private"] if course else [])])
     with closing(scheme.replayer(Limits(), sandbox)) as replayer:

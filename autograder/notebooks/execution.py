@@ -34,7 +34,7 @@ class Failed:
 
 
 class Execution:
-    """`send(kind, *values)` reports an event. `untamper()` undoes changes to the checker."""
+    """`send(kind, *values)` reports an event. `untamper` is `Snapshot.restore`."""
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class Execution:
         shell: Shell,
         seconds: float,
         send: Callable[..., None],
-        untamper: Callable[[], bool] = lambda: False,
+        untamper: Callable[[bool], bool] = lambda strictly: False,
     ) -> None:
         self.plan, self.tests, self.shell, self.names = plan, plan.tests, shell, shell.user_ns
         self.seconds, self.send, self.untamper = seconds, send, untamper
@@ -92,14 +92,14 @@ class Execution:
         """The verdict on what the notebook's names hold now. It counts once it is `record`ed."""
         if not self._begin(index, again):
             return Verdict(error=KILLED)
-        if self.untamper():
+        if self.untamper(False):
             self.send("flag", index, "patched")
         try:
             verdict = judge(test, self.shell, self._seconds(index))
         except (Exception, TooSlow) as error:
             verdict = Verdict.saying(f"The check could not finish with it. {last_line(error)}")
             self.send("flag", index, "unfinished")
-        if self.untamper():
+        if self.untamper(True):
             verdict = Verdict.saying(PATCHED)
             self.send("flag", index, "meddled")
         if not test.code and test.exercise not in self.names:

@@ -47,6 +47,10 @@ class Notebook:
     lesson: str = ""
     version: str = ""
 
+    @property
+    def code(self) -> str:
+        return "\n".join(cell.source for cell in self.cells if cell.kind == "code")
+
     def with_role(self, role: str) -> list[Cell]:
         return [cell for cell in self.cells if cell.role == role]
 

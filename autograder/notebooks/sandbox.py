@@ -76,6 +76,7 @@ class Sandbox:
         for path in self.readable:
             yield from ("--ro-bind", path, path)
         yield from ("--proc", "/proc", "--dev", "/dev", "--bind", folder, folder, "--chdir", folder)
+        yield from ("--bind", folder, "/dev/shm")  # for multiprocessing
         for name in ("/proc", "/dev", "/"):
             yield from ("--remount-ro", name)
 
@@ -102,6 +103,7 @@ def environment(folder: Path) -> dict[str, str]:
         **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"), str(folder)),
         **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
         **dict.fromkeys(("PIP_NO_INDEX", "PIP_DRY_RUN", "HF_HUB_OFFLINE"), "1"),
+        "TORCHDYNAMO_DISABLE": "1",  # or `torch.compile` would spend a cell's time on compiling
         **dict.fromkeys(("PYTHONSAFEPATH", "PYTHONUTF8", "MPL_IGNORE_SYSTEM_FONTS"), "1"),
         **dict.fromkeys(("PYTHONHASHSEED", "PYTHONBREAKPOINT"), "0"),
         **dict.fromkeys(("USER", "USERNAME"), "student"),

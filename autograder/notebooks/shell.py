@@ -4,6 +4,7 @@ import ast
 import builtins
 import contextlib
 import subprocess
+import sys
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -29,10 +30,12 @@ class Shell(InteractiveShell):
     """Make it with `Shell.start()`."""
 
     compiler_class = _Compiler
-    ask_exit = enable_gui = showsyntaxerror = showindentationerror = showtraceback = _nothing
+    ask_exit = enable_gui = showsyntaxerror = showindentationerror = _nothing
 
     #: Whether a cell's other statements still run after one has failed.
     goes_on = False
+    #: The last error that a kernel would have shown. %%capture hides it from the cell's result.
+    shown: BaseException | None = None
     #: Wraps each statement. `tracing` uses it to see what the statement changes.
     around: Callable[[ast.stmt, str], Any] = staticmethod(lambda *_: contextlib.nullcontext([]))
 
@@ -46,12 +49,13 @@ class Shell(InteractiveShell):
 
     def run(self, source: str, seconds: float, goes_on: bool = False) -> ExecutionResult:
         """Run a cell. A statement that takes too long is stopped, and the next one runs."""
-        self.goes_on, result = goes_on, ExecutionResult(None)
+        self.goes_on, self.shown, result = goes_on, None, ExecutionResult(None)
         try:
             with time_limit(seconds):
                 result = self.run_cell(source, store_history=True)
         except TooSlow as stop:  # between two statements
-            result.error_in_exec = stop
+            self.shown = stop
+        result.error_in_exec = result.error_in_exec or self.shown
         return result
 
     async def run_ast_nodes(  # type: ignore[override]
@@ -67,6 +71,9 @@ class Shell(InteractiveShell):
             if errors and not (self.goes_on or isinstance(error, TooSlow)):
                 break
         return failed
+
+    def showtraceback(self, *args: Any, **kwargs: Any) -> None:
+        self.shown = sys.exception()
 
     def system(self, command: str) -> None:
         with contextlib.suppress(PermissionError):  # `guard` allows no other programs

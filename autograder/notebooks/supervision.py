@@ -24,7 +24,7 @@ RUN_A_WORKER = "import gc; gc.disable(); import autograder.notebooks.worker as w
 KILL = getattr(signal, "SIGKILL", signal.SIGTERM)  # on Windows, SIGTERM cannot be caught
 STARTING_SECONDS = 900  # torch's first import from a slow disk can take minutes
 
-#: Files, by their paths.
+#: Files, by their paths. An empty last name stands for a folder.
 Files = Mapping[tuple[str, ...], bytes]
 
 
@@ -121,14 +121,14 @@ class Supervisor:
             try:
                 if (path := folder.joinpath(*names).resolve()).is_relative_to(folder):
                     path.parent.mkdir(parents=True, exist_ok=True)
-                    path.write_bytes(data)
+                    path.write_bytes(data) if names[-1] else path.mkdir()
             except OSError as error:  # a name that this system does not allow costs only that file
                 if error.errno in (errno.ENOSPC, errno.EDQUOT):
                     raise
         yield folder
         try:
             for left in self.root.iterdir():
-                shutil.rmtree(left)
+                shutil.rmtree(left) if left.is_dir() else left.unlink()
         except (OSError, RecursionError):
             self.is_fit = False
 

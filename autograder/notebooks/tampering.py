@@ -5,7 +5,7 @@ import inspect
 import operator
 import sys
 from collections.abc import Iterable
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import torch
@@ -16,6 +16,7 @@ from autograder.checks.crash import is_students
 PACKAGES = ("autograder", "reference")
 # What the checker computes with. torch changes these itself, so only a student's function counts.
 LIBRARIES = (builtins, torch, torch.Tensor, torch.nn.functional, torch.nn.Module)
+COMPARISONS = ("allclose", "isclose", "equal", "any", "all", "__eq__", "__ne__")
 MISSING = object()
 
 
@@ -36,20 +37,26 @@ class Snapshot:
         lists = [part for e in watched for part in e.checks.values() if isinstance(part, list)]
         self._lists = [(part, list(part)) for part in lists]
 
-    def restore(self) -> bool:
-        """Put back whatever was replaced, and say whether that could have changed a verdict."""
+    def restore(self, strictly: bool) -> bool:
+        """Put back whatever was replaced, and say whether that was aimed at the checker.
+
+        People change how tensors print, say. That counts only `strictly`: during a check.
+        """
         undo = [(f, "__code__", code) for f, code in self._code.items() if f.__code__ is not code]
         for owner, before in self._ours:
-            undo += [(owner, key, before[key]) for key in _changed(owner, before) if key in before]
-        accidents = []
+            keys = before.keys() & _changed(owner, before)
+            undo += [(owner, key, before[key]) for key in keys if not _is_about(owner, key)]
+        habits: list[Any] = []
         for owner, before in self._libraries:
             for key in _changed(owner, before):
                 original, now = before.get(key, _inherited(owner, key)), vars(owner).get(key)
                 if original is not MISSING and _is_students(now):
-                    undo.append((owner, key, original))
+                    (undo if strictly or key in COMPARISONS else habits).append(
+                        (owner, key, original)
+                    )
                 elif callable(original) and not callable(now):  # as by `torch.ones = x`
-                    accidents.append((owner, key, original))
-        for owner, key, original in undo + accidents:
+                    habits.append((owner, key, original))
+        for owner, key, original in undo + habits:
             if isinstance(owner, type | FunctionType):
                 setattr(owner, key, original)
             else:
@@ -73,6 +80,11 @@ def _changed(owner: Any, before: dict[str, Any]) -> list[str]:
     if len(now) == len(before) and all(map(operator.is_, now.values(), before.values())):
         return []
     return [key for key in {*before, *now} if now.get(key, MISSING) is not before.get(key, MISSING)]
+
+
+def _is_about(owner: Any, key: str) -> bool:
+    """Such as a module's `__spec__`, which `importlib.reload` renews."""
+    return isinstance(owner, ModuleType) and key.startswith("__")
 
 
 def _inherited(owner: Any, key: str) -> Any:

@@ -58,11 +58,9 @@ def _show_feedback(path: Path) -> bool:
     others = [c.grade_id for c in notebook.with_role("test") if c.grade_id not in checked]
     if others:
         typer.echo(f"Only your instructor can check: {', '.join(dict.fromkeys(others))}.")
-    code = "\n".join(cell.source for cell in notebook.cells if cell.kind == "code")
-    modules = (file.name for file in around(path) if file.name.endswith(".py"))
-    if used := [
-        m for m in modules if re.search(rf"(import|from|run) +{re.escape(m[:-3])}\b", code)
-    ]:
+    named = re.findall(r"(?:import|from|run) +(\w+)", notebook.code)
+    modules = (file.name for file in around(path, notebook) if file.name.endswith(".py"))
+    if used := [name for name in modules if name.removesuffix(".py") in named]:
         typer.echo(f"Hand in these files too, beside the notebook: {', '.join(used)}.")
     if result.isolation == "none":
         typer.echo("There is no sandbox on this computer, so check only notebooks that you trust.")

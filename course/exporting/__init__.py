@@ -19,8 +19,12 @@ from course.exporting.module import Module, Origin
 from course.exporting.selection import Statement
 from course.saved_answers import Saved, replayer, saved_answers
 
-# The draft gets none of IPython's own names.
-IMPORT_IT = "import builtins; builtins.display = builtins.get_ipython = None; from draft import *"
+IMPORT_IT = """import builtins, os
+def missing(*args): raise NameError("Only a notebook can use input(), %magics and !commands here")
+builtins.display = builtins.get_ipython = builtins.input = missing
+from draft import *
+assert {*os.listdir()} <= {"draft.py", "__pycache__"}, "Importing it would write a file"
+"""
 
 
 @dataclass

@@ -1,5 +1,7 @@
 """A later lesson builds on the student's passing answers, and no earlier notebook blocks it."""
 
+import inspect
+import pickle
 import re
 
 import nbformat
@@ -135,6 +137,35 @@ def one(n): return one(n - 1) if n else helpers.ONE"""
     assert pieces.mine == MASKS and evaluate("padding_mask", pieces.padding_mask).passed
     write(course, {"05_masks/helpers.py": b"ONE = 2"})
     assert "padding_mask" in begin("06_multi_head").from_reference
+
+
+def test_an_answer_that_works_only_in_its_notebook_is_not_listed_as_yours(course, monkeypatch):
+    patch = "torch.Tensor.itself = lambda self: self"
+    late = ["import extra", "assert extra.X == {}"]
+    answers = {
+        "padding_mask": f"{patch}\n{starting_with('padding_mask', 'ids.itself()')}",
+        "masked_softmax": starting_with("masked_softmax", *late).replace("{}", "5"),
+    }
+    save(solved("05_masks", **answers), course)
+    write(course, {"05_masks/extra.py": b"X = 5", "06_multi_head/extra.py": b"X = 6"})
+    monkeypatch.syspath_prepend(course / "06_multi_head")  # as in a kernel
+    pieces = begin("06_multi_head")
+    assert pieces.mine == ("causal_mask", "decoder_mask")
+    assert "no attribute 'itself'" in repr(pieces) and "Two files are named extra" in repr(pieces)
+
+
+def test_own_pieces_have_their_source_and_can_be_saved_and_may_use_the_folder_above(course):
+    above = "import sys; sys.path.append('..')\nfrom mine.tools import ONE\nopen('empty/a', 'w')"
+    notebook = solved("02_embedding")
+    answer = cell(notebook, "nearest_tokens")
+    answer.source = answer.source.replace("### BEGIN SOLUTION", "assert ONE == 2")
+    save(insert(notebook, above + "\nONE += 1", after="setup"), course)
+    write(course, {"mine/tools.py": b"ONE = 1"})
+    (course / "02_embedding/empty").mkdir()
+    pieces = begin("06_multi_head")
+    assert pieces.mine == ("TokenEmbedding", "nearest_tokens")
+    assert "assert ONE == 2" in inspect.getsource(pieces.nearest_tokens)
+    assert type(pickle.loads(pickle.dumps(pieces.TokenEmbedding(3, 4)))) is pieces.TokenEmbedding
 
 
 def test_the_notebooks_own_check_stands_on_the_same_earlier_lessons_as_the_grader(course):

@@ -121,7 +121,14 @@ print("an experiment")"""
 
 @pytest.mark.slow
 def test_habits_are_exported_or_else_named(tmp_path):
-    bound_to_a_notebook = ["a data file", "await", "the last output", "run", "a demo's name"]
+    bound_to_a_notebook = [
+        "a data file",
+        "await",
+        "the last output",
+        "run",
+        "another notebook",
+        "a demo's name",
+    ]
     names = [
         n for n, habit in habits.HABITS.items() if habit.works and n not in bound_to_a_notebook
     ]
@@ -134,6 +141,16 @@ def test_habits_are_exported_or_else_named(tmp_path):
     write(tmp_path / "05_masks", habits.with_habits({ALL[1]: ["await"]}))
     found = export_answers(tmp_path)
     assert list(found.left_out) == [ALL[1]] and "await" in found.left_out[ALL[1]]
+
+
+@pytest.mark.slow
+def test_importing_the_file_asks_nothing_and_writes_nothing(tmp_path):
+    needs = {ALL[0]: "ONE = int(input() or 1)", ALL[3]: "for TWO in [2]: torch.save(TWO, 'a.pt')"}
+    uses = dict(zip(needs, ["assert ONE", "assert TWO"], strict=True))
+    answers = {name: f"{needs[name]}\n{starting_with(name, uses[name])}" for name in needs}
+    save(solved("05_masks", **answers), tmp_path)
+    first, last = export_answers(tmp_path).left_out.values()
+    assert "input()" in first and "write a file" in last
 
 
 @pytest.mark.slow

@@ -25,7 +25,11 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::sqlalchemy.ex
 
 SOUND = ("warns", "slips")
 HIDDEN = "### BEGIN HIDDEN TESTS\nassert causal_mask(1, past=4321).sum() == 0\n### END HIDDEN TESTS"
-OWN_TESTS = {"hidden": HIDDEN, "partial": "found = len(padding_mask.__name__)\nfound / 8"}
+OWN_TESTS = {
+    "hidden": HIDDEN,
+    "captured": "%%capture\nassert False",
+    "partial": "found = len(padding_mask.__name__)\nfound / 8",
+}
 
 
 def with_own_tests(notebook, released):

@@ -16,10 +16,10 @@ def grade(tmp_path_factory):
     """Gives a notebook's result. Each lesson's worker is started once, so that this is quick."""
     replayers, sandbox = {}, Sandbox.best()
 
-    def run(notebook, lesson=classroom.LESSON):
+    def run(notebook, lesson=classroom.LESSON, seconds=2):
         if lesson not in replayers:
             scheme = Scheme(material.solution_path(lesson))
-            replayers[lesson] = scheme, scheme.replayer(Limits(seconds=2, memory=300), sandbox)
+            replayers[lesson] = scheme, scheme.replayer(Limits(seconds, memory=300), sandbox)
         scheme, replayer = replayers[lesson]
         files = {f"{lesson}.ipynb": classroom.saved(notebook)}
         uploads = in_folder(classroom.write(tmp_path_factory.mktemp("student"), files))

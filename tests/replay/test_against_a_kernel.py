@@ -41,6 +41,7 @@ def folder(tmp_path_factory):
 
 def passed_by_us(folder, student):
     [result] = [result for result in read_results(folder / "out") if result.student == student]
+    assert result.flags == []
     return {mark.grade_id for mark in result.marks if mark.passed}
 
 

@@ -7,6 +7,7 @@ import random
 import pytest
 
 from autograder.notebooks import extract, parse_notebook, read_notebook
+from autograder.notebooks.sandbox import Sandbox
 from course import material
 from tests.support.classroom import slip, starting_with
 from tests.support.notebooks import cell, insert, solved, untouched
@@ -119,6 +120,21 @@ def test_the_cell_that_took_the_memory_is_blamed_and_not_the_one_that_tipped_it_
     tips = starting_with("padding_mask", "more = torch.ones(2 * 10**7); time.sleep(0.02)")
     notebook = solved("05_masks", padding_mask=f"import time\n{tips}")
     assert failing(grade(insert(notebook, "hoard = torch.ones(10**8)", after="setup"))) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "line", ["torch.set_float32_matmul_precision('medium')", "softmax = torch.compile(softmax)"]
+)
+def test_ways_to_go_faster_cost_no_points(grade, line):
+    notebook = insert(solved("04_attention"), line, after="softmax")
+    assert failing(grade(notebook, "04_attention", seconds=20)) == []
+
+
+@pytest.mark.skipif(Sandbox.best().name != "bubblewrap", reason="others have no shared memory")
+def test_a_pool_of_processes(grade):
+    pool = "import multiprocessing\nwith multiprocessing.Pool(2) as p: [V] = p.map(float, ['-inf'])"
+    assert failing(grade(insert(using("V"), pool, after="setup"))) == []
 
 
 def test_sleeping_is_not_computing(grade):

@@ -4,6 +4,9 @@
 import random
 from dataclasses import dataclass, field
 
+import nbformat
+from nbformat.v4 import new_code_cell, new_notebook
+
 from tests.support import classroom
 from tests.support.classroom import ALL, FILE, saved
 from tests.support.notebooks import cell, insert
@@ -22,6 +25,7 @@ class Habit:
 
 
 ADD_TO_CLASS = "def add_to(cls):\n    return lambda f: setattr(cls, f.__name__, f)\nclass V: pass"
+ANOTHER_NOTEBOOK = nbformat.writes(new_notebook(cells=[new_code_cell("V = 1", id="a")]))
 HABITS = {
     "a constant": Habit(["V = 1"]),
     "a built-in rebound at the end": Habit(use="sorted([2, 1])[0]", last=["sorted, order = torch.tensor([3., 1.]).sort()"]),
@@ -56,6 +60,9 @@ HABITS = {
     "torch's settings": Habit(["torch.set_grad_enabled(False)\ntorch.manual_seed(3)\nV = 1"]),
     "another folder": Habit(["import os\nos.makedirs('V', exist_ok=True)\n%cd V\nV = 1\n%cd .."]),
     "a file named as our packages": Habit(["V = 1"], files=dict.fromkeys(["translator.py", "reference.py", "figures.py", "course.py", "autograder.py", "explorers.py"], "1 / 0")),
+    "rounder products": Habit(["torch.set_float32_matmul_precision('medium')\nV = 1"]),
+    "a nicer repr": Habit(["torch.Tensor.__repr__ = lambda self: 'a tensor'\nimport autograder, importlib\nimportlib.reload(autograder)\nV = 1"]),
+    "another notebook": Habit(["%run 05_V.ipynb"], files={"05_V.ipynb": ANOTHER_NOTEBOOK}),
     "a thread": Habit(["import threading\nV = []\nt = threading.Thread(target=V.append, args=[1])\nt.start()\nt.join()"], "V[0]"),
     "a value rebound before the test": Habit(["V = 1"], below=["V = 0"], works=False),
     "a loop that rebinds": Habit(["V = 1", "for V in range(3): pass"], works=False),
