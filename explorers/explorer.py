@@ -61,7 +61,9 @@ class Explorer(anywidget.AnyWidget):
     def __init__(self, student: Student, **settings: Any) -> None:
         self.student, self.settings = student, settings
         self._drawn = 0
-        self._check(settings)
+        for control in self.controls():
+            if control.name in settings:
+                control.checked(settings[control.name])
         self._first = deepcopy(settings)
         super().__init__(_screen=self._next_screen())
         self.on_msg(self._on_event)
@@ -102,11 +104,6 @@ class Explorer(anywidget.AnyWidget):
     def save(self, path: str | Path) -> Path:
         """Write the picture as it stands, as .svg or .png."""
         return self.picture.save(path)
-
-    def _check(self, settings: dict[str, Any]) -> None:
-        for control in self.controls():
-            if control.name in settings:
-                control.checked(settings[control.name])
 
     def _view(self) -> View:
         return self.draw()

@@ -33,16 +33,10 @@ def explore_generation(
 ) -> Explorer:
     """Write a translation word by word. `view` is "next", "beam" or "cache"."""
     filters = {"temperature": 1.0, "top_k": 0, "top_p": 1.0}
-    start: dict[str, Any] = {
-        "view": view,
-        "tokens": [],
-        "force": None,
-        "draws": 0,
-        "width": 3,
-        "steps": 1,
-    }
+    writing: dict[str, Any] = {"view": view, "tokens": [], "force": None, "draws": 0}
+    beam = {"width": 3, "steps": 1}
     student = Student(filter_logits=filter_logits)
-    return GenerationExplorer(student, model, language, sentence, **filters, **start)
+    return GenerationExplorer(student, model, language, sentence, **filters, **writing, **beam)
 
 
 class GenerationExplorer(TranslatingExplorer):
@@ -110,9 +104,9 @@ class GenerationExplorer(TranslatingExplorer):
         logits = self.run(source, prefix)["logits"].output[:, -1]  # (1, vocab)
         if self.settings["view"] == "next":
             return self._next_word(logits)
-        return (
-            self._beam(source) if self.settings["view"] == "beam" else self._cache(source, prefix)
-        )
+        if self.settings["view"] == "beam":
+            return self._beam(source)
+        return self._cache(source, prefix)
 
     def _so_far(self) -> Picture:
         words = self.words([self.base.bos_id, *self.settings["tokens"]])

@@ -32,18 +32,13 @@ class LeakExplorer(TranslatingExplorer):
     name = "leaks"
 
     def controls(self) -> list[Control]:
-        return [*self.sentence_controls(), *self._edit_controls()]
-
-    def _edit_controls(self) -> list[Control]:
         try:
             words = self.words(self.labels()[:-1])
         except NothingToShow:
             words = []
-        places: dict[Any, str] = {
-            None: "the last word",
-            **{i: f"{i}: {w}" for i, w in enumerate(words, 1)},
-        }
-        return [Choice("position", "Change", places, menu=True), self.word_menu("word", "to")]
+        places = {None: "the last word"} | {i: f"{i}: {w}" for i, w in enumerate(words, 1)}
+        position = Choice("position", "Change", places, menu=True)
+        return [*self.sentence_controls(), position, self.word_menu("word", "to")]
 
     def changed(self, name: str) -> None:
         if name in ("sentence", "language"):

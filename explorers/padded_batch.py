@@ -12,7 +12,7 @@ from explorers.explorer import Explorer, View
 from explorers.student import Student
 from explorers.tracing import ATTENTIONS, mask_of
 from explorers.translating import TranslatingExplorer
-from figures import column, grid, row
+from figures import Picture, column, grid, row
 
 BATCH = ["We are friends", "I live in Chennai", "She is not a doctor"]
 
@@ -61,7 +61,7 @@ class PaddedBatchExplorer(TranslatingExplorer):
         wasted = padding[chosen] & (weights[chosen, head] > 0)
 
         key_words = [self.words(ids, key_side) for ids in keys]
-        axes = self.words(queries[chosen], query_side), key_words[chosen]
+        query_words = self.words(queries[chosen], query_side)
         picked = [(chosen, j) for j in range(keys.size(1))]
         each: dict[str, Any] = {"rows": range(len(BATCH)), "outlined": picked, "clickable": True}
         # The decoder's mask has a row for each query. Its last hides only the padding.
@@ -72,29 +72,18 @@ class PaddedBatchExplorer(TranslatingExplorer):
             grid(last_rows, title=f"mask {_shape(mask)}: {about}", name="mask", **each),
         )
         place = f"sentence {chosen}, head {head}"
+
+        def panel(x: Tensor, rows: list[str] | None, title: str, **look: Any) -> Picture:
+            table, title = x[chosen, head], f"{title} {_shape(x)}"
+            return grid(table, rows, key_words[chosen], title=title, caption=place, **look)
+
+        shares: dict[str, Any] = {"colour": "green", "digits": 2, "limit": 1, "marked": wasted}
         picture = row(
             batch,
             "-> broadcast",
-            grid(
-                spread[chosen, head],
-                *axes,
-                title=f"mask as {_shape(spread)}",
-                caption=place,
-                name="spread",
-                colour="grey",
-            ),
+            panel(spread, query_words, "mask as", name="spread", colour="grey"),
             "-> softmax",
-            grid(
-                weights[chosen, head],
-                columns=key_words[chosen],
-                title=f"weights {_shape(weights)}",
-                caption=place,
-                name="weights",
-                marked=wasted,
-                colour="green",
-                digits=2,
-                limit=1,
-            ),
+            panel(weights, None, "weights", name="weights", **shares),
         )
         share = (weights[chosen, head] * padding[chosen]).sum(dim=-1).mean().item()
         return View(picture, self._note(mask, weights, share, bool(padding[chosen].any())))

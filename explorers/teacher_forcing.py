@@ -35,10 +35,7 @@ class TeacherForcingExplorer(TranslatingExplorer):
 
     def controls(self) -> list[Control]:
         step, last = self.settings["step"], self._last_step()
-        places: dict[Any, str] = {
-            None: "nowhere",
-            **{index: f"at step {index}" for index in range(last)},
-        }
+        places = {None: "nowhere"} | {index: f"at step {index}" for index in range(last)}
         return [
             *self.sentence_controls(),
             Button("back", "◀ Back", step > 0),

@@ -157,19 +157,10 @@ class DecoderExplorer(TranslatingExplorer):
             scores = grid(logits[0][:, ids], title="logits", name="output", **about)
             return row(_corner(x, "input", words), "-> @ Wᵀ + b", scores), x, logits
         shares = reference.softmax(logits, dim=-1)
-        picture = row(
-            grid(logits[0][:, ids], words, title="logits", **about),
-            "-> softmax",
-            grid(
-                shares[0][:, ids],
-                title="probabilities",
-                name="output",
-                colour="green",
-                outlined=framed,
-                **about,
-            ),
-        )
-        return picture, logits, shares
+        scores = grid(logits[0][:, ids], words, title="logits", **about)
+        about |= {"name": "output", "colour": "green", "outlined": framed}
+        chances = grid(shares[0][:, ids], title="probabilities", **about)
+        return row(scores, "-> softmax", chances), logits, shares
 
 
 def _corner(x: Tensor, name: str, words: list[str] | None = None, columns: int = 3) -> Picture:

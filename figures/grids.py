@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -98,6 +99,11 @@ def grid(
     alt = alt or _describe(table, title, digits)
     centre = (left + width / 2, top + height / 2)
     return titled(Picture(body, whole_width, whole_height, alt, centre), title, caption)
+
+
+# The looks that attention has throughout the course.
+query_by_key = partial(grid, row_axis="query", column_axis="key")
+weights_grid = partial(grid, colour="green", limit=1)
 
 
 def plain(values: Any) -> Any:

@@ -50,9 +50,8 @@ class Recipe:
 
 
 SMALL = Recipe()
-MEDIUM = replace(SMALL, layers=3, d_model=256, d_ff=1024, subwords=4000, batch_tokens=4096)
-PAPER = replace(
-    SMALL,
+MEDIUM = Recipe(layers=3, d_model=256, d_ff=1024, subwords=4000, batch_tokens=4096)
+PAPER = Recipe(
     layers=6,
     d_model=512,
     heads=8,
@@ -62,8 +61,7 @@ PAPER = replace(
     muon_rate=1e-3,
     adam_rate=1e-3,
 )
-PHRASEBOOK = replace(
-    SMALL,
+PHRASEBOOK = Recipe(
     d_model=64,
     d_ff=256,
     max_length=64,

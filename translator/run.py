@@ -122,17 +122,13 @@ class Run:
         """Write the finished model, or else all that the run needs to go on."""
         if not self.trainer.optimizer.master.isfinite().all():
             raise FloatingPointError(f"The weights overflowed by step {self.step}.")
-        model, source, target = (
-            self.translator.model,
-            self.translator.source,
-            self.translator.target,
-        )
+        parts = self.translator.model, self.translator.source, self.translator.target
         notes = {"run": self.identity, "position": (self.step, self.epoch, self.batch)}
         if self.done >= 1:
-            checkpoint.write(folder / FINISHED, Checkpoint(model, source, target, notes))
+            checkpoint.write(folder / FINISHED, Checkpoint(*parts, notes))
             (folder / UNFINISHED).unlink(missing_ok=True)
         else:
-            so_far = Checkpoint(model, source, target, notes | {"done": self.done}, self.state())
+            so_far = Checkpoint(*parts, notes | {"done": self.done}, self.state())
             checkpoint.write(folder / UNFINISHED, so_far)
 
 

@@ -9,6 +9,14 @@ import numpy as np
 from autograder.checks.answer import Answer
 from autograder.checks.case import Case, Trial
 from autograder.checks.compare import difference
+from autograder.checks.conventions import (  # noqa: F401 (an exercise finds every rule here)
+    FollowsDevice,
+    FollowsDtype,
+    KeepsInputs,
+    KeepsNoState,
+    PassesGradients,
+    conventions,
+)
 from autograder.checks.failure import Failure
 
 

@@ -1,6 +1,5 @@
 """Draw the figures that a text cell names, and put them in the cell itself."""
 
-import base64
 import html
 import importlib
 import re
@@ -23,10 +22,10 @@ def _embed(image: re.Match[str]) -> str:
     if not alt:
         raise BuildError(f"an image has no alt text: {image[0]}")
     # A data address, because JupyterLab does not show an SVG that is attached to a cell.
-    data = base64.b64encode(_draw(image["address"]).encode("utf-8")).decode("ascii")
+    address = _draw(image["address"])
     # Dollars are escaped, or the notebook would look for mathematics in the alt text.
     alt = html.escape(alt).replace("$", "&#36;")
-    return f'<img alt="{alt}" src="data:image/svg+xml;base64,{data}">'
+    return f'<img alt="{alt}" src="{address}">'
 
 
 def _draw(address: str) -> str:
@@ -36,8 +35,8 @@ def _draw(address: str) -> str:
     try:
         if kind == "diagram":
             lit = [box.strip() for box in name.split(",") if box.strip()]
-            return importlib.import_module("figures").diagram(lit=lit).svg
+            return importlib.import_module("figures").diagram(lit=lit).data_uri
         module, _, function = name.rpartition(".")
-        return getattr(importlib.import_module(f"figures.lessons.{module}"), function)().svg
+        return getattr(importlib.import_module(f"figures.lessons.{module}"), function)().data_uri
     except (ImportError, AttributeError, KeyError, ValueError) as error:
         raise BuildError(f"cannot draw {address}: {error}") from error

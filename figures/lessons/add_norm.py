@@ -1,5 +1,7 @@
 """Figures for lesson 07: Add & Norm, the feed-forward network and the encoder layer."""
 
+from functools import partial
+
 import torch
 
 from figures import Picture, column, flow, grid, row
@@ -40,26 +42,12 @@ def each_row_alone() -> Picture:
 def which_axis() -> Picture:
     """The numbers that share one mean: a token's row, and never a feature's column."""
     words = ["<start>", "hum", "dost", "hain"]
-    blank = [[""] * 5] * 4
+    blank = partial(grid, [[""] * 5] * 4, words, range(5), column_axis="feature")
     along_row = [(1, feature) for feature in range(5)]
     down_column = [(token, 1) for token in range(4)]
     return row(
-        grid(
-            blank,
-            words,
-            range(5),
-            title="right: along a row",
-            column_axis="feature",
-            outlined=along_row,
-        ),
-        grid(
-            blank,
-            words,
-            range(5),
-            title="wrong: down a column",
-            column_axis="feature",
-            marked=down_column,
-        ),
+        blank(title="right: along a row", outlined=along_row),
+        blank(title="wrong: down a column", marked=down_column),
         gap=60,
     )
 

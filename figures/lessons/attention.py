@@ -1,8 +1,11 @@
 """Figures for lesson 04: attention."""
 
+from functools import partial
+
 import torch
 
 from figures import Picture, alignment, bars, grid, row, scatter
+from figures.grids import query_by_key
 from reference import attention, attention_scores, softmax
 
 WORDS = ["walk", "by", "river", "bank"]
@@ -38,18 +41,10 @@ def two_apples() -> Picture:
 
 def query_key_value() -> Picture:
     """Three vectors for each word."""
+    vectors = partial(grid, rows=WORDS, limit=4)
     return row(
-        grid(
-            QUERY,
-            WORDS,
-            title="Q: queries",
-            caption="what I look for",
-            outlined=_bank_row(4),
-            limit=4,
-        ),
-        grid(
-            KEY, WORDS, title="K: keys", caption="what I can be found by", colour="purple", limit=4
-        ),
+        vectors(QUERY, title="Q: queries", caption="what I look for", outlined=_bank_row(4)),
+        vectors(KEY, title="K: keys", caption="what I can be found by", colour="purple"),
         grid(VALUE, WORDS, SENSES, title="V: values", caption="what I hand over", colour="orange"),
         gap=36,
     )
@@ -73,30 +68,11 @@ def every_row_at_once() -> Picture:
     """Scores, weights and output for the whole sentence."""
     output, weights = attention(QUERY, KEY, VALUE)
     scores = attention_scores(QUERY, KEY)
-    shares = grid(
-        weights,
-        WORDS,
-        WORDS,
-        title="weights",
-        outlined=_bank_row(4),
-        colour="green",
-        limit=1,
-        row_axis="query",
-        column_axis="key",
-    )
+    table = partial(query_by_key, rows=WORDS, columns=WORDS, outlined=_bank_row(4))
     return row(
-        grid(
-            scores,
-            WORDS,
-            WORDS,
-            title="scores",
-            outlined=_bank_row(4),
-            digits=1,
-            row_axis="query",
-            column_axis="key",
-        ),
+        table(scores, title="scores", digits=1),
         "-> softmax",
-        shares,
+        table(weights, title="weights", colour="green", limit=1),
         "-> @ V",
         grid(output, None, SENSES, title="output", outlined=_bank_row(2), colour="orange"),
         gap=8,

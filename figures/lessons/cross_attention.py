@@ -3,6 +3,7 @@
 import torch
 
 from figures import Picture, alignment, grid, row
+from figures.grids import query_by_key
 from figures.picture import titled
 from figures.style import GREEN, MUTED, PURPLE, hue
 from figures.svg import arrow, box, text
@@ -49,17 +50,10 @@ def who_asks_and_who_answers() -> Picture:
 def four_by_three() -> Picture:
     """The weights are target by source, and the source's axis is summed away."""
     output, weights = attention(*map(torch.tensor, (QUERIES, KEYS, VALUES)))
+    hum = [(1, j) for j in range(3)]
     return row(
-        grid(
-            weights,
-            INPUTS,
-            SOURCE,
-            title="weights: (4, 3)",
-            row_axis="query",
-            column_axis="key",
-            outlined=[(1, j) for j in range(3)],
-            colour="green",
-            limit=1,
+        query_by_key(
+            weights, INPUTS, SOURCE, title="weights: (4, 3)", outlined=hum, colour="green", limit=1
         ),
         "@",
         grid(VALUES, SOURCE, title="V: (3, 2)", colour="purple"),
@@ -71,23 +65,14 @@ def four_by_three() -> Picture:
 def two_masks() -> Picture:
     """Each attention's mask is about its own keys."""
     padding = padding_mask(torch.tensor([[4, 5, 6, 0, 0]]), pad_id=0)[0, 0]  # (1, source)
+
+    def panel(mask: torch.Tensor, keys: list[str], title: str, side: str) -> Picture:
+        return grid(mask, INPUTS, keys, title=title, row_axis="query", column_axis=f"key: {side}")
+
+    padded = [*SOURCE, "<pad>", "<pad>"]
     return row(
-        grid(
-            causal_mask(4),
-            INPUTS,
-            INPUTS,
-            title="self-attention: self_mask",
-            row_axis="query",
-            column_axis="key: the target",
-        ),
-        grid(
-            padding.expand(4, 5),
-            INPUTS,
-            [*SOURCE, "<pad>", "<pad>"],
-            title="cross-attention: memory_mask",
-            row_axis="query",
-            column_axis="key: the source",
-        ),
+        panel(causal_mask(4), INPUTS, "self-attention: self_mask", "the target"),
+        panel(padding.expand(4, 5), padded, "cross-attention: memory_mask", "the source"),
         gap=48,
     )
 

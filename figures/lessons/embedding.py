@@ -33,24 +33,15 @@ def a_lookup() -> Picture:
     """Each id picks its row, and the rows are scaled."""
     table, ids = torch.tensor(TABLE), [1, 2, 0]
     names = [f"{index}: {word}" for index, word in enumerate(WORDS)]
+
+    def rows(vectors: torch.Tensor, labels: list[str], title: str, framed: int) -> Picture:
+        outlined = [(framed, j) for j in range(4)]
+        return grid(vectors, labels, title=title, digits=1, limit=3, outlined=outlined)
+
     return row(
-        grid(
-            table,
-            names,
-            title="table: (vocab_size, d_model)",
-            digits=1,
-            limit=3,
-            outlined=[(1, j) for j in range(4)],
-        ),
+        rows(table, names, "table: (vocab_size, d_model)", framed=1),
         "-> look up 1, 2, 0\nand multiply by 2",
-        grid(
-            2 * table[ids],
-            [WORDS[i] for i in ids],
-            title="result: (time, d_model)",
-            digits=1,
-            limit=3,
-            outlined=[(0, j) for j in range(4)],
-        ),
+        rows(2 * table[ids], [WORDS[i] for i in ids], "result: (time, d_model)", framed=0),
     )
 
 

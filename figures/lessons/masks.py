@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from figures import Picture, alignment, column, grid, row
+from figures.grids import query_by_key, weights_grid
 from reference import causal_mask, padding_mask, softmax
 
 INPUTS = ["<start>", "hum", "dost", "hain"]
@@ -17,16 +18,8 @@ FUTURE = [(query, key) for query in range(4) for key in range(query + 1, 4)]
 
 
 def _weights(scores: Tensor, title: str, leaks: bool, **axes: Any) -> Picture:
-    return grid(
-        softmax(scores, dim=-1),
-        INPUTS,
-        INPUTS,
-        title=title,
-        marked=FUTURE if leaks else (),
-        colour="green",
-        limit=1,
-        **axes,
-    )
+    marked = FUTURE if leaks else ()
+    return weights_grid(softmax(scores, dim=-1), INPUTS, INPUTS, title=title, marked=marked, **axes)
 
 
 def the_answer_is_in_sight() -> Picture:
@@ -77,14 +70,8 @@ def a_leak_in_two_hops() -> Picture:
 
 def with_a_past() -> Picture:
     """Two new queries against five keys."""
-    return grid(
-        causal_mask(2, past=3),
-        ["3 (new)", "4 (new)"],
-        ["0", "1", "2", "3 (new)", "4 (new)"],
-        title="causal_mask(2, past=3)",
-        row_axis="query",
-        column_axis="key",
-    )
+    keys = ["0", "1", "2", "3 (new)", "4 (new)"]
+    return query_by_key(causal_mask(2, past=3), keys[3:], keys, title="causal_mask(2, past=3)")
 
 
 def padding_is_a_column() -> Picture:

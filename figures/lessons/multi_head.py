@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from figures import Picture, alignment, column, flow, grid, label, row
+from figures.grids import weights_grid
 from reference import attention, merge_heads, split_heads
 
 WORDS = ["dog", "bites", "man"]
@@ -41,7 +42,7 @@ def one_head_blurs() -> Picture:
     def sentence(words: list[str], value: Tensor) -> Picture:
         output, weights = attention(QUERY, KEY, value)
         return row(
-            grid(weights[1], ["bites"], words, title="weights", colour="green", limit=1),
+            weights_grid(weights[1], ["bites"], words, title="weights"),
             "@",
             grid(value, words, MEANINGS, title="values", limit=1.5),
             "=",

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from figures import Picture, column, grid, row
+from figures.grids import weights_grid
 from figures.style import hue
 from figures.svg import box, text
 
@@ -32,10 +33,8 @@ def one_new_row() -> Picture:
     """The worked example: one new query, against two cached keys and one new one."""
     words, new = TOKENS[:3], [(2, 0), (2, 1)]
     query = torch.tensor([[1.0, 1]])
-    keys, values = (
-        torch.tensor([[1.0, 0], [0, 1], [1, 1]]),
-        torch.tensor([[8.0, 0], [0, 4], [2, 6]]),
-    )
+    keys = torch.tensor([[1.0, 0], [0, 1], [1, 1]])
+    values = torch.tensor([[8.0, 0], [0, 4], [2, 6]])
     weights = (query @ keys.T / 2**0.5).softmax(dim=-1)
     return column(
         row(
@@ -46,7 +45,7 @@ def one_new_row() -> Picture:
             gap=40,
         ),
         row(
-            grid(weights, columns=words, title="weights", colour="green", limit=1),
+            weights_grid(weights, columns=words, title="weights"),
             "-> mix the values",
             grid(weights @ values, title="output", digits=1, colour="purple"),
         ),

@@ -3,6 +3,7 @@
 import torch
 
 from figures import Picture, column, flow, grid, row
+from figures.grids import weights_grid
 from figures.style import GREEN, MUTED, hue
 from figures.svg import arrow, box, line, text
 from reference import softmax
@@ -60,20 +61,14 @@ def one_row_through_the_head() -> Picture:
 def every_row_through_the_head() -> Picture:
     """One matrix serves all positions, and each row gets a softmax of its own."""
     logits = torch.tensor(VECTORS) @ torch.tensor(HEAD)
+    shares = softmax(logits, dim=-1)
     best = list(enumerate(logits.argmax(dim=-1).tolist()))
     return row(
         grid(VECTORS, INPUTS, title="x: (4, 3)"),
         "-> @ W",
         grid(logits, columns=VOCABULARY, title="logits: (4, 5)"),
         "-> softmax",
-        grid(
-            softmax(logits, dim=-1),
-            columns=VOCABULARY,
-            title="probabilities: (4, 5)",
-            outlined=best,
-            colour="green",
-            limit=1,
-        ),
+        weights_grid(shares, columns=VOCABULARY, title="probabilities: (4, 5)", outlined=best),
     )
 
 

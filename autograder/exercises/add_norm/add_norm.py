@@ -1,24 +1,10 @@
-"""The exercise `AddNorm`."""
-
 from typing import Any
 
 import torch
 from torch import Tensor
 
 import reference
-from autograder.checks import (
-    Case,
-    Drawn,
-    Exercise,
-    KeepsInputs,
-    Mistake,
-    Rule,
-    Trial,
-    conventions,
-    floats,
-    given,
-    no_future_leak,
-)
+from autograder.checks import Case, Drawn, Exercise, Mistake, Trial, floats, given, rules
 from autograder.checks.editing import Edits
 from autograder.exercises.common import mistakes
 from autograder.exercises.common.layers import makes_no_layer_in_forward, skips_are_never_dropped
@@ -103,8 +89,8 @@ exercise = Exercise(
             adding("small numbers, where eps counts", tiny, tiny, rate=0.0),
             undropped,
             makes_no_layer_in_forward(d_model=4, dropout=0.0),
-            no_future_leak(undropped),
-            *conventions(undropped),
+            rules.no_future_leak(undropped),
+            *rules.conventions(undropped),
         ],
         "dropout": [
             adding("one token, in training", X, UPDATE, rate=0.5, train=True),
@@ -114,14 +100,16 @@ exercise = Exercise(
             no_update,
             skips_are_never_dropped(no_update),
             large,
-            Rule(f"A rate of {RATE} should drop that share of the update.", large, drops_its_share),
-            Rule("What dropout keeps should be divided by 1 - rate.", large, rescales),
-            Rule(
+            rules.Rule(
+                f"A rate of {RATE} should drop that share of the update.", large, drops_its_share
+            ),
+            rules.Rule("What dropout keeps should be divided by 1 - rate.", large, rescales),
+            rules.Rule(
                 "Dropout should choose afresh for each number, on each call.",
                 large,
                 drops_each_number_alone,
             ),
-            KeepsInputs(training),
+            rules.KeepsInputs(training),
         ],
     },
     hints=(

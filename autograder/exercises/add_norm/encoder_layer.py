@@ -1,19 +1,8 @@
-"""The exercise `EncoderLayer`."""
-
 from collections.abc import Callable
 from typing import Any
 
 import reference
-from autograder.checks import (
-    Afterwards,
-    Case,
-    Exercise,
-    Mistake,
-    blocks,
-    conventions,
-    floats,
-    sentences_stay_apart,
-)
+from autograder.checks import Case, Exercise, Mistake, blocks, floats, rules
 from autograder.exercises.common import layers
 from autograder.exercises.common.mistakes import CAUSAL_MASK_IN_ENCODER
 from autograder.exercises.common.wiring import BARE_SUM, PRE_NORM_FEED_FORWARD, wiring_mistakes
@@ -55,13 +44,13 @@ exercise = Exercise(
             encoding("one token, and one head", [1], heads=1),
             encoding("as many sentences as heads", [3, 2]),
             padded,
-            sentences_stay_apart(padded),
-            Afterwards(
+            rules.sentences_stay_apart(padded),
+            rules.Afterwards(
                 encoding(
                     "small numbers, where eps counts", [3], scale=0.002, call=layers.with_no_updates
                 )
             ),
-            *conventions(padded),
+            *rules.conventions(padded),
         ],
         "dropout": [
             encoding("three tokens, in training", [3], rate=0.5, train=True),

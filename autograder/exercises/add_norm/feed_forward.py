@@ -1,20 +1,8 @@
-"""The exercise `FeedForward`."""
-
 import torch
 from torch import nn
 
 import reference
-from autograder.checks import (
-    Afterwards,
-    Case,
-    Exercise,
-    Mistake,
-    conventions,
-    floats,
-    given,
-    no_future_leak,
-    sentences_stay_apart,
-)
+from autograder.checks import Case, Exercise, Mistake, floats, given, rules
 from autograder.exercises.common.mistakes import BIAS_MISSING, SUPER_INIT_MISSING
 
 SIZES = {"d_model": 4, "d_ff": 7}
@@ -34,12 +22,12 @@ exercise = Exercise(
             ),
             Case("one token", build=SIZES, x=floats(batch=1, time=1, d_model=4)),
             a_batch,
-            no_future_leak(a_batch),
-            sentences_stay_apart(a_batch),
-            Afterwards(
+            rules.no_future_leak(a_batch),
+            rules.sentences_stay_apart(a_batch),
+            rules.Afterwards(
                 Case("train mode, which changes nothing here", build=SIZES, train=True, x=X)
             ),
-            *conventions(a_batch),
+            *rules.conventions(a_batch),
         ],
         "activation": [
             Case("tanh as the activation", build=SIZES | {"activation": torch.tanh}, x=X),

@@ -1,5 +1,3 @@
-"""The exercise `LayerNorm`."""
-
 from collections.abc import Callable
 from typing import Any
 
@@ -12,13 +10,10 @@ from autograder.checks import (
     Drawn,
     Exercise,
     Mistake,
-    Rule,
     Trial,
-    conventions,
     floats,
     given,
-    no_future_leak,
-    sentences_stay_apart,
+    rules,
     stopped_with,
 )
 from autograder.exercises.common.mistakes import SUPER_INIT_MISSING
@@ -65,9 +60,9 @@ exercise = Exercise(
             plain("small numbers, where eps counts", floats(0.003, batch=1, time=2, d_model=4)),
             plain("another eps", floats(batch=3, time=3, d_model=3), eps=0.5),
             a_batch,
-            no_future_leak(a_batch),
-            sentences_stay_apart(a_batch),
-            Rule(
+            rules.no_future_leak(a_batch),
+            rules.sentences_stay_apart(a_batch),
+            rules.Rule(
                 "A token's vector does not come out with mean 0.",
                 a_batch,
                 lambda trial: trial().mean(-1).abs().max() < 1e-4,
@@ -76,8 +71,10 @@ exercise = Exercise(
         "scale_and_shift": [
             Case("one token", build={"d_model": 4}, x=given([[[1.0, 1, 7, 7]]], *AXES)),
             learned,
-            Rule("`weight` must start as ones, and `bias` as zeros.", learned, starts_as_asked),
-            *conventions(learned),
+            rules.Rule(
+                "`weight` must start as ones, and `bias` as zeros.", learned, starts_as_asked
+            ),
+            *rules.conventions(learned),
         ],
     },
     hints=(

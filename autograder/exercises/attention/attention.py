@@ -1,21 +1,8 @@
-"""The exercise `attention`."""
-
 from math import inf
 from typing import Any
 
 import reference
-from autograder.checks import (
-    BUILT_IN_ATTENTION,
-    Case,
-    Exercise,
-    Mistake,
-    Rule,
-    blocks,
-    conventions,
-    given,
-    sentences_stay_apart,
-    sums_to_one,
-)
+from autograder.checks import BUILT_IN_ATTENTION, Case, Exercise, Mistake, blocks, given, rules
 from autograder.exercises.attention import common
 from autograder.exercises.common import mistakes
 
@@ -59,16 +46,16 @@ exercise = Exercise(
             ),
             Case("a batch", **common.drawn(batch=2, query=3, key=4, d_k=5, d_v=6)),
             unmasked,
-            sums_to_one(unmasked),
-            Rule(
+            rules.sums_to_one(unmasked),
+            rules.Rule(
                 "The output is not the mean of the values, by the weights that you return.",
                 unmasked,
                 lambda trial: (got := trial())[0].allclose(
                     got[1] @ trial.arguments["value"], atol=1e-4
                 ),
             ),
-            sentences_stay_apart(unmasked),
-            *conventions(unmasked),
+            rules.sentences_stay_apart(unmasked),
+            *rules.conventions(unmasked),
         ],
         "masked": [
             Case(
@@ -89,12 +76,12 @@ exercise = Exercise(
                 mask=blocks(causal=True, query=4, key=4),
             ),
             masked,
-            Rule(
+            rules.Rule(
                 "A blocked key gets some weight.",
                 masked,
                 lambda trial: not trial()[1][1, ..., 2:].any(),
             ),
-            *conventions(masked),
+            *rules.conventions(masked),
         ],
     },
     hints=(

@@ -1,7 +1,5 @@
-"""The exercise `attention_scores`."""
-
 import reference
-from autograder.checks import Case, Exercise, Mistake, conventions, sentences_stay_apart
+from autograder.checks import Case, Exercise, Mistake, rules
 from autograder.exercises.attention import common
 from autograder.exercises.common.mistakes import SQRT_OF_INT, is_a_multiple
 
@@ -25,8 +23,8 @@ exercise = Exercise(
                 **common.drawn(beams=2, batch=3, heads=4, query=1, key=5, d_k=64),
             ),
             with_heads,
-            sentences_stay_apart(with_heads),
-            *conventions(with_heads),
+            rules.sentences_stay_apart(with_heads),
+            *rules.conventions(with_heads),
         ]
     },
     hints=(

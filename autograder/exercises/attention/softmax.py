@@ -1,5 +1,3 @@
-"""The exercise `softmax`."""
-
 from math import inf
 
 import torch
@@ -7,20 +5,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 import reference
-from autograder.checks import (
-    BUILT_IN_SOFTMAX,
-    Case,
-    Drawn,
-    Exercise,
-    Mistake,
-    PassesGradients,
-    Rule,
-    conventions,
-    floats,
-    given,
-    sentences_stay_apart,
-    sums_to_one,
-)
+from autograder.checks import BUILT_IN_SOFTMAX, Case, Drawn, Exercise, Mistake, floats, given, rules
 from autograder.exercises.attention.common import NEAR_1000
 
 
@@ -54,10 +39,10 @@ exercise = Exercise(
             Case("down the columns", x=floats(row=3, column=4), dim=0),
             Case("four axes", x=floats(batch=2, heads=3, query=4, key=5), dim=-1),
             middle_axis,
-            sums_to_one(middle_axis, "Along `dim`, the weights do not sum to one.", dim=1),
-            Rule("A weight is negative.", middle_axis, lambda trial: not (trial() < 0).any()),
-            sentences_stay_apart(middle_axis),
-            *conventions(middle_axis),
+            rules.sums_to_one(middle_axis, "Along `dim`, the weights do not sum to one.", dim=1),
+            rules.Rule("A weight is negative.", middle_axis, lambda trial: not (trial() < 0).any()),
+            rules.sentences_stay_apart(middle_axis),
+            *rules.conventions(middle_axis),
         ],
         "stable": [
             *(
@@ -70,7 +55,7 @@ exercise = Exercise(
                 }.items()
             ),
             far_apart,
-            PassesGradients(far_apart),
+            rules.PassesGradients(far_apart),
         ],
     },
     hints=(

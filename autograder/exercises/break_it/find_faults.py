@@ -1,8 +1,6 @@
-"""The exercise `find_faults`."""
-
 from numpy.random import Generator
 
-from autograder.checks import Exercise, KeepsInputs, Mistake
+from autograder.checks import Exercise, Mistake, rules
 from autograder.exercises.break_it import common
 from autograder.exercises.break_it.specimens import Trait, specimen
 from reference import fault_tests
@@ -31,7 +29,7 @@ exercise = Exercise(
             specimen("a model with no positions", Trait.NO_POSITIONS),
             common.no_cross_attention,
             common.sound,
-            KeepsInputs(common.no_causal_mask),
+            rules.KeepsInputs(common.no_causal_mask),
         ],
         "mystery": [
             specimen(

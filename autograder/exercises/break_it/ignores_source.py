@@ -1,6 +1,4 @@
-"""The exercise `ignores_source`."""
-
-from autograder.checks import Exercise, KeepsInputs, Mistake
+from autograder.checks import Exercise, Mistake, rules
 from autograder.exercises.break_it import common
 from autograder.exercises.break_it.specimens import Trait, specimen, wrong_only_on
 from reference import fault_tests
@@ -26,7 +24,7 @@ exercise = Exercise(
             common.sound,
             common.sound_with_7,
             specimen("cross-attention reads the decoder's own vectors", Trait.CROSS_READS_TARGET),
-            KeepsInputs(common.sound),
+            rules.KeepsInputs(common.sound),
         ],
         "subtle": [
             blind_in_training,

@@ -1,6 +1,4 @@
-"""The exercise `leaks_future`."""
-
-from autograder.checks import Exercise, KeepsInputs, Mistake
+from autograder.checks import Exercise, Mistake, rules
 from autograder.exercises.break_it import common
 from autograder.exercises.break_it.specimens import Trait, specimen, wrong_only_on
 from reference import fault_tests
@@ -23,7 +21,7 @@ exercise = Exercise(
             common.sound,
             common.sound_with_7,
             specimen("each position sees the next token", Trait.SEES_NEXT_TOKEN),
-            KeepsInputs(common.sound),
+            rules.KeepsInputs(common.sound),
         ],
         "subtle": [
             common.sound_in_training,

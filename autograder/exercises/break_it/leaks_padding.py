@@ -1,6 +1,4 @@
-"""The exercise `leaks_padding`."""
-
-from autograder.checks import Exercise, KeepsInputs, Mistake
+from autograder.checks import Exercise, Mistake, rules
 from autograder.exercises.break_it import common
 from autograder.exercises.break_it.specimens import Trait, specimen
 from reference import fault_tests
@@ -17,7 +15,7 @@ exercise = Exercise(
             specimen("cross-attention has no padding mask", Trait.CROSS_SEES_PADDING, pad_id=0),
             specimen("the encoder has no padding mask", Trait.ENCODER_SEES_PADDING, pad_id=0),
             common.sound,
-            KeepsInputs(common.sound),
+            rules.KeepsInputs(common.sound),
         ],
         "subtle": [
             common.sound_with_7,

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
-from autograder.checks import Case, Refusal, Rule, Trial, blocks, finite_at, floats, unaffected
+from autograder.checks import Case, Refusal, Trial, blocks, finite_at, floats, rules
 from autograder.checks.compare import difference
 
 
@@ -73,13 +73,13 @@ def decoding(
     )
 
 
-def reads_no_source_padding(case: Case) -> Rule:
+def reads_no_source_padding(case: Case) -> rules.Rule:
     """For a case whose first source ends in padding."""
     says = "The memory at a padded source position changed the result."
-    return unaffected(says, case, {"memory": np.s_[0, -1]}, 0)
+    return rules.unaffected(says, case, {"memory": np.s_[0, -1]}, 0)
 
 
-def skips_are_never_dropped(case: Case) -> Rule:
+def skips_are_never_dropped(case: Case) -> rules.Rule:
     """On a case in train mode whose updates are zero, real dropout must have no effect."""
 
     def holds(trial: Trial) -> bool:
@@ -88,4 +88,4 @@ def skips_are_never_dropped(case: Case) -> Rule:
         return not difference(trial(), in_training)
 
     says = "With an update of zero, dropout still changes the result. It must leave the skip alone."
-    return Rule(says, case, holds)
+    return rules.Rule(says, case, holds)

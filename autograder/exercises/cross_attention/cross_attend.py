@@ -1,19 +1,5 @@
-"""The exercise `cross_attend`."""
-
 import reference
-from autograder.checks import (
-    Case,
-    Drawn,
-    Exercise,
-    Mistake,
-    Rule,
-    built,
-    conventions,
-    floats,
-    given,
-    sentences_stay_apart,
-    tokens,
-)
+from autograder.checks import Case, Drawn, Exercise, Mistake, built, floats, given, rules, tokens
 from autograder.exercises.common import mistakes
 from autograder.exercises.cross_attention.common import IGNORES_MEMORY, QUERY_FROM_ENCODER
 
@@ -49,19 +35,19 @@ exercise = Exercise(
             reading("as many positions as words", 3, given([[4, 5, 6]], *AXES), pad_id=0),
             reading("one position, one word and one head", 1, given([[4]], *AXES), 0, heads=1),
             unpadded,
-            sentences_stay_apart(unpadded),
+            rules.sentences_stay_apart(unpadded),
         ],
         "padding": [
             reading("two words, then padding", 4, given([[4, 5, 0]], *AXES), pad_id=0),
             reading("padding is 7, and 0 is a word", 3, given([[0, 1, 7], [2, 7, 7]], *AXES), 7),
             reading("padding in the middle", 3, given([[4, 2, 5, 2, 3]], *AXES), pad_id=2),
             padded,
-            Rule(
+            rules.Rule(
                 "The source's padding gets some weight.",
                 padded,
                 lambda trial: (trial()[1][1, ..., 2:] == 0).all(),
             ),
-            *conventions(padded),
+            *rules.conventions(padded),
         ],
     },
     hints=(

@@ -1,21 +1,12 @@
-"""The exercise `DecoderLayer`."""
-
 import reference
-from autograder.checks import (
-    Afterwards,
-    Exercise,
-    Mistake,
-    conventions,
-    no_future_leak,
-    sentences_stay_apart,
-    stopped_with,
-)
+from autograder.checks import Exercise, Mistake, rules, stopped_with
 from autograder.exercises.common import layers, mistakes
+from autograder.exercises.common.layers import decoding
 from autograder.exercises.common.wiring import wiring_mistakes
 from autograder.exercises.cross_attention.common import IGNORES_MEMORY, QUERY_FROM_ENCODER
 
-both_padded = layers.decoding("both sentences are padded", [5, 2, 4], [3, 7, 6])
-no_updates = layers.decoding(
+both_padded = decoding("both sentences are padded", [5, 2, 4], [3, 7, 6])
+no_updates = decoding(
     "sublayers that give zeros", [5], [3], train=True, call=layers.with_no_updates
 )
 CROSS = "self.cross_attention(x, memory, memory_mask)"
@@ -29,37 +20,29 @@ exercise = Exercise(
     points={"sublayers": 3, "masks": 2},
     checks={
         "sublayers": [
-            layers.decoding(
-                "four positions, three source words, nothing blocked", [4], [3], causal=False
-            ),
-            layers.decoding("as many positions as source words", [3], [3], causal=False),
-            layers.decoding("one position, one source word and one head", [1], [1], heads=1),
-            layers.decoding("a batch", [5, 5, 5], [7, 7, 7], causal=False),
-            Afterwards(
-                layers.decoding(
+            decoding("four positions, three source words, nothing blocked", [4], [3], causal=False),
+            decoding("as many positions as source words", [3], [3], causal=False),
+            decoding("one position, one source word and one head", [1], [1], heads=1),
+            decoding("a batch", [5, 5, 5], [7, 7, 7], causal=False),
+            rules.Afterwards(
+                decoding(
                     "small numbers, where eps counts", [3], [4], 0.002, call=layers.with_no_updates
                 )
             ),
         ],
         "masks": [
-            layers.decoding("four positions, with the future blocked", [4], [3]),
-            layers.decoding("as many sentences as heads, with equal lengths", [3, 2], [2, 3]),
+            decoding("four positions, with the future blocked", [4], [3]),
+            decoding("as many sentences as heads, with equal lengths", [3, 2], [2, 3]),
             both_padded,
-            no_future_leak(both_padded),
+            rules.no_future_leak(both_padded),
             layers.reads_no_source_padding(both_padded),
-            sentences_stay_apart(both_padded),
-            *conventions(both_padded),
+            rules.sentences_stay_apart(both_padded),
+            *rules.conventions(both_padded),
         ],
         "dropout": [
-            layers.decoding(
-                "four positions, in training", [4], [3], causal=False, rate=0.5, train=True
-            ),
-            layers.decoding(
-                "training with a rate of 0", [4], [3], causal=False, rate=0.0, train=True
-            ),
-            layers.decoding(
-                "a batch, in training", [5] * 3, [7] * 3, causal=False, heads=4, train=True
-            ),
+            decoding("four positions, in training", [4], [3], causal=False, rate=0.5, train=True),
+            decoding("training with a rate of 0", [4], [3], causal=False, rate=0.0, train=True),
+            decoding("a batch, in training", [5] * 3, [7] * 3, causal=False, heads=4, train=True),
             no_updates,
             layers.skips_are_never_dropped(no_updates),
         ],

@@ -1,11 +1,9 @@
-"""The exercise `nearest_tokens`."""
-
 import torch
 from numpy.random import Generator
 from torch import Tensor
 
 import reference
-from autograder.checks import Case, Drawn, Exercise, Mistake, Rule, conventions, given
+from autograder.checks import Case, Drawn, Exercise, Mistake, given, rules
 from autograder.exercises.common.mistakes import CPU_TENSOR
 
 
@@ -42,12 +40,12 @@ exercise = Exercise(
             Case("a square table", table=spread_table(0, vocab=6, d_model=6), token_id=0, k=5),
             Case("the last token", table=spread_table(8, vocab=9, d_model=4), token_id=8, k=6),
             any_table,
-            Rule(
+            rules.Rule(
                 "The token is among its own neighbours.",
                 any_table,
                 lambda trial: trial.arguments["token_id"] not in trial(),
             ),
-            *conventions(any_table, gradients=False),
+            *rules.conventions(any_table, gradients=False),
         ]
     },
     hints=(

@@ -1,13 +1,15 @@
-"""The exercise `TokenEmbedding`."""
-
 from dataclasses import replace
 from typing import Any
 
 from torch import Tensor, nn
 
 import reference
-from autograder.checks import Case, Exercise, Mistake, Rule, conventions, given, tokens
+from autograder.checks import Case, Drawn, Exercise, Mistake, given, rules, tokens
 from autograder.exercises.common.mistakes import SQRT_OF_INT, SUPER_INIT_MISSING, is_a_multiple
+
+
+def looking_up(title: str, ids: Drawn, vocab_size: int, d_model: int, **more: Any) -> Case:
+    return Case(title, build={"vocab_size": vocab_size, "d_model": d_model}, **more, ids=ids)
 
 
 def with_table(embedding: Any, table: Tensor, ids: Tensor) -> Tensor:
@@ -18,14 +20,19 @@ def with_table(embedding: Any, table: Tensor, ids: Tensor) -> Tensor:
 
 SCALE = "math.sqrt(d_model)"
 TABLE = "nn.Embedding(vocab_size, d_model)"
-every_id = Case(
-    "every id, some of them twice",
-    build={"vocab_size": 7, "d_model": 6},
-    ids=given([[0, 1, 2, 3, 6], [4, 5, 6, 0, 6]], "batch", "time"),
+AXES = ("batch", "time")
+EVERY_ID = given([[0, 1, 2, 3, 6], [4, 5, 6, 0, 6]], *AXES)
+ROWS = given([[1.0, 0, 2, -1], [0, 3, 1, 1], [5, -2, 0, 4]], "vocab_size", "d_model")
+by_hand = looking_up(
+    "two tokens, with `table` as the weights",
+    given([[2, 0]], *AXES),
+    vocab_size=3,
+    d_model=4,
+    call=with_table,
+    table=ROWS,
 )
-any_ids = Case(
-    "a larger batch", build={"vocab_size": 30, "d_model": 10}, ids=tokens(30, batch=3, time=5)
-)
+every_id = looking_up("every id, some of them twice", EVERY_ID, vocab_size=7, d_model=6)
+any_ids = looking_up("a larger batch", tokens(30, batch=3, time=5), vocab_size=30, d_model=10)
 
 exercise = Exercise(
     "02_embedding",
@@ -33,34 +40,17 @@ exercise = Exercise(
     points={"lookup": 3},
     checks={
         "lookup": [
-            Case(
-                "two tokens, with `table` as the weights",
-                build={"vocab_size": 3, "d_model": 4},
-                call=with_table,
-                table=given(
-                    [[1.0, 0, 2, -1], [0, 3, 1, 1], [5, -2, 0, 4]], "vocab_size", "d_model"
-                ),
-                ids=given([[2, 0]], "batch", "time"),
-            ),
-            Case(
-                "one token",
-                build={"vocab_size": 2, "d_model": 3},
-                ids=given([[1]], "batch", "time"),
-            ),
-            Case(
-                "train mode",
-                build={"vocab_size": 5, "d_model": 16},
-                train=True,
-                ids=tokens(5, batch=2, time=3),
-            ),
+            by_hand,
+            looking_up("one token", given([[1]], *AXES), vocab_size=2, d_model=3),
+            looking_up("train mode", tokens(5, batch=2, time=3), 5, d_model=16, train=True),
             every_id,
             any_ids,
-            Rule(
+            rules.Rule(
                 "`self.table` should be an `nn.Embedding`.",
                 every_id,
                 lambda trial: isinstance(trial.subject.table, nn.Embedding),
             ),
-            *conventions(every_id),
+            *rules.conventions(every_id),
         ]
     },
     hints=(

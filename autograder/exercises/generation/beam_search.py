@@ -11,35 +11,23 @@ from numpy.random import Generator
 from torch import Tensor
 
 import reference
-from autograder.checks import (
-    Case,
-    Drawn,
-    Exercise,
-    FollowsDevice,
-    KeepsInputs,
-    KeepsNoState,
-    Mistake,
-    given,
-    sentences_stay_apart,
-    stopped_with,
-)
+from autograder.checks import Case, Drawn, Exercise, Mistake, given, rules, stopped_with
 from autograder.checks.editing import edited
 from autograder.exercises.common.mistakes import CPU_TENSOR
 from autograder.exercises.generation import scripted_models
+from autograder.exercises.generation.scripted_models import Ids, ScriptedModel, Specials
 
-USUAL, UNUSUAL = scripted_models.Specials(), scripted_models.Specials(bos_id=2, eos_id=0, pad_id=1)
+USUAL, UNUSUAL = Specials(), Specials(bos_id=2, eos_id=0, pad_id=1)
 WORDS, VOCAB = (3, 4, 5, 6), 7
 # Sources are drawn from a short list, so that a test can show that none leads to a near tie.
 SOURCES = [[word] for word in WORDS] + [[first, second] for first in WORDS for second in WORDS]
 
 
-class LessonModel(scripted_models.ScriptedModel):
+class LessonModel(ScriptedModel):
     """The lesson's worked example, with A as 3 and B as 4."""
 
-    def next_logits(
-        self, sentence: scripted_models.Ids, prefix: scripted_models.Ids
-    ) -> list[float]:
-        table: dict[scripted_models.Ids, tuple[float, ...]] = {
+    def next_logits(self, sentence: Ids, prefix: Ids) -> list[float]:
+        table: dict[Ids, tuple[float, ...]] = {
             (): (0.1, 0.5, 0.4),
             (3,): (0.4, 0.35, 0.25),
             (4,): (0.9, 0.06, 0.04),
@@ -48,30 +36,24 @@ class LessonModel(scripted_models.ScriptedModel):
         return [-30.0, -31.0, *(math.log(p) + prefix[-1] for p in end_a_b)]
 
 
-class TableModel(scripted_models.ScriptedModel):
+class TableModel(ScriptedModel):
     """Logits that look random, but are always the same for one source and one prefix."""
 
-    def next_logits(
-        self, sentence: scripted_models.Ids, prefix: scripted_models.Ids
-    ) -> list[float]:
+    def next_logits(self, sentence: Ids, prefix: Ids) -> list[float]:
         return arbitrary_logits(sentence, prefix, self.ids)
 
 
 class NeverEndingModel(TableModel):
     """Never says EOS."""
 
-    def next_logits(
-        self, sentence: scripted_models.Ids, prefix: scripted_models.Ids
-    ) -> list[float]:
+    def next_logits(self, sentence: Ids, prefix: Ids) -> list[float]:
         logits = list(super().next_logits(sentence, prefix))
         logits[self.ids.eos_id] = -40.0
         return logits
 
 
 @lru_cache(maxsize=20_000)
-def arbitrary_logits(
-    sentence: scripted_models.Ids, prefix: scripted_models.Ids, ids: scripted_models.Specials
-) -> list[float]:
+def arbitrary_logits(sentence: Ids, prefix: Ids, ids: Specials) -> list[float]:
     draw = random.Random(f"{sentence}{prefix}").random
     offset = 6 * draw()  # which softmax removes, and a sum of raw logits does not
     logits = [offset + 5 * draw() for _ in range(VOCAB)]
@@ -94,8 +76,8 @@ def searching(
     width: int,
     alpha: float,
     max_length: int = 5,
-    model: type[scripted_models.ScriptedModel] = TableModel,
-    ids: scripted_models.Specials = USUAL,
+    model: type[ScriptedModel] = TableModel,
+    ids: Specials = USUAL,
 ) -> Case:
     """`source` is written out, or is a number of sentences to draw."""
 
@@ -164,10 +146,12 @@ exercise = Exercise(
         "batch": [
             searching("two sentences", [[3, 5], [5, 0]], width=2, alpha=0.0),
             any_batch,
-            sentences_stay_apart(searching("two sentences", 2, 2, 0.0, 3, model=NeverEndingModel)),
-            KeepsInputs(any_batch),
-            KeepsNoState(any_batch),
-            FollowsDevice(any_batch),
+            rules.sentences_stay_apart(
+                searching("two sentences", 2, 2, 0.0, 3, model=NeverEndingModel)
+            ),
+            rules.KeepsInputs(any_batch),
+            rules.KeepsNoState(any_batch),
+            rules.FollowsDevice(any_batch),
         ],
     },
     hints=(

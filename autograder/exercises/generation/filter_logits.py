@@ -1,5 +1,3 @@
-"""The exercise `filter_logits`."""
-
 import math
 from collections.abc import Callable
 from typing import Any
@@ -10,17 +8,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 import reference
-from autograder.checks import (
-    Case,
-    Drawn,
-    Exercise,
-    Failure,
-    KeepsInputs,
-    Mistake,
-    Refusal,
-    conventions,
-    given,
-)
+from autograder.checks import Case, Drawn, Exercise, Failure, Mistake, Refusal, given, rules
 
 GAPS, VOCAB = (0.25, 0.75, 1.25), 7
 
@@ -74,14 +62,14 @@ exercise = Exercise(
             by_hand("temperature 2", temperature=2.0),
             by_hand("no settings"),
             cooled,
-            KeepsInputs(cooled),
+            rules.KeepsInputs(cooled),
         ],
         "top_k": [
             by_hand("the best two", top_k=2),
             by_hand("the best one", top_k=1),
             by_hand("the whole vocabulary", top_k=4),
             best_three,
-            KeepsInputs(best_three),
+            rules.KeepsInputs(best_three),
         ],
         "top_p": [
             by_hand("the second token crosses p", top_p=0.6),
@@ -91,8 +79,8 @@ exercise = Exercise(
             by_hand("top-p after the temperature", temperature=0.5, top_p=0.6),
             nucleus,
             all_three,
-            KeepsInputs(nucleus),
-            *conventions(all_three),
+            rules.KeepsInputs(nucleus),
+            *rules.conventions(all_three),
         ],
     },
     hints=(

@@ -6,20 +6,19 @@ from numpy.random import Generator
 from torch import Tensor
 
 import reference
-from autograder.checks import Case, Drawn, Exercise, Mistake, Rule, conventions, given
+from autograder.checks import Case, Drawn, Exercise, Mistake, given, rules
 from autograder.exercises.common.mistakes import CPU_TENSOR
 from autograder.exercises.generation import scripted_models
+from autograder.exercises.generation.scripted_models import Ids, ScriptedModel, Specials
 
 WORDS, LOST, VOCAB = [4, 5, 6, 7, 8], 9, 11
-USUAL, UNUSUAL = scripted_models.Specials(), scripted_models.Specials(bos_id=10, eos_id=0, pad_id=3)
+USUAL, UNUSUAL = Specials(), Specials(bos_id=10, eos_id=0, pad_id=3)
 
 
-class CopyingModel(scripted_models.ScriptedModel):
+class CopyingModel(ScriptedModel):
     """Says its source, then EOS. After any other prefix it is lost, and says token 9."""
 
-    def next_logits(
-        self, sentence: scripted_models.Ids, prefix: scripted_models.Ids
-    ) -> list[float]:
+    def next_logits(self, sentence: Ids, prefix: Ids) -> list[float]:
         script = (self.ids.bos_id, *sentence, self.ids.eos_id)
         on_script = prefix == script[: len(prefix)] and len(prefix) < len(script)
         best = script[len(prefix)] if on_script else LOST
@@ -31,7 +30,7 @@ def copying(
     title: str,
     source: list[list[int]] | Drawn,
     max_length: int = 7,
-    ids: scripted_models.Specials = USUAL,
+    ids: Specials = USUAL,
 ) -> Case:
     return Case(
         f"{title} (the model says its source, then EOS; after any other prefix it says {LOST})",
@@ -42,7 +41,7 @@ def copying(
     )
 
 
-def sentences(lengths: list[int], ids: scripted_models.Specials) -> Drawn:
+def sentences(lengths: list[int], ids: Specials) -> Drawn:
     def make(rng: Generator) -> Tensor:
         return reference.pad_batch([rng.choice(WORDS, n).tolist() for n in lengths], ids.pad_id)
 
@@ -75,12 +74,12 @@ exercise = Exercise(
             copying("one row ends, and one is cut", [[7, 4, 4, 6, 5], [8, 0, 0, 0, 0]], 4),
             copying("two rows that end together", sentences([2, 2], USUAL)),
             any_batch,
-            Rule(
+            rules.Rule(
                 "It goes on calling `decode` after every row has ended.",
                 any_batch,
                 scripted_models.afterwards(lambda model: max(model.prefix_lengths) <= 5),
             ),
-            *conventions(any_batch, gradients=False),
+            *rules.conventions(any_batch, gradients=False),
         ],
         "eval_mode": [any_sentence, *scripted_models.mode_rules(any_sentence)],
     },

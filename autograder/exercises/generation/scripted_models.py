@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from autograder.checks import Case, Mistake, Refusal, Rule, Trial
+from autograder.checks import Case, Mistake, Refusal, Trial, rules
 from reference import Config
 
 LONGEST_PREFIX, MOST_CALLS = 24, 300  # far above what any case needs
@@ -92,28 +92,28 @@ def afterwards(holds: Callable[..., bool], training: bool = True) -> Callable[[T
     return test
 
 
-def encodes_once(case: Case) -> Rule:
+def encodes_once(case: Case) -> rules.Rule:
     holds = afterwards(lambda model: model.sentences_encoded == case.drawn["source"].axes["batch"])
-    return Rule("Each sentence should be encoded once.", case, holds)
+    return rules.Rule("Each sentence should be encoded once.", case, holds)
 
 
-def mode_rules(case: Case) -> list[Rule]:
+def mode_rules(case: Case) -> list[rules.Rule]:
     """Eval mode and no gradients while it runs, and everything as it was afterwards."""
     restored = "The model should end in the mode that it came in."
     return [
-        Rule(
+        rules.Rule(
             "The model should run in eval mode.",
             case,
             afterwards(lambda model: not model.ran_in_train_mode),
         ),
-        Rule(
+        rules.Rule(
             "The model should run without gradients.",
             case,
             afterwards(lambda model: not model.ran_with_gradients),
         ),
-        Rule(restored, case, afterwards(lambda model: model.training)),
-        Rule(restored, case, afterwards(lambda model: not model.training, training=False)),
-        Rule(
+        rules.Rule(restored, case, afterwards(lambda model: model.training)),
+        rules.Rule(restored, case, afterwards(lambda model: not model.training, training=False)),
+        rules.Rule(
             "Gradients are still switched off after your function has returned.",
             case,
             afterwards(lambda _: torch.is_grad_enabled()),

@@ -1,7 +1,5 @@
-"""The exercise `causal_mask`."""
-
 import reference
-from autograder.checks import Case, Exercise, Mistake, between, conventions
+from autograder.checks import Case, Exercise, Mistake, between, rules
 from autograder.exercises.masks import common
 
 square = Case("a longer sentence", length=between(5, 40))
@@ -17,14 +15,14 @@ exercise = Exercise(
             Case("one token", length=1),
             Case("the paper's 512 tokens", length=512),
             square,
-            *conventions(square, gradients=False),
+            *rules.conventions(square, gradients=False),
         ],
         "past": [
             Case("two new tokens after three earlier ones", length=2, past=3),
             Case("one new token after four earlier ones", length=1, past=4),
             Case("four new tokens after one earlier one", length=4, past=1),
             with_past,
-            *conventions(with_past, gradients=False),
+            *rules.conventions(with_past, gradients=False),
         ],
     },
     hints=(

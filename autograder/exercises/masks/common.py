@@ -72,21 +72,17 @@ BLOCKS_ROWS_AND_COLUMNS = Mistake(
 )
 
 
-two_sentences = Case(
-    "two sentences, padded with 0", ids=given([[5, 8, 3], [6, 0, 0]], "batch", "key"), pad_id=0
+def padded(title: str, ids: list[list[int]], pad_id: int) -> Case:
+    return Case(title, ids=given(ids, "batch", "key"), pad_id=pad_id)
+
+
+two_sentences = padded("two sentences, padded with 0", [[5, 8, 3], [6, 0, 0]], pad_id=0)
+padded_with_7 = padded(
+    "padding is 7, and 0 is a word", [[0, 1, 2, 7], [3, 0, 7, 7], [4, 5, 1, 0]], pad_id=7
 )
-padded_with_7 = Case(
-    "padding is 7, and 0 is a word",
-    ids=given([[0, 1, 2, 7], [3, 0, 7, 7], [4, 5, 1, 0]], "batch", "key"),
-    pad_id=7,
-)
-padding_inside = Case(
-    "padding in the middle", ids=given([[4, 2, 0, 2, 6], [3, 2, 2, 1, 5]], "batch", "key"), pad_id=2
-)
-one_token = Case("one token", ids=given([[4]], "batch", "key"), pad_id=1)
-as_many_as_long = Case(
-    "as many sentences as tokens", ids=given([[4, 1], [5, 6]], "batch", "key"), pad_id=1
-)
+padding_inside = padded("padding in the middle", [[4, 2, 0, 2, 6], [3, 2, 2, 1, 5]], pad_id=2)
+one_token = padded("one token", [[4]], pad_id=1)
+as_many_as_long = padded("as many sentences as tokens", [[4, 1], [5, 6]], pad_id=1)
 any_batch = Case("a larger batch", ids=tokens(50, 9, [7, 2, 5, 1], batch=4, key=7), pad_id=9)
 ZERO_TIMES_INF = Mistake(
     "mask-zero-times-inf",

@@ -1,7 +1,5 @@
-"""The exercise `decoder_mask`."""
-
 import reference
-from autograder.checks import Case, Exercise, Mistake, conventions, given, tokens
+from autograder.checks import Case, Exercise, Mistake, rules, tokens
 from autograder.exercises.common.mistakes import CPU_TENSOR, WRONG_PAD_ID
 from autograder.exercises.masks import common
 
@@ -14,7 +12,7 @@ exercise = Exercise(
     builds_on=["causal_mask", "padding_mask"],
     checks={
         "future": [
-            Case("one sentence", ids=given([[5, 8, 3]], "batch", "key"), pad_id=0),
+            common.padded("one sentence", [[5, 8, 3]], pad_id=0),
             common.one_token,
             unpadded,
         ],
@@ -24,7 +22,7 @@ exercise = Exercise(
             common.padding_inside,
             common.as_many_as_long,
             common.any_batch,
-            *conventions(common.any_batch, gradients=False),
+            *rules.conventions(common.any_batch, gradients=False),
         ],
     },
     hints=(

@@ -1,24 +1,9 @@
-"""The exercise `masked_softmax`."""
-
 from math import inf
 
 import torch
 
 import reference
-from autograder.checks import (
-    Case,
-    Exercise,
-    FollowsDtype,
-    KeepsInputs,
-    Mistake,
-    PassesGradients,
-    Rule,
-    blocks,
-    conventions,
-    floats,
-    given,
-    sums_to_one,
-)
+from autograder.checks import Case, Exercise, Mistake, blocks, floats, given, rules
 from autograder.exercises.common import mistakes
 
 some_blocked = Case(
@@ -57,13 +42,13 @@ exercise = Exercise(
                 mask=blocks(causal=True, query=4, key=4),
             ),
             some_blocked,
-            sums_to_one(some_blocked),
-            Rule(
+            rules.sums_to_one(some_blocked),
+            rules.Rule(
                 "A blocked key gets some weight.",
                 some_blocked,
                 lambda trial: (trial()[1, ..., 2:] == 0).all(),
             ),
-            *conventions(some_blocked),
+            *rules.conventions(some_blocked),
         ],
         "blocked_rows": [
             Case(
@@ -72,9 +57,9 @@ exercise = Exercise(
                 mask=given([[0, 0, -inf], [-inf, -inf, -inf]], "query", "key"),
             ),
             row_blocked,
-            KeepsInputs(row_blocked),
-            PassesGradients(row_blocked),
-            FollowsDtype(row_blocked, torch.float16),
+            rules.KeepsInputs(row_blocked),
+            rules.PassesGradients(row_blocked),
+            rules.FollowsDtype(row_blocked, torch.float16),
         ],
     },
     hints=(

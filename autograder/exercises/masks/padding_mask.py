@@ -1,7 +1,5 @@
-"""The exercise `padding_mask`."""
-
 import reference
-from autograder.checks import Case, Exercise, Mistake, between, conventions, given, tokens
+from autograder.checks import Case, Exercise, Mistake, between, rules, tokens
 from autograder.exercises.common.mistakes import CPU_TENSOR, WRONG_PAD_ID
 from autograder.exercises.masks import common
 
@@ -16,13 +14,13 @@ exercise = Exercise(
             common.two_sentences,
             common.padded_with_7,
             common.padding_inside,
-            Case("padding on the left", ids=given([[3, 3, 5, 4]], "batch", "key"), pad_id=3),
-            Case("a negative padding id", ids=given([[3, 0, -1]], "batch", "key"), pad_id=-1),
+            common.padded("padding on the left", [[3, 3, 5, 4]], pad_id=3),
+            common.padded("a negative padding id", [[3, 0, -1]], pad_id=-1),
             common.one_token,
             common.as_many_as_long,
             common.any_batch,
             scattered,
-            *conventions(common.any_batch, gradients=False),
+            *rules.conventions(common.any_batch, gradients=False),
         ]
     },
     hints=(

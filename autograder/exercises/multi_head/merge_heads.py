@@ -1,7 +1,5 @@
-"""The exercise `merge_heads`."""
-
 import reference
-from autograder.checks import Case, Exercise, Mistake, conventions, floats, given, stopped_with
+from autograder.checks import Case, Exercise, Mistake, floats, given, rules, stopped_with
 from autograder.exercises.multi_head.common import MERGE_WITHOUT_TRANSPOSE
 
 to_merge = Case("a batch", x=floats(batch=2, heads=3, time=5, d_head=4), sizes={"d_model": 12})
@@ -23,7 +21,7 @@ exercise = Exercise(
             Case("one token", x=floats(batch=1, heads=2, time=1, d_head=3)),
             Case("one column for each head", x=floats(batch=4, heads=4, time=2, d_head=1)),
             to_merge,
-            *conventions(to_merge),
+            *rules.conventions(to_merge),
         ]
     },
     hints=(

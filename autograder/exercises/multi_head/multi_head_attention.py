@@ -1,6 +1,4 @@
-"""The exercise `MultiHeadAttention`."""
-
-import math
+from math import inf
 from typing import Any
 
 from torch import Tensor, nn
@@ -8,19 +6,15 @@ from torch import Tensor, nn
 import reference
 from autograder.checks import (
     BUILT_IN_ATTENTION,
-    Afterwards,
     Case,
     Drawn,
     Exercise,
     Mistake,
     blocks,
-    conventions,
     floats,
     given,
-    no_future_leak,
-    sentences_stay_apart,
+    rules,
     stopped_with,
-    sums_to_one,
 )
 from autograder.checks.editing import Edits
 from autograder.exercises.common import mistakes
@@ -48,21 +42,13 @@ def reading(title: str, **mask: Any) -> Case:
 
 another_sentence = reading("five queries, and a context of seven")
 padded = reading("a padded context", mask=blocks([7, 3], batch=2, heads=1, query=1, key=7))
-causal = self_attending(
-    "a causal mask with two axes",
-    3,
-    blocks(causal=True, query=5, key=5),
-    batch=2,
-    time=5,
-    d_model=6,
-)
+FUTURE = blocks(causal=True, query=5, key=5)
+PADDING = blocks([3, 2], batch=2, heads=1, query=1, key=3)
+BOTH = blocks([5, 2, 4], causal=True, batch=3, heads=1, query=5, key=5)
+BY_HEAD = given([[[[0, -inf, 0]] * 3, [[-inf, 0, 0]] * 3]], "batch", "heads", "query", "key")
+causal = self_attending("a causal mask with two axes", 3, FUTURE, batch=2, time=5, d_model=6)
 mask_for_each_head = self_attending(
-    "a mask that differs from head to head",
-    2,
-    given([[[[0, -math.inf, 0]] * 3, [[-math.inf, 0, 0]] * 3]], "batch", "heads", "query", "key"),
-    batch=1,
-    time=3,
-    d_model=8,
+    "a mask that differs from head to head", 2, BY_HEAD, batch=1, time=3, d_model=8
 )
 
 ATTEND = "attention(query, key, value, mask)"
@@ -113,32 +99,27 @@ exercise = Exercise(
             ),
             another_sentence,
             makes_no_layer_in_forward(d_model=4, heads=2),
-            sums_to_one(another_sentence),
-            sentences_stay_apart(another_sentence),
-            Afterwards(reading("train mode, which changes nothing here", train=True)),
+            rules.sums_to_one(another_sentence),
+            rules.sentences_stay_apart(another_sentence),
+            rules.Afterwards(reading("train mode, which changes nothing here", train=True)),
         ],
         "mask": [
             self_attending(
                 "as many sentences as heads, and one is padded",
                 2,
-                blocks([3, 2], batch=2, heads=1, query=1, key=3),
+                PADDING,
                 batch=2,
                 time=3,
                 d_model=8,
             ),
             self_attending(
-                "the future and the padding are blocked",
-                2,
-                blocks([5, 2, 4], causal=True, batch=3, heads=1, query=5, key=5),
-                batch=3,
-                time=5,
-                d_model=8,
+                "the future and the padding are blocked", 2, BOTH, batch=3, time=5, d_model=8
             ),
             padded,
-            Afterwards(causal),
-            Afterwards(mask_for_each_head),
-            no_future_leak(causal),
-            *conventions(padded),
+            rules.Afterwards(causal),
+            rules.Afterwards(mask_for_each_head),
+            rules.no_future_leak(causal),
+            *rules.conventions(padded),
         ],
     },
     hints=(

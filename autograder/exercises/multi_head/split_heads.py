@@ -1,7 +1,5 @@
-"""The exercise `split_heads`."""
-
 import reference
-from autograder.checks import Case, Exercise, Mistake, conventions, floats, given, stopped_with
+from autograder.checks import Case, Exercise, Mistake, floats, given, rules, stopped_with
 from autograder.exercises.multi_head.common import SPLIT_WITHOUT_TRANSPOSE
 
 to_split = Case(
@@ -26,7 +24,7 @@ exercise = Exercise(
             Case("one token", x=floats(batch=1, time=1, d_model=6), heads=2),
             Case("a head for each column", x=floats(batch=4, time=2, d_model=4), heads=4),
             to_split,
-            *conventions(to_split),
+            *rules.conventions(to_split),
         ]
     },
     hints=(

@@ -1,22 +1,18 @@
-"""The exercise `PositionalEncoding`."""
+from typing import Any
 
 import torch
 
 import reference
 from autograder.checks import (
     Case,
+    Drawn,
     Exercise,
-    FollowsDtype,
-    KeepsInputs,
-    KeepsNoState,
     Mistake,
-    Rule,
     Trial,
     between,
-    conventions,
     floats,
     given,
-    sentences_stay_apart,
+    rules,
     stopped_with,
 )
 from autograder.exercises.common.mistakes import DROPOUT_IN_EVAL, SCALED_TWICE
@@ -25,8 +21,9 @@ from autograder.exercises.positions.common import FAR_OUT
 RATE = 0.3
 
 
-def sized(d_model: int, max_length: int, dropout: float = 0.0) -> dict[str, float]:
-    return {"d_model": d_model, "max_length": max_length, "dropout": dropout}
+def placing(title: str, x: Drawn, max_length: int, rate: float = 0.0, **more: Any) -> Case:
+    build = {"d_model": x.axes["d_model"], "max_length": max_length, "dropout": rate}
+    return Case(title, build=build, x=x, **more)
 
 
 def drops_at_random(trial: Trial) -> bool:
@@ -53,22 +50,13 @@ IN_DTYPE_OF_X = (
     "-1).flatten(1)"
 )
 three_tokens = given([[[0.0] * 4, [10.0] * 4, [20.0] * 4]], "batch", "time", "d_model")
-any_batch = Case("a batch", build=sized(6, 9), x=floats(batch=2, time=5, d_model=6))
-long_text = Case(
-    "300 positions",
-    build=sized(4, 301),
-    x=floats(0.1, batch=1, time=300, d_model=4),
-    tolerance=FAR_OUT,
+single, square = floats(batch=2, time=1, d_model=4), floats(batch=3, time=3, d_model=8)
+any_batch = placing("a batch", floats(batch=2, time=5, d_model=6), max_length=9)
+long_text = placing(
+    "300 positions", floats(0.1, batch=1, time=300, d_model=4), 301, tolerance=FAR_OUT
 )
-any_start = Case(
-    "any start", build=sized(6, 14), x=floats(batch=2, time=3, d_model=6), start=between(4, 11)
-)
-training = Case(
-    "train mode",
-    build=sized(16, 12, RATE),
-    train=True,
-    x=floats(mean=9, batch=8, time=10, d_model=16),
-)
+any_start = placing("any start", floats(batch=2, time=3, d_model=6), 14, start=between(4, 11))
+training = placing("train mode", floats(mean=9, batch=8, time=10, d_model=16), 12, RATE, train=True)
 
 exercise = Exercise(
     "03_positions",
@@ -77,45 +65,35 @@ exercise = Exercise(
     points={"adds": 2},
     checks={
         "adds": [
-            Case("three tokens", build=sized(4, 5), x=three_tokens),
-            Case("one token", build=sized(2, 3), x=floats(batch=1, time=1, d_model=2)),
-            Case(
-                "as many sentences as tokens, and the table is full",
-                build=sized(8, 3),
-                x=floats(batch=3, time=3, d_model=8),
-            ),
+            placing("three tokens", three_tokens, max_length=5),
+            placing("one token", floats(batch=1, time=1, d_model=2), max_length=3),
+            placing("as many sentences as tokens, and the table is full", square, max_length=3),
             any_batch,
-            sentences_stay_apart(any_batch),
-            *conventions(any_batch),
-            FollowsDtype(long_text, torch.bfloat16),
+            rules.sentences_stay_apart(any_batch),
+            *rules.conventions(any_batch),
+            rules.FollowsDtype(long_text, torch.bfloat16),
         ],
         "start": [
-            Case("three tokens, from position 2", build=sized(4, 7), x=three_tokens, start=2),
-            Case(
-                "one token, at the last position",
-                build=sized(4, 600),
-                x=floats(batch=2, time=1, d_model=4),
-                start=599,
-                tolerance=FAR_OUT,
-            ),
+            placing("three tokens, from position 2", three_tokens, max_length=7, start=2),
+            placing("one token, at the last position", single, 600, start=599, tolerance=FAR_OUT),
             any_start,
-            KeepsNoState(any_start),
+            rules.KeepsNoState(any_start),
         ],
         "dropout": [
-            Case("three tokens in train mode", build=sized(4, 5, 0.5), train=True, x=three_tokens),
-            Case("eval mode", build=sized(6, 9, 0.5), x=floats(batch=2, time=5, d_model=6)),
+            placing("three tokens in train mode", three_tokens, max_length=5, rate=0.5, train=True),
+            placing("eval mode", floats(batch=2, time=5, d_model=6), max_length=9, rate=0.5),
             training,
-            Rule(
+            rules.Rule(
                 "In train mode, each value should be zeroed with probability `dropout`.",
                 training,
                 drops_at_random,
             ),
-            Rule(
+            rules.Rule(
                 "In train mode, each value should be 0, or the sum divided by 1 - `dropout`.",
                 training,
                 scales_what_it_keeps,
             ),
-            KeepsInputs(training),
+            rules.KeepsInputs(training),
         ],
     },
     hints=(

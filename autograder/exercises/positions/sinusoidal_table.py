@@ -1,9 +1,7 @@
-"""The exercise `sinusoidal_table`."""
-
 import torch
 
 import reference
-from autograder.checks import Case, Exercise, Failure, Mistake, Rule, between
+from autograder.checks import Case, Exercise, Failure, Mistake, between, rules
 from autograder.exercises.positions.common import FAR_OUT
 
 EXPONENT = "(even_columns / d_model)"
@@ -41,7 +39,7 @@ exercise = Exercise(
             Case("a long text", length=600, d_model=4, tolerance=FAR_OUT),
             Case("a long text, with more columns", length=600, d_model=16, tolerance=5e-4),
             any_size,
-            Rule(
+            rules.Rule(
                 "Columns 2i and 2i + 1 are not the sine and cosine of one angle: their squares do "
                 "not sum to one.",
                 any_size,

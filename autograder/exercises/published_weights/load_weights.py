@@ -1,5 +1,3 @@
-"""The exercise `load_weights`."""
-
 from collections.abc import Callable
 from typing import Any
 

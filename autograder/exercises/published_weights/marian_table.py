@@ -1,5 +1,3 @@
-"""The exercise `marian_table`."""
-
 from autograder.checks import Case, Exercise, Mistake, between
 from reference import marian
 

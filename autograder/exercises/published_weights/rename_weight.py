@@ -1,5 +1,3 @@
-"""The exercise `rename_weight`."""
-
 from numpy.random import Generator
 
 from autograder.checks import Case, Drawn, Exercise, Mistake

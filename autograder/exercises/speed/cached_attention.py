@@ -1,23 +1,10 @@
-"""The exercise `cached_attention`."""
-
 from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor, nn
 
 import reference
-from autograder.checks import (
-    Case,
-    Drawn,
-    Exercise,
-    Mistake,
-    Rule,
-    Trial,
-    blocks,
-    built,
-    conventions,
-    floats,
-)
+from autograder.checks import Case, Drawn, Exercise, Mistake, Trial, blocks, built, floats, rules
 from autograder.exercises.speed.common import count_projected
 
 
@@ -83,8 +70,10 @@ exercise = Exercise(
             attending("the first token, with one head", 1, 1, 0, heads=1),
             attending("as many heads as sentences", 1, 1, 2, heads=3),
             four_more,
-            Rule("It projects more than the new positions.", four_more, projects_only_what_is_new),
-            *conventions(four_more),
+            rules.Rule(
+                "It projects more than the new positions.", four_more, projects_only_what_is_new
+            ),
+            *rules.conventions(four_more),
         ],
         "memory": [
             attending("the first step: the whole memory is new", 1, 5, 0, padded_memory),

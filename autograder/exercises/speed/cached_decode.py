@@ -1,5 +1,3 @@
-"""The exercise `cached_decode`."""
-
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -12,15 +10,12 @@ from autograder.checks import (
     Case,
     Exercise,
     Failure,
-    FollowsDevice,
-    FollowsDtype,
-    KeepsInputs,
     Mistake,
     Refusal,
-    Rule,
     Trial,
     built,
     floats,
+    rules,
     tokens,
 )
 from autograder.checks.editing import edited
@@ -108,6 +103,7 @@ def wrong(*edits: dict[str, str]) -> list[Any]:
 one_by_one = feeding("two tokens, one at a time", [1, 1])
 in_runs = feeding("two layers; two tokens, then two more; padding is 4", [2, 2], 2, 2, pad_id=4)
 MASK, MEMORY = "causal_mask(x.size(1), past, x.device, x.dtype)", "memory if past == 0 else None"
+MISCOUNTED = ("2 * past", "past + 1", "past + new_tokens.size(1)", "min(past, 1)")
 
 exercise = Exercise(
     "12_speed",
@@ -117,18 +113,18 @@ exercise = Exercise(
         "same_logits": [
             one_by_one,
             in_runs,
-            KeepsInputs(one_by_one),
-            FollowsDtype(one_by_one, torch.bfloat16),
-            FollowsDevice(one_by_one),
+            rules.KeepsInputs(one_by_one),
+            rules.FollowsDtype(one_by_one, torch.bfloat16),
+            rules.FollowsDevice(one_by_one),
         ],
         "less_work": [
             one_by_one,
-            Rule(
+            rules.Rule(
                 "Earlier target positions go through the decoder's linear maps again.",
                 one_by_one,
                 projects_once(lambda name: not reads_memory(name), "tokens"),
             ),
-            Rule(
+            rules.Rule(
                 "The memory goes through the key and value projections more than once.",
                 one_by_one,
                 projects_once(reads_memory, "source"),
@@ -156,17 +152,7 @@ exercise = Exercise(
             "cache-offset-miscounted",
             "The new tokens get the wrong positions.",
             "The first of them stands at `cache.length`, as it was before this call added to it.",
-            code=wrong(
-                *(
-                    {"start=past": f"start={start}"}
-                    for start in (
-                        "2 * past",
-                        "past + 1",
-                        "past + new_tokens.size(1)",
-                        "min(past, 1)",
-                    )
-                )
-            ),
+            code=wrong(*({"start=past": f"start={start}"} for start in MISCOUNTED)),
         ),
         Mistake(
             "cache-mask-sized-by-new-tokens",

@@ -1,12 +1,10 @@
-"""The exercise `KeyValueCache`."""
-
 from collections.abc import Callable
 from typing import Any, ClassVar
 
 from torch import Tensor
 
 import reference
-from autograder.checks import Case, Exercise, Mistake, Refusal, conventions, floats, given
+from autograder.checks import Case, Exercise, Mistake, Refusal, floats, given, rules
 
 
 def new_cache(cache_class: Callable[[], Any]) -> Any:
@@ -77,13 +75,13 @@ exercise = Exercise(
             ),
             filling("the first positions", [5]),
             three_runs,
-            *conventions(three_runs),
+            *rules.conventions(three_runs),
         ],
         "select": [
             repeated_rows,
             filling("one row is left", [5], rows=[1]),
             filling("more rows than before", [1], rows=[1, 1, 0, 2, 2]),
-            *conventions(repeated_rows),
+            *rules.conventions(repeated_rows),
         ],
     },
     hints=(

@@ -3,31 +3,17 @@
 import torch
 
 import reference
-from autograder.checks import (
-    Case,
-    Exercise,
-    FollowsDtype,
-    Mistake,
-    conventions,
-    floats,
-    given,
-    no_future_leak,
-    stopped_with,
-)
+from autograder.checks import Case, Drawn, Exercise, Mistake, floats, given, rules, stopped_with
 
-three_tokens = Case(
-    "three tokens",
-    build={"d_model": 2, "max_length": 4},
-    x=given([[[1.0, 0], [0, 1], [1, 1]]], "batch", "time", "d_model"),
-)
-a_batch = Case(
-    "a batch", build={"d_model": 6, "max_length": 9}, x=floats(batch=2, time=5, d_model=6)
-)
-full_length = Case(
-    "as long as `max_length`",
-    build={"d_model": 4, "max_length": 7},
-    x=floats(batch=3, time=7, d_model=4),
-)
+
+def attending(title: str, x: Drawn, max_length: int) -> Case:
+    return Case(title, build={"d_model": x.axes["d_model"], "max_length": max_length}, x=x)
+
+
+AXES = ("batch", "time", "d_model")
+three_tokens = attending("three tokens", given([[[1.0, 0], [0, 1], [1, 1]]], *AXES), max_length=4)
+a_batch = attending("a batch", floats(batch=2, time=5, d_model=6), max_length=9)
+full_length = attending("as long as `max_length`", floats(batch=3, time=7, d_model=4), max_length=7)
 
 exercise = Exercise(
     "12_speed",
@@ -36,14 +22,14 @@ exercise = Exercise(
         "device": [
             three_tokens,
             a_batch,
-            no_future_leak(a_batch),
-            *conventions(a_batch, dtypes=False),
+            rules.no_future_leak(a_batch),
+            *rules.conventions(a_batch, dtypes=False),
         ],
         "dtype": [
             three_tokens,
             full_length,
             *(
-                FollowsDtype(full_length, dtype)
+                rules.FollowsDtype(full_length, dtype)
                 for dtype in (torch.float16, torch.bfloat16, torch.float64)
             ),
         ],

@@ -1,7 +1,5 @@
-"""The exercise `Decoder`."""
-
 import reference
-from autograder.checks import Exercise, Mistake, conventions, no_future_leak, stopped_with
+from autograder.checks import Exercise, Mistake, rules, stopped_with
 from autograder.exercises.common import mistakes
 from autograder.exercises.common.layers import decoding, reads_no_source_padding
 
@@ -25,10 +23,10 @@ exercise = Exercise(
         "masks": [
             decoding("two layers, with equal lengths", [3, 2], [2, 3], layers=2),
             both_padded,
-            no_future_leak(both_padded),
+            rules.no_future_leak(both_padded),
             reads_no_source_padding(both_padded),
             one_layer,
-            *conventions(one_layer),
+            *rules.conventions(one_layer),
         ],
     },
     hints=(

@@ -1,21 +1,9 @@
-"""The exercise `OutputHead`."""
-
 from typing import Any
 
 from torch import Tensor
 
 import reference
-from autograder.checks import (
-    Afterwards,
-    Case,
-    Drawn,
-    Exercise,
-    Mistake,
-    conventions,
-    floats,
-    given,
-    sums_to_one,
-)
+from autograder.checks import Case, Drawn, Exercise, Mistake, floats, given, rules
 from autograder.exercises.common import mistakes
 
 
@@ -44,16 +32,16 @@ exercise = Exercise(
             scoring("two positions", TWO),
             scoring("one position", ONE),
             logits,
-            Afterwards(scoring("train mode, which changes nothing here", MANY, train=True)),
-            *conventions(logits),
+            rules.Afterwards(scoring("train mode, which changes nothing here", MANY, train=True)),
+            *rules.conventions(logits),
         ],
         "probabilities": [
             scoring("`probabilities` of two positions", TWO, call=probabilities),
             scoring("`probabilities` of one position", ONE, call=probabilities),
             scoring("`probabilities` from logits in the hundreds", LARGE, call=probabilities),
             shares,
-            sums_to_one(shares, "A position's probabilities do not sum to one."),
-            *conventions(shares),
+            rules.sums_to_one(shares, "A position's probabilities do not sum to one."),
+            *rules.conventions(shares),
         ],
     },
     hints=(

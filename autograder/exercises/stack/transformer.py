@@ -1,5 +1,3 @@
-"""The exercise `Transformer`."""
-
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -8,19 +6,15 @@ from torch import Tensor
 
 import reference
 from autograder.checks import (
-    Afterwards,
     Case,
     Drawn,
     Exercise,
     Mistake,
-    Rule,
     Trial,
-    conventions,
     finite_at,
     floats,
     given,
-    no_future_leak,
-    sentences_stay_apart,
+    rules,
     tokens,
 )
 from autograder.exercises.common import mistakes
@@ -34,18 +28,15 @@ LONG = replace(SMALL, pad_id=0, heads=1, max_length=520)
 
 
 def encode(model: Any, pad_id: int, source: Tensor) -> Any:
-    padded = source == pad_id
-    return finite_at(model.encode(source), padded)
+    return finite_at(model.encode(source), padded=source == pad_id)
 
 
 def decode(model: Any, pad_id: int, decoder_input: Tensor, memory: Tensor, source: Tensor) -> Any:
-    padded = decoder_input == pad_id
-    return finite_at(model.decode(decoder_input, memory, source), padded)
+    return finite_at(model.decode(decoder_input, memory, source), padded=decoder_input == pad_id)
 
 
 def forward(model: Any, pad_id: int, source: Tensor, decoder_input: Tensor) -> Any:
-    padded = decoder_input == pad_id
-    return finite_at(model(source, decoder_input), padded)
+    return finite_at(model(source, decoder_input), padded=decoder_input == pad_id)
 
 
 def calling(
@@ -121,16 +112,18 @@ exercise = Exercise(
             encoded,
             calling(decode, "on `<start>` alone", SMALL, SOURCE, START),
             calling(forward, "with two layers", DEEP, SOURCE, START),
-            Afterwards(calling(forward, "with tied tables and one head", TIED, SOURCE, START)),
-            Afterwards(calling(encode, "with one vocabulary for both sides", JOINT, SOURCE)),
-            Afterwards(calling(encode, "on `max_length` tokens", LONG, LONG_SOURCE)),
-            Rule(
+            rules.Afterwards(
+                calling(forward, "with tied tables and one head", TIED, SOURCE, START)
+            ),
+            rules.Afterwards(calling(encode, "with one vocabulary for both sides", JOINT, SOURCE)),
+            rules.Afterwards(calling(encode, "on `max_length` tokens", LONG, LONG_SOURCE)),
+            rules.Rule(
                 "The tables do not start at a standard deviation of d_model ** -0.5. Keep the "
                 "given code at the end of `__init__`.",
                 encoded,
                 tables_start_small,
             ),
-            Rule(
+            rules.Rule(
                 "Your model does not keep its config as `self.config`, where later lessons look "
                 "for it. Keep that given line of `__init__`.",
                 encoded,
@@ -144,9 +137,9 @@ exercise = Exercise(
             a_batch,
             calling(forward, "with two layers, on a padded batch", DEEP, SOURCES, TARGETS),
             calling(decode, "with padding inside the target", SMALL, SOURCE, GAP),
-            no_future_leak(decoded, "decoder_input"),
-            sentences_stay_apart(a_batch),
-            *conventions(a_batch),
+            rules.no_future_leak(decoded, "decoder_input"),
+            rules.sentences_stay_apart(a_batch),
+            *rules.conventions(a_batch),
         ],
         "training": [
             calling(encode, "in training", SMALL, SOURCE, train=True),

@@ -1,19 +1,13 @@
-"""The exercise `build_vocab`."""
-
 from collections import Counter
+from collections.abc import Sequence
 
 import reference
-from autograder.checks import (
-    Case,
-    Drawn,
-    Exercise,
-    Failure,
-    KeepsInputs,
-    KeepsNoState,
-    Mistake,
-    Rule,
-)
+from autograder.checks import Case, Drawn, Exercise, Failure, Mistake, rules
 from autograder.exercises.tokens.common import SPECIALS, WORDS, some
+
+
+def counting(title: str, *sentences: str, specials: Sequence[str] = ()) -> Case:
+    return Case(title, sentences=[text.split() for text in sentences], specials=list(specials))
 
 
 def only_ties_differ(failure: Failure) -> bool:
@@ -54,38 +48,28 @@ exercise = Exercise(
     reference.build_vocab,
     checks={
         "order": [
-            Case("two sentences", sentences=[["tum", "ho"], ["hum", "tum", "dost"]], specials=[]),
-            Case(
-                "a word repeated in one sentence",
-                sentences=[["no", "no", "no", "go"], ["go"]],
-                specials=[],
-            ),
-            Case(
-                "capitals have lower code points",
-                sentences=[["we", "are", "We", "Zoo"]],
-                specials=[],
-            ),
+            counting("two sentences", "tum ho", "hum tum dost"),
+            counting("a word repeated in one sentence", "no no no go", "go"),
+            counting("capitals have lower code points", "we are We Zoo"),
             many_words,
-            KeepsInputs(many_words),
-            KeepsNoState(many_words),
+            rules.KeepsInputs(many_words),
+            rules.KeepsNoState(many_words),
         ],
         "specials": [
-            Case(
-                "the course's four specials", sentences=[["dost", "dost", "hum"]], specials=SPECIALS
-            ),
-            Case(
+            counting("the course's four specials", "dost dost hum", specials=SPECIALS),
+            counting(
                 "a word is spelt like a special",
-                sentences=[["<unk>", "a", "a", "<unk>", "<unk>", "b"]],
+                "<unk> a a <unk> <unk> b",
                 specials=["<unk>", "<end>"],
             ),
-            Case("no sentences", sentences=[], specials=["<pad>"]),
+            counting("no sentences", specials=["<pad>"]),
             any_specials,
-            Rule(
+            rules.Rule(
                 "The ids are not 0, 1, 2 and so on, each used once.",
                 any_specials,
                 lambda trial: sorted(ids := trial().values()) == list(range(len(ids))),
             ),
-            KeepsInputs(any_specials),
+            rules.KeepsInputs(any_specials),
         ],
     },
     hints=(

@@ -1,7 +1,5 @@
-"""The exercise `decode`."""
-
 import reference
-from autograder.checks import Case, Drawn, Exercise, KeepsInputs, KeepsNoState, Mistake, between
+from autograder.checks import Case, Drawn, Exercise, Mistake, between, rules
 from autograder.exercises.tokens.common import OTHER_VOCAB, VOCAB
 
 END = "ids.index(eos_id) if eos_id in ids else len(ids)"
@@ -36,8 +34,8 @@ exercise = Exercise(
                 eos_id=5,
             ),
             any_ids,
-            KeepsInputs(any_ids),
-            KeepsNoState(any_ids),
+            rules.KeepsInputs(any_ids),
+            rules.KeepsNoState(any_ids),
         ]
     },
     hints=(

@@ -1,20 +1,14 @@
-"""The exercise `encode`."""
-
 from typing import Any
 
 import reference
-from autograder.checks import Case, Drawn, Exercise, KeepsInputs, KeepsNoState, Mistake
+from autograder.checks import Case, Drawn, Exercise, Mistake, rules
 from autograder.exercises.tokens.common import OTHER_VOCAB, VOCAB, WORDS, some
 
 LOOK_UP = "vocab.get(word, unk_id)"
 course_ids: dict[str, Any] = {"vocab": VOCAB, "unk_id": 3, "eos_id": 2}
-any_words = Case(
-    "any words, in another vocabulary",
-    words=Drawn(lambda rng: ["hum", "Chennai", *some(WORDS, rng, 6)]),
-    vocab=OTHER_VOCAB,
-    unk_id=4,
-    eos_id=5,
-)
+other_ids: dict[str, Any] = {"vocab": OTHER_VOCAB, "unk_id": 4, "eos_id": 5}
+ANY_WORDS = Drawn(lambda rng: ["hum", "Chennai", *some(WORDS, rng, 6)])
+any_words = Case("any words, in another vocabulary", words=ANY_WORDS, **other_ids)
 
 exercise = Exercise(
     "01_tokens",
@@ -27,13 +21,11 @@ exercise = Exercise(
             Case(
                 "a word has id 0, and the specials are spelt otherwise",
                 words=["hum", "dost", "We"],
-                vocab=OTHER_VOCAB,
-                unk_id=4,
-                eos_id=5,
+                **other_ids,
             ),
             any_words,
-            KeepsInputs(any_words),
-            KeepsNoState(any_words),
+            rules.KeepsInputs(any_words),
+            rules.KeepsNoState(any_words),
         ]
     },
     hints=(

@@ -1,7 +1,5 @@
-"""The exercise `pad_batch`."""
-
 import reference
-from autograder.checks import Case, Drawn, Exercise, KeepsInputs, KeepsNoState, Mistake, between
+from autograder.checks import Case, Drawn, Exercise, Mistake, between, rules
 
 FILL = "[pad_id] * (longest - len(ids))"
 BATCH = "torch.tensor(rows, dtype=torch.int64)"
@@ -22,8 +20,8 @@ exercise = Exercise(
             Case("equal lengths", sequences=[[4, 2], [5, 2]], pad_id=7),
             Case("one sentence of one token", sequences=[[2]], pad_id=0),
             any_lengths,
-            KeepsInputs(any_lengths),
-            KeepsNoState(any_lengths),
+            rules.KeepsInputs(any_lengths),
+            rules.KeepsNoState(any_lengths),
         ]
     },
     hints=(

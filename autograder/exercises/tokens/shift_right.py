@@ -1,17 +1,11 @@
-"""The exercise `shift_right`."""
-
 import reference
-from autograder.checks import (
-    Case,
-    Exercise,
-    Mistake,
-    between,
-    conventions,
-    given,
-    sentences_stay_apart,
-    tokens,
-)
+from autograder.checks import Case, Exercise, Mistake, between, given, rules, tokens
 from autograder.exercises.common.mistakes import CPU_TENSOR
+
+
+def shifting(title: str, labels: list[list[int]], bos_id: int) -> Case:
+    return Case(title, labels=given(labels, "batch", "time"), bos_id=bos_id)
+
 
 START = "torch.full_like(labels[:, :1], bos_id)"
 SHIFTED = "torch.cat([start, labels[:, :-1]], dim=1)"
@@ -23,21 +17,13 @@ exercise = Exercise(
     points={"shift": 2},
     checks={
         "shift": [
-            Case(
-                "two sentences, one of them padded",
-                labels=given([[4, 5, 6, 2], [7, 2, 0, 0]], "batch", "time"),
-                bos_id=1,
-            ),
-            Case("the start has id 0", labels=given([[4, 5, 3]], "batch", "time"), bos_id=0),
-            Case("one token a sentence", labels=given([[2], [5], [4]], "batch", "time"), bos_id=9),
-            Case(
-                "as many sentences as tokens",
-                labels=given([[4, 2], [5, 3]], "batch", "time"),
-                bos_id=7,
-            ),
+            shifting("two sentences, one of them padded", [[4, 5, 6, 2], [7, 2, 0, 0]], bos_id=1),
+            shifting("the start has id 0", [[4, 5, 3]], bos_id=0),
+            shifting("one token a sentence", [[2], [5], [4]], bos_id=9),
+            shifting("as many sentences as tokens", [[4, 2], [5, 3]], bos_id=7),
             any_labels,
-            sentences_stay_apart(any_labels),
-            *conventions(any_labels, dtypes=False, gradients=False),
+            rules.sentences_stay_apart(any_labels),
+            *rules.conventions(any_labels, dtypes=False, gradients=False),
         ]
     },
     hints=(

@@ -1,12 +1,10 @@
-"""The exercise `tokenize`."""
-
 import re
 import string
 import unicodedata
 from collections.abc import Callable
 
 import reference
-from autograder.checks import Case, Drawn, Exercise, Failure, Mistake, Rule
+from autograder.checks import Case, Drawn, Exercise, Failure, Mistake, rules
 
 
 def text_of(pieces: str) -> Drawn:
@@ -48,7 +46,7 @@ exercise = Exercise(
             Case("numbers", text="Room 101 costs 3.50"),
             Case("no text", text=""),
             english,
-            Rule(
+            rules.Rule(
                 "Joined up again, your tokens are not the text without its white space.",
                 english,
                 lambda trial: "".join(trial()) == "".join(trial.arguments["text"].split()),

@@ -1,15 +1,4 @@
-"""The exercise `deal_cards`."""
-
-from autograder.checks import (
-    Case,
-    Exercise,
-    Mistake,
-    conventions,
-    given,
-    sentences_stay_apart,
-    stopped_with,
-    tokens,
-)
+from autograder.checks import Case, Exercise, Mistake, given, rules, stopped_with, tokens
 from reference import tensor_basics
 
 any_decks = Case("five decks", decks=tokens(1000, batch=5, cards=12), players=3)
@@ -25,8 +14,8 @@ exercise = Exercise(
             Case("one card each", decks=tokens(1000, batch=2, cards=4), players=4),
             Case("as many rounds as players", decks=tokens(1000, batch=2, cards=9), players=3),
             any_decks,
-            sentences_stay_apart(any_decks),
-            *conventions(any_decks, dtypes=False, gradients=False),
+            rules.sentences_stay_apart(any_decks),
+            *rules.conventions(any_decks, dtypes=False, gradients=False),
         ]
     },
     hints=(

@@ -1,21 +1,13 @@
-"""The exercise `dot_products`."""
-
-from autograder.checks import (
-    Case,
-    Exercise,
-    Mistake,
-    conventions,
-    floats,
-    given,
-    sentences_stay_apart,
-)
+from autograder.checks import Case, Exercise, Mistake, floats, given, rules
 from reference import tensor_basics
 
-stacks = Case(
-    "two batch axes",
-    first=floats(batch=2, heads=3, rows=4, width=6),
-    second=floats(batch=2, heads=3, others=5, width=6),
-)
+
+def drawn(title: str, rows: int, others: int, width: int, **leading: int) -> Case:
+    first = floats(**leading, rows=rows, width=width)
+    return Case(title, first=first, second=floats(**leading, others=others, width=width))
+
+
+stacks = drawn("two batch axes", batch=2, heads=3, rows=4, others=5, width=6)
 PRODUCT, SWAP = "first @ second.transpose(-2, -1)", "transpose(-2, -1)"
 
 exercise = Exercise(
@@ -28,25 +20,15 @@ exercise = Exercise(
                 first=given([[1.0, 0.0], [1.0, 2.0]], "rows", "width"),
                 second=given([[3.0, 1.0], [0.0, 2.0]], "others", "width"),
             ),
-            Case("one row each", first=floats(rows=1, width=3), second=floats(others=1, width=3)),
-            Case(
-                "two against three", first=floats(rows=2, width=4), second=floats(others=3, width=4)
-            ),
+            drawn("one row each", rows=1, others=1, width=3),
+            drawn("two against three", rows=2, others=3, width=4),
         ],
         "batches": [
-            Case(
-                "a batch of two",
-                first=floats(batch=2, rows=3, width=5),
-                second=floats(batch=2, others=4, width=5),
-            ),
-            Case(
-                "every axis of one size",
-                first=floats(batch=2, rows=2, width=2),
-                second=floats(batch=2, others=2, width=2),
-            ),
+            drawn("a batch of two", batch=2, rows=3, others=4, width=5),
+            drawn("every axis of one size", batch=2, rows=2, others=2, width=2),
             stacks,
-            sentences_stay_apart(stacks),
-            *conventions(stacks),
+            rules.sentences_stay_apart(stacks),
+            *rules.conventions(stacks),
         ],
     },
     hints=(

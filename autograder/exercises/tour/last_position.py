@@ -1,6 +1,4 @@
-"""The exercise `last_position`."""
-
-from autograder.checks import Case, Exercise, Mistake, conventions, floats, given
+from autograder.checks import Case, Exercise, Mistake, floats, given, rules
 from reference import tensor_basics
 
 any_sentences = Case("a larger batch", x=floats(batch=3, time=5, width=4))
@@ -17,7 +15,7 @@ exercise = Exercise(
             Case("sentences of one token", x=floats(batch=2, time=1, width=3)),
             Case("three axes of one size", x=floats(batch=2, time=2, width=2)),
             any_sentences,
-            *conventions(any_sentences),
+            *rules.conventions(any_sentences),
         ]
     },
     hints=(

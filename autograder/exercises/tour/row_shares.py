@@ -1,6 +1,4 @@
-"""The exercise `row_shares`."""
-
-from autograder.checks import Case, Exercise, Mistake, conventions, floats, given, sums_to_one
+from autograder.checks import Case, Exercise, Mistake, floats, given, rules
 from reference import tensor_basics
 
 square = Case("a square", x=given([[1.0, 3.0], [5.0, 5.0]], "row", "column"))
@@ -16,8 +14,8 @@ exercise = Exercise(
             Case("one column", x=floats(0.5, 5, row=3, column=1)),
             Case("one axis", x=floats(0.5, 5, column=4)),
             positive,
-            sums_to_one(positive, "A row does not sum to one."),
-            *conventions(positive),
+            rules.sums_to_one(positive, "A row does not sum to one."),
+            *rules.conventions(positive),
         ]
     },
     hints=(

@@ -1,5 +1,3 @@
-"""The exercise `learning_rate`."""
-
 import reference
 from autograder.checks import Case, Exercise, Mistake, between
 

@@ -1,26 +1,10 @@
-"""The exercise `sequence_loss`."""
-
 import math
 from typing import Any
 
 import torch
 
 import reference
-from autograder.checks import (
-    Case,
-    Exercise,
-    FollowsDevice,
-    FollowsDtype,
-    KeepsInputs,
-    Mistake,
-    PassesGradients,
-    Rule,
-    Trial,
-    conventions,
-    floats,
-    given,
-    tokens,
-)
+from autograder.checks import Case, Exercise, Mistake, Trial, floats, given, rules, tokens
 
 
 def ignores_padded_logits(trial: Trial) -> bool:
@@ -87,23 +71,25 @@ exercise = Exercise(
             drawn_batch("as many tokens as the vocabulary has", 0, [7, 7]),
             unpadded,
             Case("a sure guess that is wrong", logits=SURE, labels=two_tokens["labels"], pad_id=0),
-            PassesGradients(unpadded),
+            rules.PassesGradients(unpadded),
         ],
         "padding": [
             two_rows("the second sentence has one real token", [[2, 3, 1], [1, 0, 0]], pad_id=0),
             two_rows("padding is 3, and 0 is a word", [[0, 1, 2], [0, 3, 3]], pad_id=3),
             padded,
-            Rule("The logits at padded positions change the loss.", padded, ignores_padded_logits),
-            *conventions(padded, float32_will_do=True),
+            rules.Rule(
+                "The logits at padded positions change the loss.", padded, ignores_padded_logits
+            ),
+            *rules.conventions(padded, float32_will_do=True),
         ],
         "smoothing": [
             Case("two tokens, smoothed", **two_tokens, smoothing=0.3),
             two_rows("smoothed, with padding", [[2, 3, 1], [1, 0, 0]], pad_id=0, smoothing=0.1),
             smoothed,
-            KeepsInputs(smoothed),
-            PassesGradients(smoothed),
-            FollowsDtype(smoothed, torch.float16, float32_will_do=True),
-            FollowsDevice(smoothed),
+            rules.KeepsInputs(smoothed),
+            rules.PassesGradients(smoothed),
+            rules.FollowsDtype(smoothed, torch.float16, float32_will_do=True),
+            rules.FollowsDevice(smoothed),
         ],
     },
     hints=(

@@ -8,16 +8,7 @@ import torch
 from torch import Tensor, nn
 
 import reference
-from autograder.checks import (
-    Case,
-    Exercise,
-    FollowsDevice,
-    FollowsDtype,
-    KeepsInputs,
-    Mistake,
-    built,
-    tokens,
-)
+from autograder.checks import Case, Exercise, Mistake, built, rules, tokens
 
 
 class TinyTransformer(reference.Transformer):
@@ -92,9 +83,9 @@ exercise = Exercise(
         "update": [
             step_case("one step of SGD on a new model"),
             other_ids,
-            KeepsInputs(other_ids),
-            FollowsDtype(other_ids, torch.float64),
-            FollowsDevice(other_ids),
+            rules.KeepsInputs(other_ids),
+            rules.FollowsDtype(other_ids, torch.float64),
+            rules.FollowsDevice(other_ids),
         ],
         "clipping": [
             step_case("gradients far above the clip", clip=0.1),
