@@ -105,6 +105,7 @@ def test_marks_equal_stock_nbgraders_cell_by_cell(root):
     for student in SOUND:
         assert marks(root, LESSON, student) == marks(stock, LESSON, student)
     lost = {"causal_mask-past": 0, "masked_softmax-blocked_rows": 0, "hidden": 0, "partial": 1.5}
+    lost["captured"] = 0
     assert marks(root, LESSON, "slips") == classroom.marks_without(()) | lost
     assert marks(root, LESSON, "warns")["causal_mask-past"] == 1.5
 
