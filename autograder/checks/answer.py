@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr, redirect_stdout
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Generic, Self, TypeVar
 
 import torch
@@ -54,18 +54,22 @@ class Answer(Generic[AnyExercise]):
         `steady` replaces dropout with a stand-in that is not random.
         """
         exercise, outcome, printed = self.exercise, Outcome(), _Printed()
-        # Looking for calls to the reference is slow, so it is done on each case's first run.
+        # Looking for calls to the reference is slow, so it is done on each case's first run,
+        # and in a constructor only on the very first.
         is_watched = not self.trusted and case not in self._watched
         pieces = (exercise.reference, *exercise.helpers) if is_watched else ()
         watch = watching(pieces, () if self.trusted else exercise.bans, steady)
-        self._watched.add(case)
+        make_trial = partial(Trial, self.piece, exercise.reference, case, seed)
         isolation.reset()
         try:
-            with redirect_stdout(printed), redirect_stderr(printed), watch as calls:
-                trial = Trial(self.piece, exercise.reference, case, seed)
-                before = torch.get_rng_state()
-                with calls:
-                    outcome.value = action(trial)
+            with redirect_stdout(printed), redirect_stderr(printed):
+                trial = make_trial() if self._watched else None
+                with watch as calls:
+                    trial = trial or make_trial()
+                    self._watched.add(case)
+                    before = torch.get_rng_state()
+                    with calls:
+                        outcome.value = action(trial)
                 outcome.drew_random_numbers = not before.equal(torch.get_rng_state())
         except Refusal as refusal:
             outcome.refusal = str(refusal)

@@ -144,6 +144,7 @@ def main() -> None:
 
     gc.freeze()
     gc.enable()  # it was off for the imports, which make no garbage
+    gc.set_threshold(10_000)  # building a module makes many objects
     root, settings = Path.cwd(), pickle.load(jobs)
     worker = Worker(settings, root / jobs.readline().decode().split()[1])
     os.chdir(root)
