@@ -15,9 +15,9 @@ from pathlib import Path
 import psutil
 
 from autograder.grading import read_results
-from autograder.notebooks.sandbox import Sandbox
 from benchmarks.common import COMMAND, ROOT, Stopwatch, print_header, print_row
 from course import material
+from decoder_course.sandbox import Sandbox
 from tests.support import classroom
 from tests.support.notebooks import marks, nbgrader
 

@@ -20,13 +20,13 @@ from autograder.grading.scheme import checker_version
 from autograder.grading.uploads import Upload
 from autograder.notebooks import Notebook, UnreadableNotebook, extract, read_notebook
 from autograder.notebooks.plan import Plan, Step, Test, plan_for
-from autograder.notebooks.replay import Replayer, cores, in_parallel
-from autograder.notebooks.sandbox import Sandbox
+from autograder.notebooks.replay import Replayer, in_parallel
 from autograder.notebooks.settings import Limits, Settings
 from autograder.notebooks.verdicts import KILLED, TOO_SLOW, Verdict
 from course import material
 from course.workspace import find_notebook
 from decoder_course.files import write_whole
+from decoder_course.sandbox import Sandbox, cores
 
 LIMITS = Limits()
 REHEARSAL = Plan([Step("import course.setup_cell, explorers, translator", author="setup")])

@@ -16,9 +16,9 @@ from autograder.grading.scheme import Scheme
 from autograder.grading.store import Store
 from autograder.grading.summary import Summary
 from autograder.grading.uploads import from_file, in_folder
-from autograder.notebooks.replay import cores, in_parallel
-from autograder.notebooks.sandbox import NONE, Sandbox
+from autograder.notebooks.replay import in_parallel
 from autograder.notebooks.settings import Limits
+from decoder_course.sandbox import NONE, Sandbox, cores
 
 RISK = (
     "Students' code can then use the network, and read or change your files, other submissions "
@@ -66,6 +66,7 @@ def grade_class(
     limits: Limits | None = None,
     workers: int | None = None,
     sandbox: bool = True,
+    walls: Sandbox | None = None,  # if the caller has chosen one already
     progress: Progress | None = None,
 ) -> Summary:
     """Grade all that `out` has no up-to-date result for, and write its table and its report."""
@@ -73,9 +74,8 @@ def grade_class(
     if out.resolve() == submissions.resolve():
         raise GradingError("The results would be mixed with the submissions. Name another --out.")
     scheme = Scheme(source, course)
-    hidden = [submissions, source, out]
-    hidden += [p for p in course.iterdir() if not (p / "pyvenv.cfg").exists()] if course else []
-    walls = Sandbox.best(hidden) if sandbox else Sandbox()
+    if walls is None:
+        walls = Sandbox.for_a_class(course, submissions, source, out) if sandbox else Sandbox()
     with ExitStack() as stack:
         hand_ins, ignored = stack.enter_context(take_in(submissions, scheme.name, out))
         if sandbox and not walls:

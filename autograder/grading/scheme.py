@@ -12,7 +12,6 @@ from autograder.grading.uploads import in_folder
 from autograder.notebooks import Cell, Notebook, UnreadableNotebook, read_notebook
 from autograder.notebooks.plan import Test, checked_by, is_hidden, plan_for, test_in
 from autograder.notebooks.replay import Replayer
-from autograder.notebooks.sandbox import Sandbox
 from autograder.notebooks.settings import HOME, Limits, Settings
 from autograder.private import (
     FOLDER,
@@ -22,6 +21,7 @@ from autograder.private import (
     without_private_cases,
 )
 from decoder_course import HOME as PACKAGES_HOME
+from decoder_course.sandbox import Sandbox
 
 
 class Scheme:

@@ -5,7 +5,7 @@
     submission = extract(notebook, lesson)     # written answers, notes and flags; runs nothing
     outcome = replayer.replay(plan_for(notebook, lesson), files)   # a verdict for each test cell
 
-In this process:  reading, extraction, damage, plan, replay, supervision, job, sandbox, verdicts
+In this process:  reading, extraction, damage, plan, replay, supervision, job, verdicts
 In the sandbox:   worker, shell, execution, repairs, judging, tampering, carrying, tracing, guard
 """
 

@@ -1,7 +1,6 @@
 """The one way to a verdict: run the notebook. docs/grading.md gives the rules."""
 
 import contextlib
-import os
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterable
@@ -13,10 +12,10 @@ from autograder.checks.isolation import patience
 from autograder.errors import GradingError
 from autograder.notebooks.job import Job
 from autograder.notebooks.plan import Plan, Test
-from autograder.notebooks.sandbox import Sandbox
 from autograder.notebooks.settings import Settings
 from autograder.notebooks.supervision import Files, Supervisor
 from autograder.notebooks.verdicts import KILLED, TOO_SLOW, Verdict, plain_text
+from decoder_course.sandbox import Enclosure, Sandbox
 
 Item = TypeVar("Item")
 Done = TypeVar("Done")
@@ -106,7 +105,7 @@ class Replayer:
                 if self._is_closed:
                     raise GradingError("The run was stopped.")
                 is_new = self._supervisor is None
-                self._supervisor = self._supervisor or Supervisor(self.settings, self.sandbox)
+                self._supervisor = self._supervisor or Supervisor(self.settings, self._worker())
                 supervisor = self._supervisor
             if is_new:
                 supervisor.start(self.files)
@@ -119,6 +118,11 @@ class Replayer:
                 self._retire()
             if has_begun:
                 return
+
+    def _worker(self) -> Enclosure:
+        with contextlib.suppress(IndexError):
+            return self.sandbox.spares.pop()
+        return Enclosure(self.sandbox)
 
     def _retire(self) -> None:
         with self._lock:
@@ -185,7 +189,3 @@ def in_parallel(
                 done, running = wait(running, return_when=FIRST_COMPLETED)
                 yield from (future.result() for future in done)
         yield from (future.result() for future in as_completed(running))
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

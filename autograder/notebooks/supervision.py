@@ -5,22 +5,19 @@ import errno
 import pickle
 import shutil
 import signal
-import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import Any
 
 import psutil
 
 from autograder.checks.isolation import POLL
 from autograder.errors import GradingError
 from autograder.notebooks.job import Job
-from autograder.notebooks.sandbox import Sandbox, environment
 from autograder.notebooks.settings import EVENTS, HOME, JOB, Settings
+from decoder_course.sandbox import Enclosure
 
-RUN_A_WORKER = "import gc; gc.disable(); import autograder.notebooks.worker as w; w.main()"
 KILL = getattr(signal, "SIGKILL", signal.SIGTERM)  # on Windows, SIGTERM cannot be caught
 STARTING_SECONDS = 900  # torch's first import from a slow disk can take minutes
 
@@ -31,21 +28,11 @@ Files = Mapping[tuple[str, ...], bytes]
 class Supervisor:
     """One worker, in its sandbox. It can take another job for as long as it `is_fit`."""
 
-    def __init__(self, settings: Settings, sandbox: Sandbox) -> None:
+    def __init__(self, settings: Settings, worker: Enclosure) -> None:
         self.settings, self.is_fit = settings, True
-        self.root = Path(tempfile.mkdtemp(prefix="replay-")).resolve()
-        self.errors = tempfile.TemporaryFile()  # noqa: SIM115
+        self.root, self.errors, self.process = worker.root, worker.errors, worker.process
         self.prepared: set[str] = set()
         self.reader = ThreadPoolExecutor(1)
-        self.process: Any = psutil.Popen(
-            sandbox.command(self.root, "-c", RUN_A_WORKER),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self.errors,
-            cwd=self.root,
-            env=environment(self.root),
-            start_new_session=True,  # Ctrl+C is for this process, which then ends its workers
-        )
 
     def start(self, files: Files) -> None:
         """Wait until the worker has rehearsed, in a folder with these files."""

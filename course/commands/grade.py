@@ -51,14 +51,13 @@ def grade(
     """Grade a class. Run it again to finish after a stop, or to add late work."""
     source = _source(lesson, course)
 
-    gc.disable()  # importing torch makes many objects and no garbage
-    from autograder.grading import GradingError, Limits, grade_class
-
-    gc.freeze()
-    gc.enable()
+    from decoder_course.sandbox import Sandbox, cores, head_start
 
     try:
-        with _progress(source.stem) as progress:
+        walls = Sandbox.for_a_class(course, submissions, source, out) if sandbox else Sandbox()
+        with head_start(walls, min(2, workers or cores())), _progress(source.stem) as progress:
+            from autograder.grading import GradingError, Limits, grade_class
+
             summary = grade_class(
                 submissions,
                 source,
@@ -67,14 +66,15 @@ def grade(
                 limits=Limits(seconds, memory),
                 workers=workers,
                 sandbox=sandbox,
+                walls=walls,
                 progress=progress,
             )
-    except GradingError as error:
-        stop(str(error))
     except OSError as error:
         stop(f"Cannot use {error.filename or out}: {error.strerror}. What is graded is kept.")
     except KeyboardInterrupt:
         stop("Stopped. What is graded is kept: run the same command to finish the rest.", 130)
+    except GradingError as error:
+        stop(str(error))
     _tell(summary, out)
 
 
@@ -84,8 +84,11 @@ def _progress(lesson: str) -> Iterator["Progress"]:
     from rich import progress as bars
     from rich.console import Console
 
+    gc.disable()  # this loads torch, which makes many objects and no garbage
     from autograder.grading import Progress
 
+    gc.freeze()
+    gc.enable()
     console = Console(stderr=True)
     columns = [bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()]
     bar = bars.Progress(*columns, console=console, transient=True)

@@ -13,11 +13,11 @@ from autograder.linking import originals
 from autograder.notebooks import read_notebook
 from autograder.notebooks.plan import Plan, Step, Test
 from autograder.notebooks.replay import Outcome, Replayer
-from autograder.notebooks.sandbox import Sandbox
 from course import material
 from course.exporting.module import Module, Origin
 from course.exporting.selection import Statement
 from course.saved_answers import Saved, replayer, saved_answers
+from decoder_course.sandbox import Sandbox
 
 IMPORT_IT = """import builtins, os
 def missing(*args): raise NameError("Only a notebook can use input(), %magics and !commands here")

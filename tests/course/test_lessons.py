@@ -14,10 +14,10 @@ from autograder.grading.marking import mark
 from autograder.grading.papers import read_paper
 from autograder.grading.scheme import Scheme
 from autograder.grading.uploads import from_file
-from autograder.notebooks.sandbox import Sandbox
 from course import material
 from course.commands.start import start
 from course.saved_answers import replayer
+from decoder_course.sandbox import Sandbox
 from tests.support.notebooks import cell, marks, nbgrader, points, save, solved, untouched
 from tests.support.voila import serving
 

@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from autograder.grading import GradingError, Limits, grade_class, read_results
-from autograder.notebooks import sandbox, supervision
-from autograder.notebooks.sandbox import Sandbox
 from course import material
+from decoder_course import sandbox
+from decoder_course.sandbox import Sandbox
 from tests.support import classroom
 from tests.support.classroom import FILE, LESSON, adding, answering, cells_of, marks_without
 
@@ -63,7 +63,7 @@ def leaves_a_process(label):
 def left_running(label):
     children = psutil.Process().children(recursive=True)
     labelled = [p for p in psutil.process_iter(["cmdline"]) if label in (p.info["cmdline"] or [])]
-    return labelled + [p for p in children if supervision.RUN_A_WORKER in p.cmdline()]
+    return labelled + [p for p in children if sandbox.RUN_A_WORKER in p.cmdline()]
 
 
 def test_the_sandbox(tmp_path, monkeypatch, each_sandbox):
@@ -151,9 +151,9 @@ def test_without_fork(tmp_path, monkeypatch):
 
 
 def test_a_worker_that_cannot_start_gives_nobody_a_zero(tmp_path, monkeypatch):
-    environment = supervision.environment
+    environment = sandbox.environment
     broken = {"PYTHONHOME": str(tmp_path / "nowhere")}
-    monkeypatch.setattr(supervision, "environment", lambda *a: environment(*a) | broken)
+    monkeypatch.setattr(sandbox, "environment", lambda *a: environment(*a) | broken)
     with pytest.raises(GradingError, match=r"(?s)could not start.*encodings"):
-        graded(tmp_path, {"a": answering()})
+        graded(tmp_path, {"a": answering()}, sandbox=False)
     assert not list((tmp_path / "out").rglob("*.*"))

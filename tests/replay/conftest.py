@@ -6,8 +6,8 @@ from autograder.grading.marking import mark
 from autograder.grading.papers import read_paper
 from autograder.grading.scheme import Scheme
 from autograder.grading.uploads import in_folder
-from autograder.notebooks.sandbox import Sandbox
 from course import material
+from decoder_course.sandbox import Sandbox
 from tests.support import classroom
 
 

@@ -7,8 +7,8 @@ import random
 import pytest
 
 from autograder.notebooks import extract, parse_notebook, read_notebook
-from autograder.notebooks.sandbox import Sandbox
 from course import material
+from decoder_course.sandbox import Sandbox
 from tests.support.classroom import slip, starting_with
 from tests.support.notebooks import cell, insert, solved, untouched
 

@@ -1,4 +1,7 @@
-"""The walls around a worker: no network, only programs to read, and one folder to write in."""
+"""The walls around a worker: no network, only programs to read, and one folder to write in.
+
+This does not import torch, so `grade` can start its workers before it loads torch itself.
+"""
 
 import json
 import os
@@ -8,12 +11,17 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+import psutil
 
 from decoder_course import HOME, PACKAGES
 
 NONE = "none"
+RUN_A_WORKER = "import gc; gc.disable(); import autograder.notebooks.worker as w; w.main()"
 SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/nix/store")
 OF_MACOS = ("/System/Library", "/Library/Frameworks", "/opt/homebrew", "/private/var/db", "/dev")
 OF_LINUX = ("/proc", "/sys/devices/system/cpu", "/dev/urandom", "/dev/zero")
@@ -30,6 +38,7 @@ class Sandbox:
     name: str = NONE
     readable: tuple[Path, ...] = ()
     why: str = "it was turned off"
+    spares: list["Enclosure"] = field(default_factory=list)  # started early, and not yet taken
 
     def __bool__(self) -> bool:
         return self.name != NONE
@@ -47,6 +56,12 @@ class Sandbox:
                 return sandbox
             reasons.append(f"{name} does not work here ({fault})")
         return cls(why=", and ".join(reasons) or "there is none for this system")
+
+    @classmethod
+    def for_a_class(cls, course: Path | None, *hidden: Path) -> "Sandbox":
+        """The best, with all of a course root hidden too, but for a Python that lies in it."""
+        inside = course.iterdir() if course else []
+        return cls.best([*hidden, *(p for p in inside if not (p / "pyvenv.cfg").exists())])
 
     def command(self, folder: Path, *arguments: str) -> list[str]:
         """The command line that runs Python inside, where it may write in `folder`."""
@@ -93,6 +108,40 @@ class Sandbox:
         rules = [rule("file-read*", "subpath", path) for path in (*self.readable, *OF_MACOS)]
         rules += [rule("file-read*", "literal", HOME), rule("file*", "subpath", folder)]
         return ["/usr/bin/sandbox-exec", "-p", "\n".join([SEATBELT, *rules])]
+
+
+class Enclosure:
+    """A worker's process, inside a sandbox. It loads torch, and then waits for its settings."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.root = Path(tempfile.mkdtemp(prefix="replay-")).resolve()
+        self.errors = tempfile.TemporaryFile()  # noqa: SIM115
+        self.process: Any = psutil.Popen(
+            sandbox.command(self.root, "-c", RUN_A_WORKER),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.errors,
+            cwd=self.root,
+            env=environment(self.root),
+            start_new_session=True,  # Ctrl+C is for this process, which then ends its workers
+        )
+
+
+@contextmanager
+def head_start(sandbox: Sandbox, workers: int) -> Iterator[None]:
+    """Start some workers now, and afterwards end those that nobody took."""
+    sandbox.spares.extend(Enclosure(sandbox) for _ in range(workers))
+    try:
+        yield
+    finally:
+        while sandbox.spares:
+            (spare := sandbox.spares.pop()).process.terminate()
+            spare.process.communicate()
+            shutil.rmtree(spare.root, ignore_errors=True)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def environment(folder: Path) -> dict[str, str]:
