@@ -66,6 +66,7 @@ def test_a_trivial_answer_earns_no_part(exercise):
 
 
 @every_exercise
+@pytest.mark.slow
 def test_each_known_mistake_fails_and_is_named_first_or_second(exercise):
     for wrong in with_own_mistakes(exercise):
         report = evaluate(exercise.name, wrong.answer.piece)

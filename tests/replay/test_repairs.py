@@ -97,6 +97,7 @@ def test_a_line_that_cannot_run_here_costs_no_points(grade, line):
     assert failing(grade(masks(f"{line}\n{RIGHT}"))) == []
 
 
+@pytest.mark.slow
 def test_training_costs_time_and_no_points(grade):
     loop = "x = torch.ones(50, 50)\nwhile True: x @ x\nBLOCKED = -math.inf"
     result = grade(insert(using("BLOCKED"), loop, before="causal_mask"))
@@ -137,6 +138,7 @@ def test_a_pool_of_processes(grade):
     assert failing(grade(insert(using("V"), pool, after="setup"))) == []
 
 
+@pytest.mark.slow
 def test_sleeping_is_not_computing(grade):
     naps = starting_with("causal_mask", "time.sleep(NAPS.pop() if NAPS else 0)")
     assert failing(grade(masks(f"import time\nNAPS = [4]\n{naps}"))) == []
