@@ -77,13 +77,16 @@ def sentences_stay_apart(case: Case) -> Rule:
 
 
 def sums_to_one(
-    case: Case, says: str = "The weights of a row do not sum to one.", dim: int = -1
+    case: Case,
+    says: str = "The weights of a row do not sum to one.",
+    dim: int = -1,
+    tolerance: float = 1e-4,
 ) -> Rule:
     """The result, or the weights in an `(output, weights)` pair, must sum to one along `dim`."""
 
     def holds(trial: Trial) -> bool:
         result = trial()
         weights = result[1] if isinstance(result, tuple | list) else result
-        return (weights.sum(dim) - 1).abs().max() < 1e-3
+        return (weights.sum(dim) - 1).abs().max() < tolerance
 
     return Rule(says, case, holds)

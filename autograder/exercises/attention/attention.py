@@ -46,7 +46,7 @@ exercise = Exercise(
             ),
             Case("a batch", **common.drawn(batch=2, query=3, key=4, d_k=5, d_v=6)),
             unmasked,
-            rules.sums_to_one(unmasked),
+            rules.sums_to_one(unmasked, tolerance=1e-3),
             rules.Rule(
                 "The output is not the mean of the values, by the weights that you return.",
                 unmasked,

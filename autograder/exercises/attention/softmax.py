@@ -39,7 +39,9 @@ exercise = Exercise(
             Case("down the columns", x=floats(row=3, column=4), dim=0),
             Case("four axes", x=floats(batch=2, heads=3, query=4, key=5), dim=-1),
             middle_axis,
-            rules.sums_to_one(middle_axis, "Along `dim`, the weights do not sum to one.", dim=1),
+            rules.sums_to_one(
+                middle_axis, "Along `dim`, the weights do not sum to one.", dim=1, tolerance=1e-3
+            ),
             rules.Rule("A weight is negative.", middle_axis, lambda trial: not (trial() < 0).any()),
             rules.sentences_stay_apart(middle_axis),
             *rules.conventions(middle_axis),
