@@ -14,7 +14,7 @@ from autograder.checks.crash import Crash
 from autograder.checks.exercise import Check
 from autograder.checks.watch import NotAllowed
 from autograder.diagnosis import Explanation, diagnose_rule, diagnose_values
-from autograder.explanation import TOO_SLOW, describe_crash, explain
+from autograder.explanation import STOPPED_AFTER, describe_crash, explain
 from autograder.report import Block, Report, Text
 
 NEW_INPUTS = 20
@@ -54,8 +54,8 @@ def evaluate(
         except isolation.TooSlow as stop:
             crash = replace(Crash.of(stop), error="", shapes={})  # they may be a private case's
             where = describe_crash(crash, {}) if crash.function else []
-            report.blocks = [Text(TOO_SLOW.format(seconds)), *where]
-            report.error = "TooSlow"
+            report.blocks = [Text(STOPPED_AFTER.format(seconds)), *where]
+            report.error = type(stop).__name__
     if not report.passed and earlier and (used := earlier & linking.names_used(candidate)):
         report.blocks.append(Text(STOOD_IN.format(", ".join(f"`{n}`" for n in sorted(used)))))
     return report

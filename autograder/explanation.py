@@ -12,7 +12,7 @@ from autograder.report import Block, Code, SideBySide, Text
 
 MOST_VALUES = 30  # an input with more is shown by its shape
 MOST_ROWS, MOST_COLUMNS = 6, 8
-TOO_SLOW = "It was stopped after {:g} s of computing. Is there a loop that never ends?"
+STOPPED_AFTER = "It was stopped after {:g} s of computing. Is there a loop that never ends?"
 FAILS_IN_PRIVATE = "It fails on one of your instructor's own cases, which is not shown."
 
 

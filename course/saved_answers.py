@@ -9,11 +9,11 @@ import json
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
 import platformdirs
+import torch
 
 from autograder.grading import companions
 from autograder.grading.scheme import checker_version
@@ -98,7 +98,7 @@ def _prepare(
     plan, files = replace(plan_for(notebook, lesson), keep=keep), companions.around(path, notebook)
     code = companions.contents(file for file in files if file.name.endswith(".py"))
     others = [(file.path, file.size, file.saved) for file in files if file.path not in code]
-    versions = [checker_version(), version("torch"), sys.version]
+    versions = [checker_version(), torch.__version__, sys.version]
     key = _fingerprint([plan, code, others, versions])
     with contextlib.suppress(OSError, ValueError, TypeError):  # a lost cache only costs time
         old = Saved(**json.loads(_cache_file(path).read_bytes()))

@@ -57,8 +57,10 @@ def _mark(test: Test, verdict: Verdict, paper: Paper) -> Mark:
     if not verdict.passed:
         answer = paper.answers.get(test.exercise)
         mark.attempted = not answer.is_stub if answer and answer.cell else verdict.attempted
-        words = "It does not pass its check." if mark.attempted else NOT_ATTEMPTED
-        mark.blocks = verdict.blocks * mark.attempted or Verdict.saying(words).blocks
+        if mark.attempted:
+            mark.blocks = verdict.blocks or Verdict.saying("It does not pass its check.").blocks
+        else:
+            mark.blocks = Verdict.saying(NOT_ATTEMPTED).blocks
         mark.message = "\n".join(block["text"] for block in mark.blocks)
         mark.mistakes = verdict.mistakes
     return mark

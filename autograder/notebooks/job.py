@@ -12,7 +12,7 @@ from typing import IO, Any
 import psutil
 
 from autograder.checks.isolation import Stopwatch, patience
-from autograder.explanation import TOO_SLOW
+from autograder.explanation import STOPPED_AFTER
 from autograder.notebooks.plan import BRIEF, Plan, Turn
 from autograder.notebooks.settings import Limits
 
@@ -63,7 +63,7 @@ class Job:
         computing = BRIEF if is_brief else self.limits.seconds
         waiting = BRIEF if is_brief else patience(computing)
         if self._used.computing > 1.25 * computing + 1 or self.seconds_left < 0:
-            return TOO_SLOW.format(computing)
+            return STOPPED_AFTER.format(computing)
         is_asleep = self._used.waiting > waiting + 1
         return f"It was stopped after {waiting:g} s of sleeping or waiting." if is_asleep else ""
 

@@ -1,6 +1,5 @@
 """Judging one test cell on what the notebook's names hold at that moment."""
 
-import contextlib
 from numbers import Real
 from typing import Any
 
@@ -8,10 +7,10 @@ import torch
 
 from autograder import CheckFailed, Report, check, evaluate
 from autograder.checks.isolation import TooSlow
-from autograder.explanation import TOO_SLOW
+from autograder.explanation import STOPPED_AFTER
 from autograder.notebooks.plan import Test
 from autograder.notebooks.shell import Shell, error_of, last_line
-from autograder.notebooks.verdicts import Verdict
+from autograder.notebooks.verdicts import TOO_SLOW, Verdict
 from autograder.report import Block, Code, Text
 
 
@@ -26,13 +25,14 @@ def judge(test: Test, shell: Shell, seconds: float) -> Verdict:
 
 
 def _run_code(test: Test, shell: Shell, seconds: float) -> Verdict:
-    with _bound(shell.user_ns, "check", check):
-        result = shell.run(test.code, seconds)
+    theirs, shell.user_ns["check"] = shell.user_ns.get("check", check), check
+    result = shell.run(test.code, seconds)
+    shell.user_ns["check"] = theirs
     error, value = error_of(result), result.result
     if isinstance(error, CheckFailed):
         return _from_report(error.report)
     if isinstance(error, TooSlow):
-        return Verdict.saying(TOO_SLOW.format(seconds), error="TooSlow")
+        return Verdict.saying(STOPPED_AFTER.format(seconds), error=TOO_SLOW)
     if error:
         words = f"The test cell failed. {last_line(error)}"
         return Verdict.saying(words, error=type(error).__name__)
@@ -43,13 +43,6 @@ def _run_code(test: Test, shell: Shell, seconds: float) -> Verdict:
     # As in nbgrader, a cell that ends with a number gives that many points. False gives none.
     share = float(value) / test.points if float(value) > 0 < test.points else 0
     return Verdict.saying(f"The test cell ended with {value}.", share=share)
-
-
-def _bound(scope: dict[str, Any], name: str, value: Any) -> contextlib.ExitStack:
-    stack = contextlib.ExitStack()
-    stack.callback(scope.update, {name: scope.get(name, value)})
-    scope[name] = value
-    return stack
 
 
 def _from_report(report: Report) -> Verdict:

@@ -4,6 +4,7 @@ import os
 import sys
 from dataclasses import dataclass, field
 
+from autograder.checks.isolation import TIME_LIMIT
 from autograder.notebooks.plan import Plan
 
 JOB, EVENTS, HOME = "job", "events", "home"  # in the folder of one job
@@ -13,7 +14,7 @@ JOB, EVENTS, HOME = "job", "events", "home"  # in the folder of one job
 class Limits:
     """For one notebook. A right answer needs about a hundredth of the time."""
 
-    seconds: float = 20  # of CPU time, for each cell
+    seconds: float = TIME_LIMIT  # of CPU time, for each cell
     memory: int = 2_000  # MB, beyond what Python and torch take
     processes: int = 16
     scratch: int = 200  # MB of files

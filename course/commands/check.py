@@ -44,6 +44,7 @@ def _show_feedback(path: Path) -> bool:
     from autograder.grading.pages import feedback_lines
     from autograder.notebooks import UnreadableNotebook, read_notebook, recognise
     from course import material
+    from decoder_course.sandbox import NONE
 
     typer.secho(str(path), bold=True)
     try:
@@ -62,7 +63,7 @@ def _show_feedback(path: Path) -> bool:
     modules = (file.name for file in around(path, notebook) if file.name.endswith(".py"))
     if used := [name for name in modules if name.removesuffix(".py") in named]:
         typer.echo(f"Hand in these files too, beside the notebook: {', '.join(used)}.")
-    if result.isolation == "none":
+    if result.isolation == NONE:
         typer.echo("There is no sandbox on this computer, so check only notebooks that you trust.")
     typer.echo()
     return not result.cause
