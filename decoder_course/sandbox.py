@@ -6,12 +6,13 @@ This does not import torch, so `grade` can start its workers before it loads tor
 import json
 import os
 import shutil
+import signal
 import site
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -126,6 +127,24 @@ class Enclosure:
             start_new_session=True,  # Ctrl+C is for this process, which then ends its workers
         )
 
+    def kill(self) -> None:
+        """Kill the whole group. Bubblewrap's child would wait for ever for a parent killed alone."""
+        if self.process.poll() is None:
+            with suppress(ProcessLookupError, PermissionError, psutil.Error):  # it has just ended
+                if sys.platform == "win32":
+                    self.process.kill()
+                else:
+                    os.killpg(self.process.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        self.kill()
+        self.process.wait()
+        for file in (self.process.stdin, self.process.stdout, self.errors):
+            with suppress(OSError):
+                file.close()
+        with suppress(RecursionError):
+            shutil.rmtree(self.root, ignore_errors=True)
+
 
 @contextmanager
 def head_start(sandbox: Sandbox, workers: int) -> Iterator[None]:
@@ -135,9 +154,7 @@ def head_start(sandbox: Sandbox, workers: int) -> Iterator[None]:
         yield
     finally:
         while sandbox.spares:
-            (spare := sandbox.spares.pop()).process.terminate()
-            spare.process.communicate()
-            shutil.rmtree(spare.root, ignore_errors=True)
+            sandbox.spares.pop().close()
 
 
 def cores() -> int:

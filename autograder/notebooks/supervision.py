@@ -29,7 +29,7 @@ class Supervisor:
     """One worker, in its sandbox. It can take another job for as long as it `is_fit`."""
 
     def __init__(self, settings: Settings, worker: Enclosure) -> None:
-        self.settings, self.is_fit = settings, True
+        self.settings, self.worker, self.is_fit = settings, worker, True
         self.root, self.errors, self.process = worker.root, worker.errors, worker.process
         self.prepared: set[str] = set()
         self.reader = ThreadPoolExecutor(1)
@@ -82,11 +82,8 @@ class Supervisor:
             self.process.stdin.close()  # an idle worker then ends by itself
             self.process.wait(0.5)
         self._kill()
-        self.process.wait()
         self.reader.shutdown()
-        self.process.stdout.close()
-        with contextlib.suppress(RecursionError):
-            shutil.rmtree(self.root, ignore_errors=True)
+        self.worker.close()
 
     def _broken_limit(self, job: Job) -> str:
         family, memory = self._family(), 0
@@ -138,6 +135,8 @@ class Supervisor:
 
     def _kill(self, spared: Sequence[psutil.Process] = ()) -> None:
         """Children go first, so that any which they start meanwhile are still in the family."""
-        for process in reversed([p for p in self._family() if p not in spared]):
+        for process in reversed([p for p in self._family()[1:] if p not in spared]):
             with contextlib.suppress(psutil.Error):
                 process.send_signal(KILL)
+        if not spared:
+            self.worker.kill()

@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import sys
+import time
 import uuid
 
 import psutil
@@ -108,6 +109,17 @@ def test_the_sandbox(tmp_path, monkeypatch, each_sandbox):
     assert not (tmp_path / "new").exists() and not left_running(label)
     assert summary.remarks == [] and {r.isolation for r in results.values()} == {each_sandbox}
     assert (elsewhere / "file").read_bytes() == b"x" and (elsewhere / "file").stat().st_mode & 0o400
+
+
+def test_a_worker_that_is_ended_as_it_starts_leaves_nothing(monkeypatch, each_sandbox):
+    label, walls = uuid.uuid4().hex, Sandbox.best()
+    monkeypatch.setattr(sandbox, "RUN_A_WORKER", f"input({label!r})")
+    for step in range(100):
+        with sandbox.head_start(walls, 1):
+            time.sleep(step / 20_000)
+    left = [p for p in psutil.process_iter(["cmdline"]) if label in str(p.info["cmdline"])]
+    alive = psutil.wait_procs(left, timeout=20)[1]
+    assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
 
 
 def test_with_no_sandbox_nothing_is_graded_until_that_is_asked_for(tmp_path, monkeypatch):
