@@ -128,7 +128,7 @@ class Enclosure:
         )
 
     def kill(self) -> None:
-        """Kill the whole group. Bubblewrap's child would wait for ever for a parent killed alone."""
+        """Kill the whole group: bubblewrap's child waits for ever for a parent killed alone."""
         if self.process.poll() is None:
             with suppress(ProcessLookupError, PermissionError, psutil.Error):  # it has just ended
                 if sys.platform == "win32":
