@@ -5,8 +5,23 @@ hint("causal_mask")                            # a nudge, the approach, nearly t
 report = evaluate("causal_mask", causal_mask)  # the same verdict, as an object
 """
 
-from autograder.evaluation import evaluate
-from autograder.interactive import CheckFailed, check, hint
-from autograder.report import Report
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from autograder.evaluation import evaluate
+    from autograder.interactive import CheckFailed, check, hint
+    from autograder.report import Report
 
 __all__ = ["CheckFailed", "Report", "check", "evaluate", "hint"]
+
+
+def __getattr__(name: str) -> Any:
+    """These names load torch, which reading a notebook or a result can do without."""
+    if name not in __all__:
+        raise AttributeError(f"module 'autograder' has no attribute {name!r}")
+    from autograder.evaluation import evaluate
+    from autograder.interactive import CheckFailed, check, hint
+    from autograder.report import Report
+
+    globals().update(zip(__all__, (CheckFailed, Report, check, evaluate, hint), strict=True))
+    return globals()[name]

@@ -15,9 +15,8 @@ from autograder import catalogue
 from autograder.checks import Case, Exercise
 from autograder.checks.exercise import Check
 from autograder.checks.isolation import clean_state
+from autograder.roots import private_files
 from autograder.wrong_answers import with_inherited_mistakes, with_own_mistakes
-
-FOLDER = "private"
 
 _shown: set[Case] = set()
 
@@ -52,11 +51,6 @@ def without_private_cases(exercise: Exercise) -> Exercise:
     checks = {part: list(filter(is_public, items)) for part, items in exercise.checks.items()}
     is_same = all(len(checks[part]) == len(exercise.checks[part]) for part in checks)
     return exercise if is_same else replace(exercise, checks=checks)
-
-
-def private_files(root: Path) -> list[Path]:
-    """The private files of a course root, in the order in which they are loaded."""
-    return sorted(path for path in Path(root, FOLDER).glob("*.py") if path.name[0] != ".")
 
 
 def load_private(root: Path) -> None:

@@ -1,9 +1,11 @@
 """A student's progress across the course, and what to do next."""
 
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
 from autograder.catalogue import exercises
+from autograder.grading import Result
 from course import material
 from course.saved_answers import NO_NOTEBOOK, NOT_ATTEMPTED, PASSED, saved_answers
 from course.workspace import find_notebook
@@ -54,3 +56,24 @@ def _next_step(name: str, verdict: str, folder: Path) -> str:
     if verdict == NOT_ATTEMPTED:
         return f"Next: write {name} in {shown}."
     return f'Next: fix {name}. To see what is wrong: decoder-course check "{shown}"'
+
+
+def feedback_lines(result: Result) -> Iterator[str]:
+    """What the grader's feedback page would say of one notebook."""
+    if result.cause:
+        yield f"Could not be graded. {result.cause}"
+        return
+    yield f"{result.lesson}: {result.score:g} of {result.max_score:g} points"
+    for marks in result.by_exercise.values():
+        for before, mark in zip([None, *marks], marks, strict=False):
+            sign = "✓" if mark.passed else "✗" if mark.attempted else "○"
+            yield f"{sign} {mark.grade_id}: {mark.score:g} of {mark.max_points:g}"
+            if mark.message and (before is None or before.message != mark.message):
+                yield textwrap.indent(mark.message, "    ")
+            if mark.remark and (before is None or before.remark != mark.remark):
+                yield f"    {mark.remark}"
+    for question in result.written:
+        state = "for a person to mark" if question.points is None else "not answered"
+        yield f"{'✎' if question.text else '○'} {question.grade_id}: {state}"
+    yield from (f"Note: {note}" for note in result.notes)
+    yield from (f"Flagged for your instructor: {flag}" for flag in result.flags)

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import re
 import shutil
 from collections import defaultdict
 from contextlib import suppress
@@ -15,11 +14,10 @@ from nbgrader.utils import compute_checksum
 
 from autograder.notebooks import Cell, Notebook, extract, read_notebook
 from autograder.notebooks.damage import copies
-from autograder.notebooks.format import KEY, digest
+from autograder.notebooks.format import BUILT_ID, KEY, is_as_built
 from course import material
 from decoder_course.files import write_whole
 
-BUILT_ID = re.compile(r"(?:text|demo)-(?P<digest>[0-9a-f]{10})(?:-\d+)?")
 LESSONS_METADATA = (KEY, "nbgrader", "deletable", "editable")
 
 
@@ -106,8 +104,7 @@ def _is_untouched(cell: Cell, stored: dict[str, Any]) -> bool:
     with suppress(AttributeError, KeyError, TypeError, ValueError):  # its metadata is lost
         node = nbformat.from_dict({**stored, "cell_type": cell.kind, "source": cell.source})
         return node.metadata.nbgrader.checksum == compute_checksum(node)
-    built = BUILT_ID.fullmatch(cell.id)
-    return built is not None and built["digest"] == digest(cell.source)
+    return is_as_built(cell.id, cell.source)
 
 
 def _own_cell(cell: Cell, stored: dict[str, Any]) -> nbformat.NotebookNode:

@@ -1,36 +1,15 @@
-"""Grading: one notebook, or a whole class. docs/grading.md is the reference.
+"""The automatic result for one student's files. course.term knows whose they are.
 
-uploads, intake      whose files are whose
-scheme, papers       what is tested, and which of a student's notebooks is read
-companions           the other files that it runs among
+uploads, companions  the files in a folder or an archive, and those that a notebook runs among
+scheme               what a lesson tests and asks, and for how many points
+papers, written      which notebook is read, and where its written answers are
 marking              it is replayed (autograder.notebooks), and verdicts become marks
-store, gradebook     results are kept, in the output folder and in nbgrader's course root
-summary, pages       grades.csv, the feedback pages and the class report
-batch                all of the above, in order
+results              what is found, and how it is stored
+
+Only `marking` loads torch.
 """
 
-from autograder.grading.batch import Progress, grade_class, grade_notebook
-from autograder.grading.results import (
-    GRADED,
-    NOT_GRADED,
-    GradingError,
-    Mark,
-    Result,
-    Written,
-    read_results,
-)
-from autograder.notebooks.settings import Limits
+from autograder.errors import GradingError
+from autograder.grading.results import GRADED, NOT_GRADED, Mark, Result, Written, read_results
 
-__all__ = [
-    "GRADED",
-    "NOT_GRADED",
-    "GradingError",
-    "Limits",
-    "Mark",
-    "Progress",
-    "Result",
-    "Written",
-    "grade_class",
-    "grade_notebook",
-    "read_results",
-]
+__all__ = ["GRADED", "NOT_GRADED", "GradingError", "Mark", "Result", "Written", "read_results"]

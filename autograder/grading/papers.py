@@ -1,16 +1,14 @@
 """Choosing a student's notebook from their files, and reading it. None of their code runs here."""
 
-import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from autograder.grading import companions
-from autograder.grading.intake import MOST_READ, HandIn, is_notebook
-from autograder.grading.results import GradingError, Result, Written
+from autograder.grading.results import Result, Written, answer_digest
 from autograder.grading.scheme import Scheme
-from autograder.grading.uploads import Upload, in_zip
+from autograder.grading.uploads import ARCHIVE, Upload
+from autograder.grading.written import find_answer
 from autograder.notebooks import (
-    Cell,
     Notebook,
     Submission,
     UnreadableNotebook,
@@ -19,10 +17,11 @@ from autograder.notebooks import (
     recognise,
 )
 from autograder.notebooks.damage import copies
-from autograder.notebooks.extraction import UNANSWERED, AnswerCell
+from autograder.notebooks.extraction import AnswerCell
 
-MOST_UNPACKED = 10**9  # bytes, in a zip of one student's
+MOST_READ = 200  # of one student's files; a whole clone, with their own folder in it, has about 80
 MOST_NOTES = 30
+UNTOUCHED = "The notebook is as it was handed out: it has no work in it. Was it saved?"
 
 
 @dataclass
@@ -34,6 +33,7 @@ class Paper:
     answers: dict[str, AnswerCell] = field(default_factory=dict)
     files: dict[tuple[str, ...], bytes] = field(default_factory=dict)  # the others, by path
     folder: tuple[str, ...] = ()  # the notebook's own, among those paths
+    enclosures: dict[str, bytes] = field(default_factory=dict)  # see `Written.enclosures`
 
 
 @dataclass
@@ -41,35 +41,49 @@ class _Copy:
     """One of a student's files that is a notebook of this lesson."""
 
     upload: Upload
-    handed_in_as: Upload  # itself, or the zip that holds it
     notebook: Notebook
     submission: Submission
 
+    @property
+    def attempted(self) -> int:
+        return sum(bool(a.cell) and not a.is_stub for a in self.submission.answers.values())
 
-def read_paper(hand_in: HandIn, scheme: Scheme) -> Paper:
+
+class _OtherNotebook(UnreadableNotebook):
+    """A sound notebook, but not of this lesson."""
+
+
+def read_paper(
+    student: str, uploads: Sequence[Upload], scheme: Scheme, other_lessons: Sequence[Notebook]
+) -> Paper:
     """Of several copies, the one with the most answers attempted is graded, and then the newest."""
-    result = Result(
-        hand_in.student, scheme.name, scheme.max_score, hand_in.name, hand_in.lms, hand_in.lms_id
-    )
+    result = Result(student, scheme.name, scheme.max_score)
 
     def rank(copy: _Copy) -> tuple[object, ...]:
-        answers = copy.submission.answers.values()
-        attempted = sum(bool(answer.cell) and not answer.is_stub for answer in answers)
-        return attempted, hand_in.order.get(copy.handed_in_as, 0), copy.upload.saved
+        is_own = not _is_the_solution(copy, scheme)
+        return is_own, copy.attempted, copy.upload.number, copy.upload.saved
 
     best, usable, causes = None, [], {}
-    for upload, copy in _read_each(hand_in, scheme):
-        if isinstance(copy, UnreadableNotebook):
-            causes[upload] = copy
+    likeliest = sorted(
+        uploads, key=lambda u: (not u.is_notebook, scheme.name not in u.name, u.path)
+    )
+    likeliest = list({str(u): u for u in reversed(likeliest) if u.name}.values())[::-1]
+    for upload in likeliest[:MOST_READ]:
+        try:
+            copy = _read(upload, scheme, other_lessons)
+        except UnreadableNotebook as error:
+            causes[upload] = type(error)(str(error))  # without the frames, which hold the file
         else:
             usable.append(str(upload))
             best = copy if best is None else max(best, copy, key=rank)
+    if unread := sum(upload.is_notebook for upload in likeliest[MOST_READ:]):
+        result.flags.append(f"Only {MOST_READ} notebooks were read, and {unread} were not.")
     if best is None:
-        result.late, result.cause = bool(hand_in.late), _cause(causes, scheme)
+        result.cause = _cause(causes, scheme)
+        result.is_absent = not unread and not any(_may_be_it(*c, scheme) for c in causes.items())
         return Paper(result)
 
-    submission = best.submission
-    result.file, result.late = str(best.upload), best.handed_in_as in hand_in.late
+    result.file = str(best.upload)
     if len(usable) > 1:
         result.notes.append(
             f"There are {len(usable)} notebooks of this lesson: {', '.join(usable)}. "
@@ -77,70 +91,92 @@ def read_paper(hand_in: HandIn, scheme: Scheme) -> Paper:
         )
     elif not best.upload.name.endswith(scheme.source.name) and len(best.upload.path) > 1:
         result.notes.append(f"{best.upload.name} was recognised as {scheme.name} by its content.")
-    result.notes += at_most(submission.notes)
-    result.flags += at_most(submission.flags)
+    result.notes += at_most(best.submission.notes)
+    result.flags += at_most(best.submission.flags)
     for upload, cause in causes.items():
-        if is_notebook(upload):
-            kind = result.notes if isinstance(cause, _OtherNotebook) else result.flags
-            kind.append(f"{upload} was handed in too, and was not graded. {cause}")
-    result.written = [_written(cell, best, result) for cell in scheme.written]
-    folder = best.upload.path[:-1]
-    given = {(*folder, *path): data for path, data in scheme.files.items()}
-    files = companions.contents(_beside(best, hand_in)) | given
-    return Paper(result, best.notebook, submission.answers, files, folder)
+        if upload.is_notebook and not isinstance(cause, _OtherNotebook):
+            result.flags.append(f"{upload} was handed in too, and was not graded. {cause}")
+    return _paper(result, best, uploads, scheme)
 
 
-def _beside(copy: _Copy, hand_in: HandIn) -> list[Upload]:
-    uploads = [u for u in hand_in.as_named_by_the_student() if u.open is not copy.handed_in_as.open]
-    if copy.upload is not copy.handed_in_as:  # files that came beside its zip join those in it
-        uploads = [replace(u, path=(*copy.upload.path[:-1], u.name)) for u in uploads]
-        uploads += _unzipped(copy.handed_in_as)
-    return companions.chosen({upload.path: upload for upload in uploads}.values())
+def shown_answers(notebook: Notebook, lesson: Notebook) -> dict[str, int]:
+    """The number of the cell that holds each exercise's answer, or 0."""
+    found = extract(notebook, lesson).answers
+    return {
+        cell.grade_id: found[cell.grade_id].cell
+        or max((own.number for own in copies(cell, notebook)), default=0)
+        for cell in lesson.with_role("answer")
+    }
 
 
-class _OtherNotebook(UnreadableNotebook):
-    """A sound notebook, but not of this lesson."""
+def at_most(remarks: Sequence[str]) -> list[str]:
+    more = [f"There are {len(remarks) - MOST_NOTES} more."] if len(remarks) > MOST_NOTES else []
+    return [*remarks[:MOST_NOTES], *more]
 
 
-def _read_each(
-    hand_in: HandIn, scheme: Scheme
-) -> Iterator[tuple[Upload, _Copy | UnreadableNotebook]]:
-    for outer in hand_in.likeliest():
-        try:
-            uploads = _notebooks_in(outer) if outer.name.lower().endswith(".zip") else [outer]
-        except UnreadableNotebook as error:
-            yield outer, error.with_traceback(None)
-            continue
-        for upload in uploads:
-            try:
-                notebook = parse_notebook(upload.read())
-                yield upload, _Copy(upload, outer, notebook, _extract(notebook, scheme))
-            except UnreadableNotebook as error:
-                yield upload, type(error)(str(error))  # without the frames, which hold the file
-
-
-def _unzipped(upload: Upload) -> list[Upload]:
+def _read(upload: Upload, scheme: Scheme, other_lessons: Sequence[Notebook]) -> _Copy:
+    notebook = parse_notebook(upload.read())
     try:
-        inner = in_zip(io.BytesIO(upload.read()), MOST_UNPACKED)
-    except GradingError as error:
-        raise UnreadableNotebook(f"The zip archive was refused. {error}") from error
-    return [replace(u, path=upload.path + u.path) for u in inner]
-
-
-def _notebooks_in(archive: Upload) -> list[Upload]:
-    if not (notebooks := list(filter(is_notebook, _unzipped(archive)))):
-        raise UnreadableNotebook("The zip archive holds no notebook.")
-    return notebooks[:MOST_READ]
-
-
-def _extract(notebook: Notebook, scheme: Scheme) -> Submission:
-    try:
-        lesson = recognise(notebook, scheme.lessons)
+        lesson = recognise(notebook, [scheme.lesson, *other_lessons])
     except UnreadableNotebook as error:
         raise _OtherNotebook(str(error)) from error
     if lesson is not scheme.lesson:
         raise _OtherNotebook(f"The notebook is of another lesson, {lesson.lesson}.")
-    return extract(notebook, lesson)
+    return _Copy(upload, notebook, extract(notebook, lesson))
+
+
+def _paper(result: Result, copy: _Copy, uploads: Sequence[Upload], scheme: Scheme) -> Paper:
+    notebook, folder = copy.notebook, copy.upload.path[:-1]
+    others = _beside(copy.upload, uploads)
+    given = {(*folder, *path): data for path, data in scheme.files.items()}
+    paper = Paper(result, notebook, copy.submission.answers, folder=folder)
+    paper.files = companions.contents(others) | given
+    for name, number in shown_answers(notebook, scheme.lesson).items():
+        result.answers[name] = answer_digest(notebook.cells[number - 1].source if number else "")
+    documents = {path: data for path, data in paper.files.items() if path not in given}
+    for cell in scheme.written:
+        text, enclosures = find_answer(cell, notebook, scheme.lesson, documents)
+        paper.enclosures |= enclosures
+        points = None if text or cell.is_task else 0
+        result.written.append(Written(cell.grade_id, text, cell.points, points, [*enclosures]))
+        if copy.submission.written[cell.grade_id] == cell.source.strip() and not cell.is_task:
+            result.flags.append(
+                f"The answer to {cell.grade_id} is the model answer, word for word."
+            )
+    are_stubs = all(answer.is_stub for answer in copy.submission.answers.values())
+    if are_stubs and all(question.points == 0 for question in result.written):
+        result.flags.append(UNTOUCHED)
+    return paper
+
+
+def _is_the_solution(copy: _Copy, scheme: Scheme) -> bool:
+    """The course's own, as in a zip of the whole clone."""
+    texts = copy.submission.written
+    has_the_words = any(texts[cell.grade_id] == cell.source.strip() for cell in scheme.written)
+    folders = {"solutions", "source"}.intersection(copy.upload.path)
+    return bool(folders) and (has_the_words or copy.notebook.code == scheme.lesson.code)
+
+
+def _beside(notebook: Upload, uploads: Sequence[Upload]) -> list[Upload]:
+    """A student's other files. Those that came beside the notebook's archive join those in it."""
+    depth = next((n for n, name in enumerate(notebook.path, 1) if ARCHIVE.search(name)), 0)
+    found = {}
+    for upload in sorted(
+        uploads, key=lambda u: (u.path[:depth] == notebook.path[:depth], u.number)
+    ):
+        if upload.path[:depth] != notebook.path[:depth]:
+            upload = replace(upload, path=(*notebook.path[:-1], upload.name))
+        if upload.path != notebook.path:
+            found[upload.path] = upload
+    return companions.chosen(found.values())
+
+
+def _may_be_it(upload: Upload, cause: UnreadableNotebook, scheme: Scheme) -> bool:
+    """Whether a file that could not be graded may have been meant as this lesson's notebook."""
+    if isinstance(cause, _OtherNotebook):
+        return False
+    is_named = scheme.name.casefold() in upload.name.casefold()
+    return is_named or upload.is_notebook or bool(ARCHIVE.search(upload.name))
 
 
 def _cause(causes: dict[Upload, UnreadableNotebook], scheme: Scheme) -> str:
@@ -148,26 +184,5 @@ def _cause(causes: dict[Upload, UnreadableNotebook], scheme: Scheme) -> str:
         return f"No file was handed in for {scheme.name}."
     if len(causes) == 1:
         return str(*causes.values())
-    return " ".join(f"{upload.name}: {cause}" for upload, cause in list(causes.items())[:5])
-
-
-def _written(question: Cell, copy: _Copy, result: Result) -> Written:
-    """A blank answer earns 0 by itself. One whose cell is lost may be elsewhere, so it waits."""
-    text = copy.submission.written[question.grade_id]
-    if text.strip() == question.source.strip() and not question.is_task:
-        result.flags.append(
-            f"The answer to {question.grade_id} is the model answer, word for word."
-        )
-    is_blank = not text and (
-        bool(copies(question, copy.notebook))
-        or any(cell.source.strip() == UNANSWERED for cell in copy.notebook.cells)
-    )
-    if not text and not is_blank and not question.is_task:
-        result.notes.append(f"The cell for the written answer {question.grade_id} is missing.")
-    points = 0 if is_blank and not question.is_task else None
-    return Written(question.grade_id, "" if question.is_task else text, question.points, points)
-
-
-def at_most(remarks: Sequence[str]) -> list[str]:
-    more = [f"There are {len(remarks) - MOST_NOTES} more."] if len(remarks) > MOST_NOTES else []
-    return [*remarks[:MOST_NOTES], *more]
+    ordered = sorted(causes.items(), key=lambda item: not _may_be_it(*item, scheme))
+    return " ".join(f"{upload.name}: {cause}" for upload, cause in ordered[:5])

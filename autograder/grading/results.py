@@ -1,17 +1,18 @@
-"""One student's result, and how it is stored: as `DIR/results/STUDENT.json`."""
+"""One student's result for one lesson, and how it is stored: as JSON, under `DIR/results`."""
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from autograder.errors import GradingError
+from autograder.notebooks.extraction import UNANSWERED
 from autograder.notebooks.format import digest
-from decoder_course.files import write_whole
 
-FORMAT = 2  # format 1 lacks `isolation` and `stood_in`, and is read with those empty
+FORMAT = 2  # format 1 lacks some fields, and is read with those empty
 
 GRADED = "graded"
 NOT_GRADED = "could not grade"
@@ -34,6 +35,7 @@ class Mark:
     blocks: list[dict[str, Any]] = field(default_factory=list)  # the message, for a page
     manual_points: float | None = None  # from the gradebook; they count in place of `points`
     stood_in: list[str] = field(default_factory=list)  # failed answers that the reference replaced
+    diagnosis: str = ""  # what the likeliest mistake is
 
     @property
     def score(self) -> float:
@@ -60,6 +62,8 @@ class Written:
     text: str
     max_points: float
     points: float | None = None
+    enclosures: list[str] = field(default_factory=list)  # the pictures and files that `text` names
+    missed: list[str] = field(default_factory=list)  # items of the rubric
 
 
 @dataclass
@@ -84,6 +88,8 @@ class Result:
     fingerprint: str = ""  # of the student's files
     graded_by: str = ""  # a fingerprint of the lesson, the checks and the limits
     isolation: str = ""  # where its code ran: "bubblewrap", "Landlock", "sandbox-exec" or "none"
+    is_absent: bool = False  # no file is, or may have been meant as, this lesson's notebook
+    answers: dict[str, str] = field(default_factory=dict)  # an `answer_digest` for each exercise
 
     def __post_init__(self) -> None:
         self.name = self.name or self.student
@@ -101,14 +107,27 @@ class Result:
         return round(max(0, sum(points) + self.adjustment), 6)
 
     @property
+    def by_exercise(self) -> dict[str, list[Mark]]:
+        found: dict[str, list[Mark]] = {}
+        for mark in self.marks:
+            found.setdefault(mark.exercise, []).append(mark)
+        return found
+
+    @property
     def awaiting(self) -> float:
         """The points that a person has yet to give or withhold."""
         return sum(question.max_points for question in self.written if question.points is None)
 
 
+def answer_digest(text: str) -> str:
+    """A fingerprint of an answer, which spacing does not change."""
+    words = text.replace("\u200b", "").split()  # formgrader's copy has these, to keep it text
+    return digest("" if words == UNANSWERED.split() else " ".join(words))
+
+
 def read_results(folder: Path) -> list[Result]:
-    """Every result that `grade` left in its output folder, in order of student."""
-    results = sorted(each_result(folder), key=lambda result: result.student)
+    """Every result that `grade` left in its output folder, in order of student and lesson."""
+    results = sorted(each_result(folder), key=lambda result: (result.student, result.lesson))
     if not results:
         raise GradingError(f"There are no results in {folder}. Name the --out folder of `grade`.")
     return results
@@ -116,32 +135,29 @@ def read_results(folder: Path) -> list[Result]:
 
 def each_result(folder: Path) -> Iterator[Result]:
     """The same, one at a time."""
-    return map(read_result, sorted((folder / "results").glob("[!.]*.json")))
+    for path in sorted((folder / "results").rglob("[!.]*.json")):
+        yield from_json(path.read_bytes(), str(path))
 
 
-def read_result(path: Path) -> Result:
+def from_json(data: bytes, where: str) -> Result:
     try:
-        fields = json.loads(path.read_bytes())
+        fields = json.loads(data)
         if fields.pop("format") > FORMAT:
-            raise GradingError(f"{path} needs a later release of decoder-course.")
+            raise GradingError(f"{where} needs a later release of decoder-course.")
         fields["marks"] = [Mark(**mark) for mark in fields["marks"]]
         fields["written"] = [Written(**question) for question in fields["written"]]
         return Result(**fields)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise GradingError(f"{path} is damaged. Delete it, and run `grade` again.") from error
+        raise GradingError(f"{where} is damaged. Delete it, and run `grade` again.") from error
 
 
-def write_result(result: Result, folder: Path) -> None:
-    text = json.dumps({"format": FORMAT} | asdict(result), indent=1)
-    write_whole(result_path(result.student, folder), text)
-
-
-def result_path(student: str, folder: Path) -> Path:
-    return folder / "results" / f"{file_name(student)}.json"
+def to_json(result: Result) -> bytes:
+    return json.dumps({"format": FORMAT} | vars(result), default=vars).encode()
 
 
 def file_name(student: str) -> str:
     """The student's name, or as much of it as a file's name can hold, with a fingerprint."""
     if PLAIN_NAME.fullmatch(student):
         return student
-    return re.sub(r"[^\w-]+", "_", student)[:40] + f"-{digest(student)}"
+    kept = (c if c == "-" or unicodedata.category(c)[0] in "LMN" else "_" for c in student)
+    return re.sub("_+", "_", "".join(kept))[:40] + f"-{digest(student)}"

@@ -1,117 +1,81 @@
-"""The marking scheme: what a lesson's source notebook tests, and for how many points."""
+"""The marking scheme: what a lesson's source notebook tests and asks, and for how many points."""
 
 import hashlib
+import re
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from autograder.catalogue import exercises
+from autograder.errors import GradingError
 from autograder.grading import companions
-from autograder.grading.intake import is_notebook
-from autograder.grading.results import GradingError
 from autograder.grading.uploads import in_folder
-from autograder.notebooks import Cell, Notebook, UnreadableNotebook, read_notebook
-from autograder.notebooks.plan import Test, checked_by, is_hidden, plan_for, test_in
-from autograder.notebooks.replay import Replayer
-from autograder.notebooks.settings import HOME, Limits, Settings
-from autograder.private import (
-    FOLDER,
-    PrivateError,
-    load_private,
-    private_files,
-    without_private_cases,
-)
-from decoder_course import HOME as PACKAGES_HOME
-from decoder_course.sandbox import Sandbox
+from autograder.notebooks import Cell, UnreadableNotebook, read_notebook
+from autograder.notebooks.plan import test_in
+from autograder.roots import private_files
+from decoder_course import HOME
+
+RUBRIC = re.compile(r"(?ims)^[#*_ ]*Rubric\b[^\n]*\n\s*(^(?:[-*+]|\d+[.)]) .*)")
+BULLET = re.compile(r"(?m)^(?:[-*+]|\d+[.)]) ")
+
+
+@dataclass(frozen=True)
+class Question:
+    """A written question. The items of its rubric, if it has one, are worth equal shares."""
+
+    grade_id: str
+    asked: str
+    model_answer: str
+    rubric: tuple[str, ...]
 
 
 class Scheme:
-    """A lesson's source notebook, with the private checks of a course root if there is one."""
+    """A lesson's source notebook, with the private files of a course root if there is one."""
 
     def __init__(self, source: Path, course: Path | None = None) -> None:
-        self.name, self.source = source.stem, source
+        self.name, self.source, self.course = source.stem, source, course
         try:
             self.lesson = read_notebook(source)
-            if course:
-                load_private(course)
         except UnreadableNotebook as error:
             raise GradingError(f"Cannot read the lesson {source}. {error}") from error
-        except PrivateError as error:
-            raise GradingError(str(error)) from error
-        files = private_files(course) if course else []
-        self.private = {path.name: path.read_bytes() for path in files}
+        self.private = {p.name: p.read_bytes() for p in (private_files(course) if course else [])}
         given = companions.chosen(in_folder(source.parent)) if course else []
         #: As under nbgrader, what lies beside the source is put beside each student's notebook.
-        self.files = companions.contents(file for file in given if not is_notebook(file))
-        self.tests = [self._test(cell) for cell in self.lesson.with_role("test")]
+        self.files = companions.contents(file for file in given if not file.is_notebook)
+        self.answers = [cell.grade_id for cell in self.lesson.with_role("answer")]
+        self.tests = [test_in(cell, self.answers) for cell in self.lesson.with_role("test")]
         self.written = self.lesson.with_role("written")
-        self.max_score = sum(t.points for t in self.tests) + sum(c.points for c in self.written)
+        self.questions = {cell.grade_id: self._question(cell) for cell in self.written}
+        cells = self.lesson.with_role("test") + self.written
+        self.points = {cell.grade_id: cell.points for cell in cells}
+        self.max_score = sum(self.points.values())
         names = [cell.grade_id for cell in self.lesson.cells if cell.grade_id]
         if twice := sorted({name for name in names if names.count(name) > 1}):
             raise GradingError(f"{source} has more than one cell with the id {twice[0]}.")
-        if not self.tests and not self.written:
+        if not cells:
             raise GradingError(f"{source} has no test cell and no written question to grade.")
 
     @cached_property
-    def by_exercise(self) -> dict[str, list[Test]]:
-        names = dict.fromkeys(test.exercise for test in self.tests)
-        return {name: [test for test in self.tests if test.exercise == name] for name in names}
-
-    @cached_property
-    def lessons(self) -> list[Notebook]:
-        """This lesson, then an outline of each other one: enough to recognise its notebook."""
-        outlines: dict[str, list[Cell]] = {}
-        for name, exercise in exercises().items():
-            if exercise.lesson not in (self.name, self.lesson.lesson):
-                marked = {name: "answer"} | {f"{name}-{part}": "test" for part in exercise.parts}
-                cells = [Cell(0, "code", key, role=marked[key], grade_id=key) for key in marked]
-                outlines.setdefault(exercise.lesson, []).extend(cells)
-        return [self.lesson, *(Notebook(tuple(cells), name) for name, cells in outlines.items())]
-
-    @cached_property
-    def private_tests(self) -> list[Test]:
-        """Those whose marks may depend on something that students must not see."""
-
-        def is_private(test: Test) -> bool:
-            if test.code:
-                return is_hidden(test.code) or bool(self.private)
-            return without_private_cases(exercise := exercises()[test.exercise]) is not exercise
-
-        return list(filter(is_private, self.tests))
-
-    def fingerprint(self, *settings: object) -> str:
-        """It changes whenever a mark might: with the lesson, the checks or these settings."""
-        everything = repr([self.lesson, self.private, self.files, checker_version(), settings])
+    def fingerprint(self) -> str:
+        """It changes with the lesson, the files beside it and the private files."""
+        everything = repr([self.lesson, self.private, sorted(self.files.items())])
         return hashlib.sha256(everything.encode("utf-8", "replace")).hexdigest()
 
-    def replayer(self, limits: Limits, sandbox: Sandbox) -> Replayer:
-        """One that has rehearsed the solved lesson."""
-        rehearsal = plan_for(self.lesson, self.lesson, private=True)
-        files: dict[tuple[str, ...], bytes] = {
-            (FOLDER, name): data for name, data in self.private.items()
-        }
-        given = {(HOME, *path): data for path, data in self.files.items()}
-        return Replayer(Settings(rehearsal, limits), sandbox, {**files, **given})
-
-    def _test(self, cell: Cell) -> Test:
-        where = f"The test {cell.grade_id} in {self.source}"
-        name, part = checked_by(cell)
-        if name and (name not in exercises() or part not in (None, *exercises()[name].parts)):
-            raise GradingError(
-                f"{where} checks an exercise or part that is neither the course's nor declared "
-                "in the course root's private/ folder."
-            )
-        test = test_in(cell, [answer.grade_id for answer in self.lesson.with_role("answer")])
-        if test.code:
-            from IPython.core.inputtransformer2 import TransformerManager  # slow to import
-
-            if TransformerManager().check_complete(f"{test.code}\n\n")[0] != "complete":
-                raise GradingError(f"{where} cannot run: it has a syntax error.")
-        return test
+    def _question(self, cell: Cell) -> Question:
+        if cell.is_task:  # its own cell holds the question, and then nbgrader's mark scheme
+            asked, _, model = cell.source.partition("=== BEGIN MARK SCHEME ===")
+            model = model.partition("=== END MARK SCHEME ===")[0]
+        else:
+            above = self.lesson.cells[: cell.number - 1][-1:]
+            asked, model = "".join(c.source for c in above if c.kind == "markdown"), cell.source
+        listed = RUBRIC.search(model)
+        items = BULLET.split(listed[1])[1:] if listed else []
+        rubric = tuple(" ".join(re.split(r"\n\n|\n#", item)[0].split()) for item in items)
+        return Question(cell.grade_id, re.sub(r"\A#+ .*\n", "", asked).strip(), model, rubric)
 
 
 @cache
 def checker_version() -> str:
     """A fingerprint of the code that gives verdicts."""
-    folders = [PACKAGES_HOME / "autograder", PACKAGES_HOME / "reference"]
+    folders = [HOME / "autograder", HOME / "reference"]
     code = [path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py"))]
     return hashlib.sha256(b"".join(code)).hexdigest()

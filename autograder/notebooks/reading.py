@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,7 @@ class Cell:
     grade_id: str = ""
     points: float = 0
     is_task: bool = False  # nbgrader's kind of written question that has no cell for its answer
+    pictures: tuple[str, ...] = ()  # those pasted into it, as data URLs
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,15 @@ def _cell(number: int, cell: object) -> Cell:
         grade_id=_find(marks, str, "grade_id"),
         points=_find(marks, float, "points") or _find(marks, int, "points"),
         is_task=bool(marks.get("task")),
+        pictures=tuple(_pictures(_find(cell, dict, "attachments"))),
     )
+
+
+def _pictures(attachments: dict[str, Any]) -> Iterator[str]:
+    for name in attachments:
+        for kind, data in _find(attachments, dict, name).items():
+            lines = map(str, data if isinstance(data, list) else [data])
+            yield f"data:{kind};base64,{''.join(''.join(lines).split())}"
 
 
 def _nbgrader_role(marks: dict[str, Any]) -> str:

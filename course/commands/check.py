@@ -39,11 +39,12 @@ def _show_progress(given: Path | None) -> None:
 
 def _show_feedback(path: Path) -> bool:
     """Say what the grader would, and whether the notebook could be graded at all."""
-    from autograder.grading import GradingError, grade_notebook
+    from autograder.errors import GradingError
     from autograder.grading.companions import around
-    from autograder.grading.pages import feedback_lines
+    from autograder.grading.marking import grade_notebook
     from autograder.notebooks import UnreadableNotebook, read_notebook, recognise
     from course import material
+    from course.progress import feedback_lines
     from decoder_course.sandbox import NONE
 
     typer.secho(str(path), bold=True)

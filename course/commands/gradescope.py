@@ -43,8 +43,9 @@ def gradescope(
         there_are = f"There are: {', '.join(known)}" if known else "Is that your course root?"
         stop(f"There is no lesson {lesson!r} in {sources}. {there_are}")
 
-    from autograder.grading import GradingError, grade_notebook
-    from autograder.lms.gradescope.bundle import write_bundle
+    from autograder.errors import GradingError
+    from autograder.grading.marking import grade_notebook
+    from course.term.lms.gradescope.bundle import write_bundle
 
     try:
         model = grade_notebook(known[lesson], known[lesson], course=course)

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 from autograder import catalogue
 from autograder.grading import Mark, Result
-from autograder.lms.gradescope.report import results_json
+from course.term.lms.gradescope.report import results_json
 from course.cli import app
 from tests.support.notebooks import cell
 from tests.support.private import LESSON, SECRETS, course_root, expected_marks, student_notebook

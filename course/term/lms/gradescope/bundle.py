@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import IO
 
 import autograder
-from autograder.private import FOLDER
+from autograder.roots import FOLDER
 from decoder_course import PACKAGES
 
 FORMAT = 1

@@ -24,4 +24,4 @@ python="$root/venv/bin/python"
 
 packages=$("$python" -c "import sysconfig; print(sysconfig.get_path('purelib'))")
 echo "$root/source/package" >"$packages/decoder-course.pth"
-"$python" -P -c "import autograder.grading"
+"$python" -P -c "import autograder.grading.marking"

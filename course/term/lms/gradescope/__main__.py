@@ -1,11 +1,11 @@
-"""Grade the submission in Gradescope's folders: `python -m autograder.lms.gradescope ROOT`."""
+"""Grade the submission in Gradescope's folders: `python -m course.term.lms.gradescope ROOT`."""
 
 import json
 import sys
 from pathlib import Path
 
-from autograder.grading import grade_notebook
-from autograder.lms.gradescope.report import results_json
+from autograder.grading.marking import grade_notebook
+from course.term.lms.gradescope.report import results_json
 from decoder_course.files import write_whole
 
 
