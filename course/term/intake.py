@@ -1,170 +1,212 @@
-"""Whose files are whose: in folders, nbgrader's submitted/, and Canvas's and Moodle's downloads."""
+"""Which files of a download belong together. Whose they are is settled later, in `identity`."""
 
 import contextlib
-import hashlib
 import re
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from autograder.catalogue import exercises
-from autograder.grading import companions
-from autograder.grading.results import GradingError
-from autograder.grading.uploads import Upload, from_file, in_folder, in_zip
-from autograder.notebooks import UnreadableNotebook
+from autograder.errors import GradingError
+from autograder.grading.uploads import ARCHIVE, Upload, from_file, in_folder, in_zip
+from autograder.notebooks import Notebook, UnreadableNotebook, parse_notebook, recognise
+from course.term.lms.filenames import Origin, origins
+from course.term.roster import Roster, words
 
-MOST_READ = 50  # of one student's files, notebooks first
-
-MOODLE = re.compile(r"(?P<name>.*?)_(?P<id>\d+)_assignsubmission_[a-z]+(_.*)?")
-CANVAS_ANONYMOUS = re.compile(r"(?P<late>LATE_)?anon_(?P<id>[A-Za-z0-9]+)_(?P<rest>\d+_.+)")
-CANVAS = re.compile(
-    r"(?P<name>.*?)(?P<late>_LATE|_late)?_(?P<id>[1-9]\d*)_(?P<rest>[1-9]\d*_.+|(text|link)\.html)"
+NOT_A_SUBMISSION = re.compile(
+    r"(?i)(?!.*ipynb).*\.(csv|tsv|xlsx?|ods|md|txt|log|toml)|index\.html|(helper|util)s?\.py"
 )
-LMS_PREFIX = re.compile(r"^((LATE_)?anon_[^_]+_\d+|.*?_\d+_(assignsubmission_[a-z]+|\d+))_")
-RESUBMITTED = re.compile(r"-\d+(?=\.\w+$)")  # Canvas names a second helpers.py helpers-1.py
-NOT_A_SUBMISSION = re.compile(r"(?i)(?!.*ipynb).*\.(csv|tsv|xlsx?|ods|md|txt|log)|index\.html")
-FROM_NBGRADER = ("timestamp.txt", "submission_secret.txt")
+TIMESTAMP = "timestamp.txt"  # from nbgrader's exchange, as is the next
+RECEIPTS = (TIMESTAMP, "submission_secret.txt")
 LESSON = re.compile(r"\d\d_[a-z_]+")
+#: Folders that hold many students' work.
+A_PILE = re.compile(
+    r"(?i)(submi(tted|ssions?)|resubmissions?|late|on.?time|downloads?|hw|homework|assignment"
+    r"|week|lab|lesson|section|batch)s?[ _-]*(\d*|(?<=[ _-])[a-z]|submissions|work)"
+)
+#: What people add to a name for another version of one piece of work.
+A_VERSION = re.compile(
+    r"(?i)\(\d+\)|(?<![^\W_])(copy|final|draft|old|new|backup|untitled|first|second|latest|fixed"
+    r"|mine|my|course|decoder|main|work|answers?|solutions?|lessons?|source|before|update|notebook"
+    r"|homework|hw|version|v|of)[ _-]?\d{0,2}(?![^\W_])"
+)
 
 
 @dataclass
 class HandIn:
-    """All that one student handed in."""
+    """The files that came under one name."""
 
-    student: str
-    name: str = ""
-    lms: str = ""
-    lms_id: str = ""
+    origin: Origin
     files: list[Upload] = field(default_factory=list)
-    late: set[Upload] = field(default_factory=set)
-    order: dict[Upload, int] = field(default_factory=dict)  # Canvas numbers uploads as they come
-    receipts: dict[str, Upload] = field(default_factory=dict)  # from nbgrader's exchange
-
-    def add(self, upload: Upload) -> None:
-        if upload.name in FROM_NBGRADER:
-            self.receipts[upload.name] = upload
-        elif upload.name:
-            self.files.append(upload)
-
-    def likeliest(self) -> list[Upload]:
-        return sorted(self.files, key=lambda f: (not is_notebook(f), f.path))[:MOST_READ]
-
-    def as_named_by_the_student(self) -> list[Upload]:
-        """Without what an LMS adds to a file's name. Of two with one name, the newer comes last."""
-        found = []
-        for upload in sorted(self.files, key=lambda upload: self.order.get(upload, 0)):
-            name = (
-                LMS_PREFIX.sub("", upload.name) if self.lms and not upload.path[1:] else upload.name
-            )
-            names = [name, RESUBMITTED.sub("", name)] if self.lms.startswith("canvas") else [name]
-            found += [replace(upload, path=(*upload.path[:-1], n)) for n in dict.fromkeys(names)]
-        return found
-
-    def fingerprint(self) -> str:
-        fingerprint = hashlib.sha256()
-        for upload in [
-            *self.likeliest(),
-            *companions.chosen(self.files),
-            *sorted(self.receipts.values(), key=str),
-        ]:
-            fingerprint.update(repr(upload.path).encode())
-            with contextlib.suppress(UnreadableNotebook):
-                fingerprint.update(upload.read())
-        return fingerprint.hexdigest()
 
 
-def is_notebook(upload: Upload) -> bool:
-    return ".ipynb" in upload.name.lower()
+@dataclass
+class Layout:
+    """What is known that helps to tell one student's folder from a pile of several."""
+
+    lessons: dict[str, Notebook]  # those of the homework
+    other_lessons: set[str]
+    roster: Roster | None = None
+
+    def hand_ins(self, uploads: list[Upload]) -> tuple[list[HandIn], list[str]]:
+        """Each student's or team's files, and the names of stray ones."""
+        uploads = self._unwrapped(sorted(uploads, key=lambda upload: upload.path))
+        named = origins({upload.path[0] for upload in uploads if _may_be_an_lmss(upload)})
+        found: dict[str, HandIn] = {}
+        plain, strays = [], []
+        for upload in uploads:
+            if upload.path[0] in named:
+                origin, names = named[upload.path[0]]
+                own = found.setdefault(origin.key, HandIn(origin))
+                own.origin = max(own.origin, origin, key=lambda origin: origin.number)
+                own.files += _as_named_by_the_student(upload, origin, names)
+            elif _is_stray(upload):
+                strays.append(upload.name)
+            else:
+                plain.append(upload)
+        for hand_in in self._by_path(plain):
+            found.setdefault(hand_in.origin.key, replace(hand_in, files=[])).files += hand_in.files
+        return list(found.values()), strays
+
+    def _unwrapped(self, uploads: list[Upload]) -> list[Upload]:
+        """The same files, without the folders around an LMS's download or around a whole class."""
+        inside = origins({u.path[1] for u in uploads if len(u.path) > 1 and u.path[1]})
+        around = {u.path[0] for u in uploads if len(u.path) > 1 and u.path[1] in inside}
+        around -= origins(around).keys()
+        around |= {u.path[0] for u in uploads if u.path[1:] and A_PILE.fullmatch(u.path[0])}
+        around = {top for top in around if not self._is_a_student(top)}
+        tops = Counter(upload.path[0] for upload in uploads if not _is_stray(upload))
+        if len(tops) == 1 and not around and self._holds_a_class(uploads):
+            around = set(tops)
+        if len(tops) > 1:  # two piles may each have a folder for one student: those stay apart
+            around &= {u.path[0] for u in uploads if len(u.path) > 1 and u.path[1] in inside}
+        inner = [replace(u, path=u.path[1:]) if u.path[0] in around else u for u in uploads]
+        return self._unwrapped([u for u in inner if u.path not in [(), ("",)]]) if around else inner
+
+    def _holds_a_class(self, uploads: list[Upload]) -> bool:
+        """Whether the only folder has several people's work in it."""
+        top = next(upload.path[0] for upload in uploads if not _is_stray(upload))
+        if self._is_a_student(top) or top in origins({top}):
+            return False
+        holders = {u.path[1] for u in uploads if len(u.path) > 1 and _is_work(u)}
+        return len({self._who(name, top) for name in holders} - {""}) > 1
+
+    def _by_path(self, uploads: list[Upload]) -> Iterator[HandIn]:
+        """A loose file is one student's, and so is a folder, unless it may hold several people's."""
+        folders = defaultdict(list)
+        for upload in uploads:
+            if len(upload.path) == 1:
+                yield HandIn(Origin(self._label(upload.name)), [upload])
+            else:
+                folders[upload.path[0]].append(upload)
+        is_mixed = any(len(upload.path) == 1 and _is_work(upload) for upload in uploads)
+        # A folder with a receipt in it is an assignment too, though the course may not know it.
+        others = {u.path[1] for u in uploads if u.name in RECEIPTS and len(u.path) == 3}
+        others = (others | self.other_lessons) - self.lessons.keys()
+        for top, files in folders.items():
+            files = [u for u in files if u.name and self._is_wanted(u, others)]
+            if self._is_a_student(top) or not (parts := self._parts(top, files, is_mixed)):
+                yield HandIn(Origin(top), files)
+                continue
+            shared = [u for u in files if not _is_work(u) and len(u.path) == 2]
+            for who, own in parts.items():
+                is_a_pile = bool(A_PILE.fullmatch(top))
+                hints = (who.rpartition("/")[2],) if is_a_pile else (who.rpartition("/")[2], top)
+                origin = Origin(f"{top}/{who}", hints=hints, is_split=not is_a_pile)
+                yield HandIn(origin, own + shared)
+
+    def _parts(self, top: str, files: list[Upload], is_mixed: bool) -> dict[str, list[Upload]]:
+        """A folder's files by the names in their paths, if those may be of several people."""
+        names = {u: self._who("/".join(u.path[1:]), top) for u in files if _is_work(u)}
+        people = set(names.values()) if is_mixed else set(names.values()) - {""}
+        if not (A_PILE.fullmatch(top) and people - {""}):
+            if len(people) < 2:
+                return {}
+            lessons = Counter(pair[1] for pair in {(w, self._lesson(u)) for u, w in names.items() if w in people})
+            if max(count for lesson, count in lessons.items() if lesson or len(lessons) == 1) < 2:
+                return {}
+        depth = 1 + len(_common_folders([upload.path[1:-1] for upload in names]))
+        parts = defaultdict(list)
+        for upload in files:
+            *folders, name = upload.path[1 : depth + 1]
+            if len(upload.path) > depth + 1:
+                parts["/".join([*folders, name])].append(upload)
+            elif upload in names:
+                parts["/".join([*folders, self._label(name)])].append(upload)
+        return parts
+
+    def _who(self, path: str, folder: str) -> str:
+        """What a path says beyond the lesson, the version and the folder's own name."""
+        rest = re.sub(r"(?i)\.ipynb[^/]*$|\.zip$", "", path)
+        for lesson in (*self.lessons, *self.other_lessons):
+            number, _, topic = lesson.partition("_")
+            spelt = rf"(0?{re.escape(number.lstrip('0'))}[ _-]*)?{topic.replace('_', '[ _-]?')}"
+            rest = re.sub(rf"(?i){spelt if topic else re.escape(lesson)}([ _-]\d\b)?", " ", rest)
+        rest = LESSON.sub(" ", A_VERSION.sub(" ", rest))
+        return " ".join(word for word in words(rest) if word not in words(folder))
+
+    def _label(self, file: str) -> str:
+        """A loose file's name. For a homework, ana_04_attention and ana_05_masks are one."""
+        stem = re.sub(r"(?i)(?<=.)(\.ipynb.*|\.tar\.\w+|\.\w+)$", "", file)
+        lessons = "|".join(map(re.escape, self.lessons))
+        without = re.sub(rf"(?i)[ _.-]*({lessons})[ _.-]*", " ", stem).strip()
+        return without if without and (len(self.lessons) > 1 or self.roster) else stem
+
+    def _lesson(self, upload: Upload) -> str:
+        with contextlib.suppress(UnreadableNotebook):
+            found = recognise(parse_notebook(upload.read()), self.lessons.values())
+            return next(name for name, lesson in self.lessons.items() if lesson is found)
+        return ""
+
+    def _is_a_student(self, name: str) -> bool:
+        return bool(self.roster and (self.roster.find(name) or self.roster.team(name)))
+
+    def _is_wanted(self, upload: Upload, others: set[str]) -> bool:
+        """In nbgrader's submitted/, each of a student's assignments has a folder."""
+        folder = upload.path[1] if len(upload.path) > 2 else ""
+        return folder not in others or any(lesson in upload.name for lesson in self.lessons)
 
 
 @contextlib.contextmanager
-def take_in(submissions: Path, lesson: str, out: Path) -> Iterator[tuple[list[HandIn], list[str]]]:
-    """Each student's files, readable inside the `with`, and the names of stray ones."""
-    with contextlib.ExitStack() as stack:
-        if submissions.is_dir():
-            is_root = all((submissions / name).is_dir() for name in ("source", "submitted"))
-            folder = submissions / "submitted" if is_root else submissions
-            uploads = list(in_folder(folder, skip=out.resolve()))
-        elif not submissions.is_file():
-            raise GradingError(f"There is no folder or zip {submissions}.")
-        elif submissions.suffix.lower() == ".ipynb":
-            uploads = [from_file(submissions)]
-        else:
+def uploads_in(submissions: Path, out: Path) -> Iterator[list[Upload]]:
+    """The files of a folder or a zip, readable inside the `with`."""
+    if submissions.is_dir():
+        is_root = all((submissions / name).is_dir() for name in ("source", "submitted"))
+        yield list(in_folder(submissions / "submitted" if is_root else submissions, out.resolve()))
+    elif not submissions.is_file():
+        raise GradingError(f"There is no folder or zip {submissions}.")
+    elif submissions.suffix.lower() == ".ipynb":
+        yield [from_file(submissions)]
+    elif (kind := ARCHIVE.search(submissions.name)) and (kind["tar"] or kind["other"]):
+        raise GradingError(f"{submissions} is a {kind[1]} archive. Unpack it, and name the folder.")
+    else:
+        with submissions.open("rb") as file:
             try:
-                uploads = in_zip(stack.enter_context(submissions.open("rb")))
+                uploads = in_zip(file)
             except GradingError as error:
                 raise GradingError(f"{submissions} was refused. {error}") from error
-        hand_ins, ignored = _by_student(_unwrapped(uploads, lesson, submissions), lesson)
-        if not any(hand_in.files for hand_in in hand_ins):
-            raise GradingError(f"There are no submissions of {lesson} in {submissions}.")
-        yield hand_ins, ignored
+            yield uploads
 
 
-def _unwrapped(uploads: list[Upload], lesson: str, submissions: Path) -> list[Upload]:
-    """The same files without the folder around them all, unless that is the only student's."""
-    tops = {upload.path[0] for upload in uploads if not _is_stray(upload)}
-    if len(tops) != 1 or MOODLE.fullmatch(top := tops.pop()):
-        return uploads
-    inner = [replace(u, path=u.path[1:]) for u in uploads if u.path[1:] not in [(), ("",)]]
-    holders = {u.path[:2] for u in inner if is_notebook(u) and not _is_lesson(u.path[0], lesson)}
-    folders = {path[0] for path in holders if len(path) > 1}
-    is_wrapper = (
-        top.lower() in ("submitted", "submissions")
-        or any(_identify(upload, lesson).lms for upload in inner)
-        or len(folders) > 1
-        or (submissions.is_file() and len(holders) > 1)
-    )
-    return _unwrapped(inner, lesson, submissions) if inner and is_wrapper else uploads
+def _as_named_by_the_student(upload: Upload, origin: Origin, names: Sequence[str]) -> list[Upload]:
+    if not names:
+        return [upload] if upload.name else []
+    return [replace(upload, path=(n,), shown=str(upload), number=origin.number) for n in names]
 
 
-def _by_student(uploads: list[Upload], lesson: str) -> tuple[list[HandIn], list[str]]:
-    found: dict[tuple[str, str], HandIn] = {}
-    ignored = []
-    other_lessons = {exercise.lesson for exercise in exercises().values()} - {lesson}
-    # A folder with a receipt in it is an assignment too, though the course may not know it.
-    receipts = (u.path for u in uploads if u.name in FROM_NBGRADER and len(u.path) == 3)
-    other_lessons |= {path[1] for path in receipts} - {lesson}
-    for upload in sorted(uploads, key=lambda upload: upload.path):
-        one = _identify(upload, lesson)
-        if not one.lms and _is_stray(upload):
-            ignored.append(upload.name)
-            continue
-        hand_in = found.setdefault((one.lms, one.lms_id or one.student), one)
-        hand_in.late |= one.late
-        hand_in.order |= one.order
-        # In nbgrader's submitted/, each of a student's assignments has a folder.
-        folder = upload.path[1] if len(upload.path) > 2 else ""
-        if folder not in other_lessons or lesson in upload.name:
-            hand_in.add(upload)
-    names = [hand_in.student for hand_in in found.values()]
-    if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
-        raise GradingError(f"Two submissions would both be named {twice!r}. Rename one.")
-    return list(found.values()), ignored
+def _common_folders(paths: list[tuple[str, ...]]) -> tuple[str, ...]:
+    first, last = min(paths), max(paths)
+    same = next((n for n, (a, b) in enumerate(zip(first, last, strict=False)) if a != b), None)
+    return first[:same]
 
 
-def _identify(upload: Upload, lesson: str) -> HandIn:
-    """The student that a path names."""
-    top, is_file = upload.path[0], len(upload.path) == 1
-    if found := MOODLE.fullmatch(top):
-        student = f"{found['name']}_{found['id']}" if is_file else top
-        return HandIn(student, found["name"], "moodle", found["id"])
-    if not is_file:
-        return HandIn(top)
-    found = CANVAS_ANONYMOUS.fullmatch(top) or CANVAS.fullmatch(top)
-    if not found or found["rest"].lower().startswith(lesson.lower()):  # as in s_7_10_training
-        return HandIn(re.sub(r"(?i)(?<=.)(\.ipynb.*|\.\w+)$", "", top))
-    name = found.groupdict().get("name", "anon")
-    lms = "canvas" if found.re is CANVAS else "canvas-anonymous"
-    number = found["rest"].partition("_")[0]
-    order = {upload: int(number)} if number.isdigit() else {}
-    late = {upload} if found["late"] else set()
-    return HandIn(f"{name}_{found['id']}", "", lms, found["id"], late=late, order=order)
+def _may_be_an_lmss(upload: Upload) -> bool:
+    return len(upload.path) == 1 or "_assignsubmission_" in upload.path[0]
+
+
+def _is_work(upload: Upload) -> bool:
+    return upload.is_notebook or bool(ARCHIVE.search(upload.name))
 
 
 def _is_stray(upload: Upload) -> bool:
     return len(upload.path) == 1 and bool(NOT_A_SUBMISSION.fullmatch(upload.name))
-
-
-def _is_lesson(name: str, lesson: str) -> bool:
-    return bool(LESSON.match(name)) or name.lower().startswith(lesson.lower())

@@ -1,0 +1,1 @@
+"""Canvas, Moodle and Gradescope: what they hand us, and what they take back."""
