@@ -1,8 +1,11 @@
-"""The one way to write a file that somebody would miss."""
+"""The one way to write a file that somebody would miss, and to have a folder to oneself."""
 
+import errno
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 STREAMS = ("/dev/std*", "/dev/fd/*", "/proc/*/fd/*")  # a shell may have pointed these at a file
@@ -42,3 +45,21 @@ def _swap_in(path: Path, data: bytes, replace: bool) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other commands out of a folder, or raise BlockingIOError if one is in it.
+
+    The system lets go when the process ends, so a `.lock` that is left behind stops nobody.
+    """
+    from filelock import FileLock, Timeout  # it imports asyncio, which would slow every start
+
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        cause = "another decoder-course command is using it. Wait until that has ended"
+        raise BlockingIOError(errno.EAGAIN, cause, str(folder)) from None
+    with held:
+        yield
