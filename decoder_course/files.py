@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+LOCK = ".lock"
 STREAMS = ("/dev/std*", "/dev/fd/*", "/proc/*/fd/*")  # a shell may have pointed these at a file
 
 
@@ -53,11 +54,11 @@ def locked(folder: Path) -> Iterator[None]:
 
     The system lets go when the process ends, so a `.lock` that is left behind stops nobody.
     """
-    from filelock import FileLock, Timeout  # it imports asyncio, which would slow every start
+    from filelock import FileLock, Timeout  # slow to import, and few callers need it
 
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        held = FileLock(folder / ".lock").acquire(blocking=False)
+        held = FileLock(folder / LOCK).acquire(blocking=False)
     except Timeout:
         cause = "another decoder-course command is using it. Wait until that has ended"
         raise BlockingIOError(errno.EAGAIN, cause, str(folder)) from None

@@ -1,13 +1,14 @@
 """`decoder-course train`."""
 
 import math
+import os
 import random
 import signal
 import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -15,6 +16,7 @@ from typing import Annotated
 import typer
 
 from course.commands import stop
+from decoder_course.files import LOCK, locked
 
 DEFAULT_MINUTES = 5.0
 HELD_OUT = 100  # source sentences, at most: each is one less to learn from
@@ -68,6 +70,8 @@ def train(
     if minutes is not None and not 0 < minutes < math.inf:
         stop("--minutes must be more than 0.")
     budget = math.inf if steps else 60 * (minutes or DEFAULT_MINUTES)
+    if os.path.lexists(out / LOCK):
+        _claim(out).close()  # before the slow import and the download
 
     import torch
 
@@ -81,26 +85,27 @@ def train(
         refuse_finished(out, overwrite)
         training, held_out = _read(pairs, tatoeba, phrasebook, filtered)
         recipe = recipes.choose(size, whole_words=phrasebook is not None)
-        saved = find_resumable(out, identity(training, recipe, seed), overwrite)
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()  # find out now whether it can be written to
+        with _claim(out):
+            refuse_finished(out, overwrite)  # another run may have ended meanwhile
+            saved = find_resumable(out, identity(training, recipe, seed), overwrite)
+            tempfile.TemporaryFile(dir=out).close()  # find out now whether it can be written to
 
-        run = Run(training, recipe, chosen, dtype, seed, saved)
-        if run.examples.left_out:
-            _say(f"Left out {run.examples.left_out:,} pairs of over {recipe.max_length} tokens.")
-        _say(f"Device: {hardware.describe(chosen, dtype)}")
-        _say(f"Model: {len(run.trainer.optimizer.master):,} parameters")
-        if saved:
-            _say(f"Resuming at step {run.step:,}, {run.done:.0%} of the way.")
-        seconds = budget - (time.monotonic() - started) - CLOSING_SECONDS
-        if seconds < budget / 4:
-            _say("Getting ready took most of --minutes, so this run will go over.")
-        seconds = max(seconds, budget / 4) * (1 - run.done)
+            run = Run(training, recipe, chosen, dtype, seed, saved)
+            if left_out := run.examples.left_out:
+                _say(f"Left out {left_out:,} pairs of over {recipe.max_length} tokens.")
+            _say(f"Device: {hardware.describe(chosen, dtype)}")
+            _say(f"Model: {len(run.trainer.optimizer.master):,} parameters")
+            if saved:
+                _say(f"Resuming at step {run.step:,}, {run.done:.0%} of the way.")
+            seconds = budget - (time.monotonic() - started) - CLOSING_SECONDS
+            if seconds < budget / 4:
+                _say("Getting ready took most of --minutes, so this run will go over.")
+            seconds = max(seconds, budget / 4) * (1 - run.done)
 
-        bar = ProgressBar(run.done)
-        with _interrupts() as interrupted:
-            finished = run.train(out, steps, seconds, save_every, bar.show, interrupted.is_set)
-        bar.close()
+            bar = ProgressBar(run.done)
+            with _interrupts() as interrupted:
+                finished = run.train(out, steps, seconds, save_every, bar.show, interrupted.is_set)
+            bar.close()
     except (ValueError, OSError) as error:
         stop(str(error))
     except FloatingPointError as error:
@@ -114,6 +119,16 @@ def train(
         mixed = random.Random(0).sample(held_out, len(held_out))
         typer.echo("\n".join(held_out_report(run.translator, mixed, deadline)))
     typer.echo(f'Saved. Try: decoder-course translate --model "{out}" "We are friends"')
+
+
+def _claim(out: Path) -> ExitStack:
+    """The folder's lock, held until it is closed."""
+    held = ExitStack()
+    try:
+        held.enter_context(locked(out))
+    except OSError as error:
+        stop(f"Cannot train into {out}: {error.strerror}.")
+    return held
 
 
 def _read(

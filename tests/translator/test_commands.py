@@ -4,11 +4,13 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 
 import pytest
 from typer.testing import CliRunner
 
 from course.cli import app
+from decoder_course.files import LOCK, locked
 from translator import checkpoint, phrasebook, tatoeba
 from translator.checkpoint import FINISHED, UNFINISHED
 from translator.pairs import read_pairs
@@ -72,7 +74,7 @@ def test_training_says_what_it_read_and_how_well_it_did(trained):
     assert result.exit_code == 0
     assert f"Read {len(SENTENCES)} pairs" in result.stderr and "Device: " in result.stderr
     assert "held-out pairs: chrF" in result.stdout
-    assert [path.name for path in folder.iterdir()] == [FINISHED]
+    assert {path.name for path in folder.iterdir()} - {LOCK} == {FINISHED}
 
 
 def test_a_trained_model_gives_the_corpus_own_script_and_nothing_else(trained):
@@ -110,21 +112,42 @@ def test_tatoeba_is_filtered_by_default(pairs, tmp_path, monkeypatch, flags, fil
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 @pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
-def test_an_interrupted_run_resumes(pairs, tmp_path, name, status):
+def test_a_run_keeps_a_second_out_and_resumes_after_an_interruption(pairs, tmp_path, name, status):
     command = ["train", "--pairs", str(pairs), "--out", str(tmp_path)]
     line = [sys.executable, "-m", "course", *command, "--minutes", "3", "--save-every", "0"]
     with subprocess.Popen(line, stderr=subprocess.PIPE, encoding="utf-8") as process:
         while not (tmp_path / UNFINISHED).exists() and process.poll() is None:
             time.sleep(0.05)
+        second = run(*command, "--steps", 1, "--overwrite")
         process.send_signal(getattr(signal, name))
         assert "Traceback" not in process.communicate()[1]
     assert process.returncode == status
+    assert second.exit_code == 1 and not (tmp_path / FINISHED).exists()
+    assert second.stderr.startswith(f"Cannot train into {tmp_path}: another decoder-course command")
     assert "unfinished" in run("translate", "--model", tmp_path, "We are friends").stderr
     step = checkpoint.read(tmp_path / UNFINISHED).notes["position"][0]
     result = run(*command, "--steps", step + 2)
     assert result.exit_code == 0 and f"Resuming at step {step}," in result.stderr
     assert checkpoint.read(tmp_path / FINISHED).notes["position"][0] == step + 2
-    assert [path.name for path in tmp_path.iterdir()] == [FINISHED]
+    assert {path.name for path in tmp_path.iterdir()} - {LOCK} == {FINISHED}
+
+
+@pytest.mark.parametrize(("ended", "message"), [(False, "is using it"), (True, "--overwrite")])
+def test_a_run_that_began_during_the_download_is_kept(pairs, tmp_path, monkeypatch, ended, message):
+    def fetch_pairs(*_):
+        other.enter_context(locked(tmp_path))
+        if ended:
+            (tmp_path / FINISHED).write_bytes(b"the other's")
+            other.close()
+        return read_pairs(pairs)
+
+    monkeypatch.setattr(tatoeba, "fetch_pairs", fetch_pairs)
+    with ExitStack() as other:
+        result = run("train", "--tatoeba", "hindi", "--steps", 1, "--out", tmp_path)
+    assert result.exit_code == 1 and message in result.stderr
+    assert [path.read_bytes() for path in tmp_path.glob("*.safetensors")] == [
+        b"the other's"
+    ] * ended
 
 
 @pytest.mark.parametrize(
@@ -148,6 +171,7 @@ def test_an_interrupted_run_resumes(pairs, tmp_path, name, status):
         ("train --out x --phrasebook hindi --minutes 1 --steps 1", "not both"),
         ("train --out x --phrasebook hindi --precision half", "float32, bfloat16"),
         ("train --out old.txt --phrasebook hindi", "takes a folder"),
+        ("train --out old.txt/x --phrasebook hindi", "Cannot train into"),
         ("train --out x --pairs nothing.txt", "nothing.txt"),
     ],
 )
