@@ -9,6 +9,8 @@ from nbformat import NotebookNode
 from autograder.catalogue import exercises, prerequisites
 from autograder.notebooks.format import KEY
 
+RUBRIC = re.compile(r"^\*\*Rubric\.\*\*\n(\n- \S.*){2,4}\Z", re.MULTILINE)
+
 
 def faults(notebook: NotebookNode) -> Iterator[str]:
     """Each rule that a lesson breaks."""
@@ -38,6 +40,13 @@ def faults(notebook: NotebookNode) -> Iterator[str]:
             calls.append(f'check("{name}", {name})')
         if _code(tests[grade_id]) not in map(_code, calls):
             yield f"the test {grade_id} must hold no code but {calls[0]}"
+
+    for grade_id, source in _sources(notebook, "written").items():
+        if source.count("**Rubric.**") != 1 or not RUBRIC.search(source):
+            yield (
+                f"the written answer {grade_id} must end in its rubric: a line **Rubric.**, "
+                'a blank line, and 2 to 4 items of one line each that start with "- "'
+            )
 
 
 def _sources(notebook: NotebookNode, role: str) -> dict[str, str]:

@@ -301,8 +301,11 @@ grid(row_shares(dot_products(target, source)), ["hum (we)", "dost (friends)", "h
 # a square, both give the expected shape and no error. I would use sizes that all differ, and compare the values with a small
 # example that I had worked by hand.
 #
-# **Rubric.** Half for two mistakes that keep the shape (the wrong broadcast, reshape for transpose, a missing transpose in a
-# product). Half for a better test: different sizes, or values worked by hand.
+# **Rubric.**
+#
+# - Names one mistake that a square tensor's shape hides, such as broadcasting along the wrong axis.
+# - Names a second mistake that a square tensor's shape hides, such as a reshape in place of a transpose.
+# - Gives a better test, such as using sizes that all differ, or comparing with values worked by hand.
 
 # %% [markdown]
 # ## Recap

@@ -298,8 +298,11 @@ for word in ["friend", "friends", "reader", "friendship", "Madurai"]:
 # `<start>`, which the model never needs to write. If `<end>` were never a label, the model would never learn to predict it, and
 # its translations would not stop.
 #
-# **Rubric.** One third each: the input is the token before the label, or else the model copies; `<start>` fills the first
-# position; `<end>` teaches it to stop.
+# **Rubric.**
+#
+# - Says that the shift makes each position predict the next token, and not copy its own input.
+# - Says that `<start>` is only an input because the first position has no earlier word to read.
+# - Says that the model would never learn to stop if `<end>` were never a label.
 
 # %% [markdown]
 # ## Recap

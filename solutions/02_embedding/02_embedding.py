@@ -247,7 +247,11 @@ for name, rows in [("as trained", learnt), ("turned", learnt @ rotation)]:
 # phrases. The vector does not say where the word stands, so it cannot say who bit whom. Nor does it depend on the words around
 # it, so one row must serve for every sense of `bank`. Positions and attention must supply those two things.
 #
-# **Rubric.** One third each: the same id always gives the same vector; it holds no position; it holds no context.
+# **Rubric.**
+#
+# - Says that `dog` gets the same vector in both sentences, and `bank` the same vector in both phrases.
+# - Says that an embedding cannot tell the model where a word stands.
+# - Says that an embedding cannot tell the model a word's context, or which of its senses is meant.
 
 # %% [markdown]
 # ## Recap

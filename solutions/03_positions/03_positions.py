@@ -242,7 +242,11 @@ grid(torch.stack(apart), ["embedding alone", "with positions"], ["we", "are", "f
 # neighbours look the same. With many speeds, the fast hands separate neighbours and the slow hands separate distant positions,
 # while every number stays between -1 and 1.
 #
-# **Rubric.** One third each: a fast pair nearly repeats; a slow pair cannot separate neighbours; together they cover short and long distances.
+# **Rubric.**
+#
+# - Says that the fastest pair alone nearly repeats, so some distant positions look alike.
+# - Says that the slowest pair alone barely moves, so neighbouring positions look alike.
+# - Says that many speeds together tell apart both near and distant positions.
 
 # %% [markdown]
 # ## Recap

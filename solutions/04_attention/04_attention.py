@@ -276,8 +276,11 @@ explore_attention(attention, kind="encoder")
 # `river` hands over. Dot products grow as the root of the width, so without the division softmax would saturate, and its
 # gradients would vanish.
 #
-# **Rubric.** One third each: query and keys decide the weights, through softmax; the output is a weighted mean of the values; the
-# scale prevents saturation, and so vanishing (not exploding) gradients.
+# **Rubric.**
+#
+# - Says that the query of `bank` is compared with every key, and that the best match gets the most weight.
+# - Says that the output for `bank` is a weighted mean of the values, and so mostly the value of `river`.
+# - Says that dividing the scores keeps softmax from saturating, which would make its gradients vanish.
 
 # %% [markdown]
 # ## Recap

@@ -279,8 +279,12 @@ explore_leaks(causal_mask)
 # a position from looking there or beyond. Without the shift, each label would sit on the diagonal, which the mask leaves open,
 # so the model would learn to copy its input and could not generate.
 #
-# **Rubric.** One third each: teacher forcing is about what is fed in; the mask is about what may be looked at; without the
-# shift, the open diagonal shows each position its own label.
+# **Rubric.**
+#
+# - Says that teacher forcing feeds the decoder the true sentence, and not its own guesses.
+# - Says that the causal mask stops a position from looking at later positions.
+# - Says that the shift makes each position's label the next token of the input.
+# - Says that with the mask but no shift, each position sees its own label, so the model learns to copy.
 
 # %% [markdown]
 # ## Recap

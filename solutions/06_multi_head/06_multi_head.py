@@ -270,8 +270,11 @@ explore_attention(model=MultiHeadAttention, kind="cross", head="all")
 # the projections read the whole vector, and it is their result that is split. `out_proj` then mixes the heads' outputs, which
 # would otherwise stay in their own columns.
 #
-# **Rubric.** One third each: each head has its own weights, where one head gives one mean; the split comes after the projection, so
-# every head reads the whole vector; `out_proj` combines the heads.
+# **Rubric.**
+#
+# - Says that each head has its own attention weights, so several heads can fetch from different places.
+# - Says that every head reads the whole word, because the split comes after the projection.
+# - Says that `out_proj` mixes the heads' outputs.
 
 # %% [markdown]
 # ## Recap

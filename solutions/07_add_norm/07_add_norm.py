@@ -310,8 +310,12 @@ explore_decoder([AddNorm, FeedForward, EncoderLayer], box="encoder_attention_nor
 # feed-forward networks, a position can blend values, but has hardly any way to compute something non-linear from what it has gathered.
 # None needs a mask, because each works on one position alone: only attention reads other positions.
 #
-# **Rubric.** One quarter each: skips keep the input, or carry the gradient; norms keep the size steady; feed-forward adds non-linear work at
-# each position; only attention crosses positions.
+# **Rubric.**
+#
+# - Says that without the skips, the words blur together or the gradient fades before the early layers.
+# - Says that without the norms, the vectors grow from layer to layer or training becomes unsteady.
+# - Says that without the feed-forward networks, a position can do hardly any non-linear work.
+# - Says that skips, norms and feed-forward networks need no mask because each works on one position alone.
 
 # %% [markdown]
 # ## Recap

@@ -263,8 +263,12 @@ explore_attention(model=DecoderLayer, language="telugu", kind="cross", layer=1, 
 # Nothing leaks, because the memory is made from the source alone, which is wholly known when we translate, and each query is made
 # from the target only up to its own position.
 #
-# **Rubric.** One quarter each: queries from the decoder, keys and values from the memory; 5 x 7 and five output rows; the two
-# padded columns, and nothing else, are blocked; the memory holds no target words.
+# **Rubric.**
+#
+# - Says that the queries come from the decoder, and the keys and values from the encoder's memory.
+# - Says that one head's weights are 5 x 7, and that the whole output is 5 x d_model.
+# - Says that the weights that are 0 are the last two columns, those of the source's padding.
+# - Says that no label leaks through cross-attention because the memory is made from the source alone.
 
 # %% [markdown]
 # ## Recap

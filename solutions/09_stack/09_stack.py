@@ -294,8 +294,12 @@ for language in ("hindi", "telugu"):
 # `<start>`, `hum` and all three English words, but not on `dost` or `hain`. The 3 was summed away in cross-attention, which mixes the
 # memory's three values into one vector for each query. The 6 was never an axis: the layers run one after another, and the head reads only the last one's result.
 #
-# **Rubric.** One quarter each: scores for the next word, over the target vocabulary; the prefix and the whole source, but no later target word;
-# cross-attention sums over the source; the layers form a chain that keeps the shape.
+# **Rubric.**
+#
+# - Says that the row for `hum` scores each of the 1,000 Hindi tokens as the word after `hum`.
+# - Says that the row for `hum` can depend on `<start>`, `hum` and the whole source, but on no later word.
+# - Says that cross-attention sums the source's 3 positions into one vector for each query.
+# - Says that the 6 layers run one after another, so their number is never an axis.
 
 # %% [markdown]
 # ## Recap

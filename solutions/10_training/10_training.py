@@ -340,7 +340,11 @@ if not pieces.grading:
 # one place further on. Either way the model learns to copy, which is easy. The loss is measured under teacher forcing, where the label is
 # there to be copied. In translation it is not, so only generating without the labels shows the fault.
 #
-# **Rubric.** One third each: the missing shift; the missing or leaking mask; the loss is teacher-forced, and generation is not.
+# **Rubric.**
+#
+# - Names the missing shift between the decoder's input and its labels as one bug.
+# - Names a missing or leaking causal mask as one bug.
+# - Says that the loss hides the bugs because the labels are there to copy in training, but not in translation.
 
 # %% [markdown]
 # ## Recap

@@ -287,7 +287,11 @@ for name, language in [("hindi", hindi), ("telugu", telugu)]:
 # In training every input token is known beforehand, so all positions are computed together, and the causal mask keeps each from seeing later ones. In generation, the
 # input at each position is the token that was chosen at the one before, so it does not exist until that pass is over. The encoder runs once in both, because the source is known whole and never changes.
 #
-# **Rubric.** One third each: teacher forcing supplies all inputs at once; each generated input depends on the previous output; the encoder runs once.
+# **Rubric.**
+#
+# - Says that training takes one pass because all the input tokens are known beforehand.
+# - Says that generation takes a pass for each token because each input is the previous pass's output.
+# - Says that the encoder runs only once, both in training and in generation.
 
 # %% [markdown]
 # ## Recap

@@ -348,7 +348,11 @@ print(f"The largest change in a logit is {(logits - whole).abs().max():.3f}.")
 # Under the causal mask, a position depends only on itself and earlier ones, so its keys and values never change when a token is added. In an encoder every position sees every other, so a new
 # token changes all the outputs of the first layer, and with them the keys and values of the later ones. In training, teacher forcing computes each position once, in a single pass, so no work is repeated.
 #
-# **Rubric.** One third each: the causal mask makes old positions final; unmasked attention lets a new token change them; training has no repeated work.
+# **Rubric.**
+#
+# - Says that under the causal mask, a new token never changes the keys and values of earlier positions.
+# - Says that in an encoder every position sees a new token, so the earlier keys and values would change.
+# - Says that a cache is of no use in training because one pass computes each position only once.
 
 # %% [markdown]
 # ## Recap

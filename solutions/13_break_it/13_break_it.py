@@ -273,8 +273,11 @@ for removed, run in runs.items():
 # label. I would change a later token of the decoder's input: if earlier logits move, it is the mask. If they don't, I would
 # generate a sentence, and print one batch's inputs beside its labels. Without the shift they are equal, and the model repeats its input.
 #
-# **Rubric.** One third each: a teacher-forced loss can be low by copying, even when held out; names the causal mask and the shift;
-# gives a test that separates them.
+# **Rubric.**
+#
+# - Says that a teacher-forced loss can be low because the model copies its labels, even on held-out sentences.
+# - Names both faults: a missing causal mask, and a missing shift.
+# - Gives a test that tells the faults apart, such as whether changing a later token moves earlier logits.
 
 # %% [markdown]
 # ## Recap

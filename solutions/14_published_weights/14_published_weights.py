@@ -279,7 +279,11 @@ if files:
 # the embedding, or the token that decoding starts from. I would give the same ids to my model and to the publisher's, both in eval
 # mode, and compare the vectors after the embedding and after each sublayer. The first pair that differs by more than rounding shows the faulty box.
 #
-# **Rubric.** Half for two differences that leave names and shapes alone. Half for comparing both programs on one input, stage by stage.
+# **Rubric.**
+#
+# - Names one difference that strict loading cannot catch, such as the activation or the number of heads.
+# - Names a second difference that strict loading cannot catch, such as the layout of the sinusoids.
+# - Says to give the same input to both programs, and compare their vectors stage by stage.
 
 # %% [markdown]
 # ## Recap

@@ -145,6 +145,35 @@ def test_a_lesson_that_breaks_a_rule_is_refused(student_notebook, instead, cause
         student_notebook(TYPED_OUT.replace(PAST, instead))
 
 
+def with_rubric(rubric):
+    lines = "".join(f"# {line}".rstrip() + "\n" for line in f"Because.\n\n{rubric}".splitlines())
+    return f'{SOURCE}\n# %% [markdown] role="written" id="why"\n{lines}'
+
+
+@pytest.mark.parametrize(
+    "rubric",
+    [
+        "",
+        "**Rubric.** Half each: this; that.",
+        "**Rubric.**\n- Says this.\n- Says that.",
+        "**Rubric.**\n\n- Says this.",
+        "**Rubric.**\n" + "\n- Says this." * 5,
+        "**Rubric.**\n\n- Says this.\n- Says\n  that.",
+        "**Rubric.**\n\n- Says this.\n- Says that.\n\nBe kind.",
+        "**Rubric.**\n\n- Says this.\n- Says that.\n\n" * 2,
+    ],
+    ids=["none", "prose", "no gap", "one item", "five items", "wrapped", "not last", "twice"],
+)
+def test_a_written_answer_must_end_in_a_list_of_what_to_tick(student_notebook, rubric):
+    with pytest.raises(BuildError, match="the written answer why must end in its rubric"):
+        student_notebook(with_rubric(rubric))
+
+
+def test_students_see_no_rubric(student_notebook):
+    notebook = student_notebook(with_rubric("**Rubric.**\n\n- Says this.\n- Says that."))
+    assert notebook["cells"][-1]["source"] == ["YOUR ANSWER HERE"]
+
+
 def test_points_for_a_part_that_does_not_exist_are_refused(student_notebook, monkeypatch):
     misspelt = replace(exercises()["causal_mask"], points={"present": 2})
     monkeypatch.setitem(exercises(), "causal_mask", misspelt)
