@@ -49,8 +49,8 @@ def _swap_in(path: Path, data: bytes, replace: bool) -> None:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Keep other commands out of a folder, or raise BlockingIOError if one is in it.
+def locked(folder: Path, wait: bool = False) -> Iterator[None]:
+    """Keep other commands out of a folder, or if one is in it, `wait` or raise BlockingIOError.
 
     The system lets go when the process ends, so a `.lock` that is left behind stops nobody.
     """
@@ -58,7 +58,7 @@ def locked(folder: Path) -> Iterator[None]:
 
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        held = FileLock(folder / LOCK).acquire(blocking=False)
+        held = FileLock(folder / LOCK).acquire(blocking=wait)
     except Timeout:
         cause = "another decoder-course command is using it. Wait until that has ended"
         raise BlockingIOError(errno.EAGAIN, cause, str(folder)) from None

@@ -1,9 +1,12 @@
-"""A student's notebook, made fit for nbgrader's pages, which would obey whatever is in it."""
+"""A student's words, made fit for nbgrader's pages and for spreadsheets, which would obey them."""
 
 import re
+from typing import TYPE_CHECKING
 
 from bs4 import BeautifulSoup
-from nbformat import NotebookNode
+
+if TYPE_CHECKING:
+    from nbformat import NotebookNode  # slow to import
 
 #: The start of a tag, a link, a picture, a bare address or a formula's link.
 LIVE = re.compile(r"<(?=[A-Za-z/!?]|[^\s<]+@)|\](?=[(:])|:(?=//)|\\(?=href)")
@@ -24,7 +27,12 @@ def as_text(markdown: str) -> str:
     return LIVE.sub("\\g<0>\u200b", markdown)
 
 
-def disarm(cells: list[NotebookNode], lesson: list[NotebookNode]) -> None:
+def as_cell(text: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{text}" if text.lstrip()[:1] in ("=", "+", "-", "@") else text
+
+
+def disarm(cells: list["NotebookNode"], lesson: list["NotebookNode"]) -> None:
     """Turn into text, in place, all that did not come from the lesson's own cells."""
     originals = {(cell.cell_type, cell.source): cell for cell in lesson}
     figures = {figure for cell in lesson for figure in FIGURE.findall(cell.source)}

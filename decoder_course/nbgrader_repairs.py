@@ -20,10 +20,12 @@ from nbgrader.apps import api as formgrader
 from nbgrader.converters import base
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.exchange.default import release_feedback
+from nbgrader.plugins import CsvExportPlugin
 from nbgrader.preprocessors import ClearHiddenTests, ClearMarkScheme, ClearOutput, ClearSolutions
 from sqlalchemy import URL, make_url
 
 from decoder_course.harmless import disarm
+from decoder_course.nbgrader_export import export
 
 MODEL_ANSWER = """<div class="panel panel-success model-answer">
 <div class="panel-heading">Model answer. Only markers see it.</div>
@@ -42,6 +44,7 @@ def repair_nbgrader() -> None:
         (api, "get_alembic_version", _schema_version),
         (CourseDirectory, "_db_url_default", _database_address),
         (HTMLExporter, "from_notebook_node", partialmethod(_page, HTMLExporter.from_notebook_node)),
+        (CsvExportPlugin, "export", export),
         (ClearOutput, "preprocess", partialmethod(_clear_widgets, ClearOutput.preprocess)),
     ]
     for step in (ClearSolutions, ClearHiddenTests, ClearMarkScheme):

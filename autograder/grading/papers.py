@@ -64,10 +64,8 @@ def read_paper(
         return is_own, copy.attempted, copy.upload.number, copy.upload.saved
 
     best, usable, causes = None, [], {}
-    likeliest = sorted(
-        uploads, key=lambda u: (not u.is_notebook, scheme.name not in u.name, u.path)
-    )
-    likeliest = list({str(u): u for u in reversed(likeliest) if u.name}.values())[::-1]
+    files = {str(upload): upload for upload in uploads if upload.name}.values()
+    likeliest = sorted(files, key=lambda u: (not u.is_notebook, scheme.name not in u.name, u.path))
     for upload in likeliest[:MOST_READ]:
         try:
             copy = _read(upload, scheme, other_lessons)
@@ -137,9 +135,11 @@ def _paper(result: Result, copy: _Copy, uploads: Sequence[Upload], scheme: Schem
     for cell in scheme.written:
         text, enclosures = find_answer(cell, notebook, scheme.lesson, documents)
         paper.enclosures |= enclosures
+        own = copy.submission.written[cell.grade_id]
         points = None if text or cell.is_task else 0
-        result.written.append(Written(cell.grade_id, text, cell.points, points, [*enclosures]))
-        if copy.submission.written[cell.grade_id] == cell.source.strip() and not cell.is_task:
+        question = Written(cell.grade_id, text, cell.points, points, list(enclosures))
+        result.written.append(replace(question, in_its_cell=answer_digest(own)))
+        if own == cell.source.strip() and not cell.is_task:
             result.flags.append(
                 f"The answer to {cell.grade_id} is the model answer, word for word."
             )
@@ -184,5 +184,5 @@ def _cause(causes: dict[Upload, UnreadableNotebook], scheme: Scheme) -> str:
         return f"No file was handed in for {scheme.name}."
     if len(causes) == 1:
         return str(*causes.values())
-    ordered = sorted(causes.items(), key=lambda item: not _may_be_it(*item, scheme))
+    ordered = sorted(causes.items(), key=lambda item: not _may_be_it(item[0], item[1], scheme))
     return " ".join(f"{upload.name}: {cause}" for upload, cause in ordered[:5])

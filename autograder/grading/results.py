@@ -18,7 +18,7 @@ GRADED = "graded"
 NOT_GRADED = "could not grade"
 
 # Names that mean the same file on every system: no capitals, and none of Windows's devices.
-PLAIN_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)\b)[a-z0-9][a-z0-9_.-]{0,63}")
+PLAIN_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)\b)[a-z0-9][a-z0-9_.@-]{0,63}")
 
 
 @dataclass
@@ -64,6 +64,7 @@ class Written:
     points: float | None = None
     enclosures: list[str] = field(default_factory=list)  # the pictures and files that `text` names
     missed: list[str] = field(default_factory=list)  # items of the rubric
+    in_its_cell: str = ""  # the `answer_digest` of that part of it
 
 
 @dataclass

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from course.commands import stop
+from course.commands import refusals, stop, tell
 from decoder_course.files import write_whole
 
 
@@ -22,38 +22,37 @@ def fill(
     ] = None,
     course: Annotated[
         Path | None,
-        typer.Option(metavar="ROOT", help="Take totals from its gradebook, with manual marks."),
+        typer.Option(metavar="ROOT", help="The course root.", show_default="that of the results"),
     ] = None,
     scale: Annotated[
         bool | None, typer.Option(help="Where the points possible differ: scale marks, or don't.")
     ] = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace marks that SHEET already holds.")
+        bool, typer.Option("--overwrite", help="Replace marks that were entered in the LMS.")
     ] = False,
     only_final: Annotated[
-        bool, typer.Option("--only-final", help="Skip those whose written answers await a person.")
-    ] = False,
+        bool,
+        typer.Option(
+            "--only-final/--partial", help="Skip those whose written answers await a person."
+        ),
+    ] = True,
 ) -> None:
-    """Write marks into a copy of your LMS's file, ready to upload."""
-    from autograder.grading.results import GradingError, read_results
-    from autograder.lms.filling import Choices, Filling, read_sheet
+    """Write current marks into a copy of your LMS's file, ready to upload."""
+    from course.term.lms.filling import Choices, Filling, refuse_a_sheet_that_fits_nobody
+    from course.term.outputs import Outputs
+    from course.term.reading import marks_in
 
     out = out or sheet.parent / f"{sheet.stem}-filled{sheet.suffix}"
-    try:
-        graded = read_results(results)
-        if course:
-            from autograder.lms.totals import add_gradebook_marks
-
-            add_gradebook_marks(graded, course)
-        table = read_sheet(sheet, graded[0].lesson, column)
-        filling = Filling(table, graded, Choices(scale, overwrite, only_final))
-        write_whole(out, filling.file(), replace=False)
-    except FileExistsError:
-        stop(f"{out} exists. Delete it, or name another file with --out.")
-    except OSError as error:
-        stop(f"Cannot use {error.filename or sheet}: {error.strerror}.")
-    except UnicodeError:
-        stop(f'{sheet} is damaged, or is not text. Save it as "CSV UTF-8".')
-    except GradingError as error:
-        stop(str(error))
-    typer.echo("\n".join([f"Wrote {out}.", *filling.summary()]))
+    with refusals(), marks_in(results, course, sheet, column) as facts:
+        assert facts.sheet
+        kept, choices = facts.works.kept, Choices(scale, overwrite, only_final)
+        refuse_a_sheet_that_fits_nobody(facts.sheet, facts.standings)
+        filling = Filling(facts.sheet, facts.standings, facts.max_score, choices, kept)
+        outputs, name = Outputs(results, kept), str(out.resolve())
+        if out.is_file() and (out.samefile(sheet) or not outputs.is_ours(name)):
+            stop(f"{out} exists. Delete it, or name another file with --out.")
+        write_whole(out, data := filling.file())
+        filling.keep()
+        outputs.remember(name, data)
+        kept.save()
+    tell([f"Wrote {out}.", *filling.summary()])

@@ -1,7 +1,5 @@
 """`decoder-course grade`."""
 
-import difflib
-import gc
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -9,145 +7,168 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from course import material
-from course.commands import stop
+from course.commands import refusals, stop, tell
 
 if TYPE_CHECKING:
-    from autograder.grading import Progress
-    from autograder.grading.summary import Summary
+    from course.term.publishing import Publication
+    from course.term.running import Progress
 
 MOST_LISTED = 15
+LMS, LIMITS = "Back to the LMS", "Running students' code"
 
 
 def grade(
-    lesson: Annotated[str, typer.Argument(metavar="LESSON", help="Such as 05_masks.")],
-    submissions: Annotated[
-        Path,
-        typer.Argument(
-            metavar="SUBMISSIONS",
-            help="A folder of students' folders or notebooks, or a Canvas or Moodle zip.",
-        ),
+    homework: Annotated[
+        str, typer.Argument(metavar="HOMEWORK", help="Such as hw2, or a lesson such as 05_masks.")
     ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")],
+    submissions: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[SUBMISSIONS]",
+            help="Canvas's or Moodle's zip, or a folder. Those of earlier runs are kept.",
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where the results go.", show_default="marks/HOMEWORK"),
+    ] = None,
     course: Annotated[
         Path | None,
+        typer.Option(metavar="ROOT", help="The course root.", show_default="the one you are in"),
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Take SUBMISSIONS even where newer work is kept.")
+    ] = False,
+    sheet: Annotated[
+        Path | None,
         typer.Option(
-            metavar="ROOT", help="Use this course root's source/ and private/; fill its gradebook."
+            metavar="CSV", help="Moodle's worksheet or Canvas's gradebook.", rich_help_panel=LMS
         ),
     ] = None,
+    column: Annotated[
+        str | None,
+        typer.Option(help="The heading of the column for the marks.", rich_help_panel=LMS),
+    ] = None,
+    scale: Annotated[
+        bool | None,
+        typer.Option(
+            help="Scale marks to the LMS's maximum.", show_default="scale", rich_help_panel=LMS
+        ),
+    ] = None,
+    overwrite: Annotated[
+        bool,
+        typer.Option(
+            "--overwrite", help="Replace marks that were entered there.", rich_help_panel=LMS
+        ),
+    ] = False,
     seconds: Annotated[
-        float, typer.Option(min=1, max=600, help="The CPU time allowed for one cell.")
-    ] = 20,
+        float | None,
+        typer.Option(
+            min=1, max=600, help="CPU time for a cell.", show_default="20", rich_help_panel=LIMITS
+        ),
+    ] = None,
     memory: Annotated[
-        int, typer.Option(min=100, metavar="MB", help="The memory allowed for one notebook.")
-    ] = 2_000,
+        int | None,
+        typer.Option(
+            min=100,
+            metavar="MB",
+            help="Memory for a notebook.",
+            show_default="2000",
+            rich_help_panel=LIMITS,
+        ),
+    ] = None,
     workers: Annotated[
-        int | None, typer.Option(min=1, help="How many to grade at once.", show_default="each core")
+        int | None,
+        typer.Option(
+            min=1, help="How many at once.", show_default="each core", rich_help_panel=LIMITS
+        ),
     ] = None,
     sandbox: Annotated[
-        bool, typer.Option(help="Refuse to run students' code outside a sandbox.")
+        bool, typer.Option(help="Refuse to run it outside a sandbox.", rich_help_panel=LIMITS)
     ] = True,
 ) -> None:
-    """Grade a class. Run it again to finish after a stop, or to add late work."""
-    source = _source(lesson, course)
+    """Grade a homework. Run it again after any change: marking, late work or an extension."""
+    from course.term import running
 
-    from decoder_course.sandbox import Sandbox, cores, head_start
-
+    options = running.Options(
+        out, course, sheet, column, scale, seconds, memory, workers, sandbox, overwrite, replace
+    )
     try:
-        walls = Sandbox.for_a_class(course, submissions, source, out) if sandbox else Sandbox()
-        with head_start(walls, min(2, workers or cores())), _progress(source.stem) as progress:
-            from autograder.grading import GradingError, Limits, grade_class
-
-            summary = grade_class(
-                submissions,
-                source,
-                out,
-                course=course,
-                limits=Limits(seconds, memory),
-                workers=workers,
-                sandbox=sandbox,
-                walls=walls,
-                progress=progress,
-            )
-    except OSError as error:
-        stop(f"Cannot use {error.filename or out}: {error.strerror}. What is graded is kept.")
+        with refusals(), _progress() as progress:
+            publication = running.grade(homework, submissions, options, progress)
     except KeyboardInterrupt:
         stop("Stopped. What is graded is kept: run the same command to finish the rest.", 130)
-    except GradingError as error:
-        stop(str(error))
-    _tell(summary, out)
+    tell(publication.facts.remarks, err=True)
+    tell(_lines(publication))
+    if problems := publication.outputs.problems:
+        stop(" ".join([*problems[:5], "All else is written: run `grade` again."]))
 
 
 @contextmanager
-def _progress(lesson: str) -> Iterator["Progress"]:
+def _progress() -> Iterator["Progress"]:
     """A bar in a terminal, and ten lines in a log."""
     from rich import progress as bars
     from rich.console import Console
 
-    gc.disable()  # this loads torch, which makes many objects and no garbage
-    from autograder.grading import Progress
+    from course.term.running import Progress
 
-    gc.freeze()
-    gc.enable()
     console = Console(stderr=True)
     columns = [bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()]
     bar = bars.Progress(*columns, console=console, transient=True)
     task = bar.add_task("", total=None)
 
-    def start(to_grade: int, kept: int) -> None:
+    def start(lesson: str, to_grade: int, kept: int) -> None:
+        stack.close()
         typer.echo(f"{lesson}: {to_grade} to grade, {kept} already graded.")
-        bar.update(task, total=to_grade)
-        if console.is_terminal:
+        bar.reset(task, total=to_grade)
+        if console.is_terminal and to_grade:
             stack.enter_context(bar)
 
-    def graded(result: object) -> None:
+    def graded() -> None:
         bar.advance(task)
         done, total = int(bar.tasks[0].completed), int(bar.tasks[0].total or 1)
         if not console.is_terminal and done * 10 // total > (done - 1) * 10 // total:
             typer.echo(f"{done} of {total}", err=True)
 
     with ExitStack() as stack:
-        yield Progress(start, lambda words: typer.echo(_safe(words), err=True), graded)
+        yield Progress(start, graded)
 
 
-def _source(lesson: str, course: Path | None) -> Path:
-    """The lesson's notebook with its answers. A lesson may be named by its number, as 5 or 05."""
-    if course is None:
-        sources = {name: material.solution_path(name) for name in material.lesson_names()}
-    else:
-        sources = material.notebooks_in(course / "source")
-        if not sources:
-            stop(f"{course} has no lessons in source/. Make it with start --instructor.")
-    typed = Path(lesson).name.lower().removesuffix(".ipynb")
-    matches = [name for name in sources if name.lower() == typed] or [
-        name for name in sources if typed.zfill(2) in name.lower().split("_", 1)
-    ]
-    if len(matches) != 1:
-        nearest = difflib.get_close_matches(typed, sources, n=1)
-        advice = f"Did you mean {nearest[0]}?" if nearest else f"There are: {', '.join(sources)}."
-        stop(f"There is no lesson {lesson!r}. {advice}")
-    return sources[matches[0]]
+def _lines(publication: "Publication") -> Iterator[str]:
+    summary, facts, out = publication.summary, publication.facts, publication.out
+    scores, final = summary.scores, sum(standing.is_final for standing in summary.students)
+    mean = f" The mean is {sum(scores) / len(scores):.1f} of {facts.max_score:g}." if scores else ""
+    yield f"Graded: {len(scores)} of {len(summary.students)}, and final: {final}.{mean}"
+
+    needy = [f"{s.claim.student.id}: held. {s.claim.held}" for s in facts.held]
+    for standing in summary.without_a_mark + summary.flagged:
+        reasons = [f"could not grade. {standing.cause}"] if standing.cause else []
+        reasons += standing.doubts + standing.flags
+        needy.append(
+            f"{standing.claim.student}: {' '.join(reasons) or 'Lateness took all points.'}"
+        )
+    yield from _listed("For a person to look at", needy)
+    if facts.held:
+        yield "A line work,student in the course root's identities.csv settles work that is held."
+    for heading, lines in summary.in_the_lms:
+        yield from _listed(heading, lines)
+    counts = {"Late": len(summary.late), "Missing": len(summary.missing)}
+    counts["Marks moved"] = len(summary.changes.latest)
+    if any(counts.values()):
+        yield " ".join(f"{word}: {count}." for word, count in counts.items() if count)
+    for name, count in summary.unmarked.items():
+        yield f"To mark:  {out / 'marking' / name}.csv ({count} left)"
+    yield f"Marks:    {out / 'grades.csv'}"
+    yield f"Report:   {out / 'report.html'}"
+    yield f"Feedback: {out / 'feedback.zip'}"
+    if publication.filling:
+        yield f"Upload:   {out / publication.filled}"
+        yield from (f"          {line}" for line in publication.filling.headline())
 
 
-def _tell(summary: "Summary", out: Path) -> None:
-    scores, needy = summary.scores, summary.needing_a_person
-    mean = (
-        f" The mean is {sum(scores) / len(scores):.1f} of {summary.max_score:g}." if scores else ""
-    )
-    typer.echo(f"Graded: {len(scores)} of {len(summary.rows)}.{mean}")
-    if needy:
-        typer.echo(f"For a person to look at: {len(needy)}.")
-    for result in needy[:MOST_LISTED]:
-        reasons = [f"could not grade. {result.cause}"] if result.cause else []
-        reasons += result.flags + ["Handed in late."] * result.late
-        typer.echo(_safe(f"  {result.student}: {' '.join(reasons)}"))
-    if len(needy) > MOST_LISTED:
-        typer.echo(f"  and {len(needy) - MOST_LISTED} more, in the report.")
-    typer.echo(f"Marks:    {out / 'grades.csv'}")
-    typer.echo(f"Report:   {out / 'report.html'}")
-    typer.echo(f"Feedback: {out / 'feedback'}")
-
-
-def _safe(text: str) -> str:
-    """Students name their files, and a terminal would obey a control character."""
-    return "".join(character if character.isprintable() else " " for character in text)
+def _listed(heading: str, lines: list[str]) -> Iterator[str]:
+    if lines:
+        yield f"{heading}: {len(lines)}."
+        yield from (f"  {line}" for line in lines[:MOST_LISTED])
+    if len(lines) > MOST_LISTED:
+        yield f"  and {len(lines) - MOST_LISTED} more, in the report."

@@ -76,7 +76,9 @@ class Line:
         return found[0] if found else None
 
 
-def read_exceptions(course: Course, homework: Homework, roster: Roster) -> dict[str, Allowance]:
+def read_exceptions(
+    course: Course, homework: Homework, roster: Roster, remarks: list[str]
+) -> dict[str, Allowance]:
     """By student id. Of several lines, adjustments add up and the latest date counts."""
     found: dict[str, Allowance] = defaultdict(Allowance)
     for line in _lines(course, "exceptions", ("student", "homework"), (*EFFECTS, "reason")):
@@ -88,7 +90,8 @@ def read_exceptions(course: Course, homework: Homework, roster: Roster) -> dict[
             if line["excused"].casefold() not in ("ex", "excused"):
                 raise line.fault(f"excused must be yes or no, not {line['excused']!r}.")
             excused = True
-        if not (student := line.student(roster)):
+        if not (student := line.student(roster, is_complete=bool(course.roster))):
+            remarks.append(str(line.fault(f"Nothing was handed in as {line['student']}.")))
             continue
         own = found[student.id]
         for name in ("due", "handed_in"):
@@ -113,8 +116,8 @@ def read_identities(course: Course, homework: Homework, roster: Roster) -> dict[
         if not line["homework"] or line.is_about(homework, course):
             owners = (here if line["homework"] else always)[login_key(line["work"])]
             if line["student"].casefold() not in NOBODY:
-                student = line.student(roster, is_complete=bool(roster.students))
-                owners += [student or Student(line["student"])] if student not in owners else []
+                student = line.student(roster, bool(roster.students)) or Student(line["student"])
+                owners += [student] if student not in owners else []
     return always | here
 
 

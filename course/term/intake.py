@@ -122,7 +122,9 @@ class Layout:
         if not (A_PILE.fullmatch(top) and people - {""}):
             if len(people) < 2:
                 return {}
-            lessons = Counter(pair[1] for pair in {(w, self._lesson(u)) for u, w in names.items() if w in people})
+            lessons = Counter(
+                pair[1] for pair in {(w, self._lesson(u)) for u, w in names.items() if w in people}
+            )
             if max(count for lesson, count in lessons.items() if lesson or len(lessons) == 1) < 2:
                 return {}
         depth = 1 + len(_common_folders([upload.path[1:-1] for upload in names]))

@@ -1,11 +1,12 @@
 """What `grade` keeps between runs, in `DIR/kept.db`: a table of values, by kind and key.
 
-    run         which homework this is, its course root and options, and whether the run ended
-    work, file  each version of each submission, and the contents of its files
-    result      what the replay of one work found for one lesson, before any mark by hand
-    sheet, sent the LMS's last file, and the marks that were written into it
-    marks       the marks of the last run, and the changes before it
-    output      the fingerprints of the files that were written, to tell them from a person's
+run         which homework this is, its course root and options, and whether the run ended
+work, file  each version of each submission, and the contents of its files
+result      what the replay of one work found for one lesson, before any mark by hand
+sheet, sent the LMS's last file, and the marks that were written into it
+marks       the marks of the last run, and the changes before it
+nbgrader    where the root's settings put the gradebook
+output      the fingerprints of the files that were written, to tell them from a person's
 """
 
 import json

@@ -17,7 +17,7 @@ from autograder.grading.scheme import Scheme
 from course import material
 
 FORMAT = 1
-FILE = "course.toml"
+FILE, MARKS = "course.toml", "marks"
 END_OF_DAY = time(23, 59, 59)
 NAME = re.compile(r"\w[\w .-]{0,39}(?<![ .])")  # of a homework or a marker; files are named so
 NUMBER = (int, float)

@@ -11,6 +11,7 @@ from pathlib import Path
 from bs4 import UnicodeDammit
 
 from autograder.errors import GradingError
+from decoder_course.harmless import as_cell
 
 MAX_BYTES = 20_000_000  # 5,000 students with 200 columns each take about 6 MB
 SEPARATORS = ",;\t|"
@@ -110,7 +111,9 @@ def tables_named(folder: Path, pattern: str) -> list[Path]:
     """The sheets in a folder whose names fit, in any letter case. A workbook would go unread."""
     found = sorted(p for p in folder.glob("[!.~]*") if re.fullmatch(pattern, p.stem, re.IGNORECASE))
     for path in found:
-        saved = [p.stat().st_mtime for p in found if p.suffix.lower() in TEXT and p.stem == path.stem]
+        saved = [
+            p.stat().st_mtime for p in found if p.suffix.lower() in TEXT and p.stem == path.stem
+        ]
         if path.suffix.lower() in WORKBOOKS and max(saved, default=0) < path.stat().st_mtime:
             raise GradingError(f'{path} is a workbook. Save it beside itself as "CSV UTF-8".')
     return [path for path in found if path.suffix.lower() in TEXT]
@@ -137,14 +140,9 @@ def shown(value: float | None) -> str:
     return "" if value is None else f"{round(value, 4) + 0:.10g}"
 
 
-def as_text(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{text}" if text.lstrip()[:1] in ("=", "+", "-", "@") else text
-
-
 def to_csv(rows: Iterable[Sequence[str | float | None]], separator: str = ",") -> bytes:
     """A file in which each `str` stays text."""
-    cells = ([as_text(c) if isinstance(c, str) else shown(c) for c in row] for row in rows)
+    cells = ([as_cell(c) if isinstance(c, str) else shown(c) for c in row] for row in rows)
     return verbatim(cells, separator)
 
 

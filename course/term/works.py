@@ -46,12 +46,18 @@ class Work:
     receipts: dict[str, str] = field(default_factory=dict)  # nbgrader's, by their paths
     submitted: str | None = None  # as Moodle's worksheet said when this work was downloaded
 
-    def timestamp(self, file: str = "") -> datetime | None:
+    def receipts_for(self, file: str) -> dict[str, str]:
+        """Those in the folders that this file is in, by their names."""
+        split = {path: path.rpartition("/") for path in self.receipts}
+        return {
+            name: self.receipts[p] for p, (top, _, name) in split.items() if file.startswith(top)
+        }
+
+    def timestamp(self, file: str | None = None) -> datetime | None:
         """When nbgrader's exchange took the file with this path, or else the last of them."""
-        stamps = {p.removesuffix(TIMESTAMP): t for p, t in self.receipts.items() if TIMESTAMP in p}
-        texts = [text for folder, text in stamps.items() if file.startswith(folder)]
+        receipts = self.receipts if file is None else self.receipts_for(file)
         try:
-            moments = list(map(parser.parse, texts or stamps.values()))
+            moments = [parser.parse(t) for path, t in receipts.items() if path.endswith(TIMESTAMP)]
         except (ValueError, OverflowError):
             return None
         return max((m if m.tzinfo else m.replace(tzinfo=UTC) for m in moments), default=None)
@@ -70,6 +76,7 @@ class Works:
 
     def __init__(self, kept: Kept, out: Path) -> None:
         self.kept, self.versions = kept, defaultdict[str, list[Work]](list)
+        self.taken_over: list[Result] = []  # of format 1, by this run
         self._results: dict[tuple[str, str], Result | None] = {}
         for key, stored in kept.all("work").items():
             self.versions[key] = list(map(_work, stored))
@@ -78,7 +85,9 @@ class Works:
 
     def receive(self, hand_ins: Iterable[HandIn], is_zip: bool, replace_newer: bool) -> list[Work]:
         """Keep a download. This gives its works, of which some may be older than what we have."""
-        download = 1 + max((w.download for works in self.versions.values() for w in works), default=0)
+        download = 1 + max(
+            (w.download for works in self.versions.values() for w in works), default=0
+        )
         received = []
         for hand_in in hand_ins:
             work = self._store(hand_in, download, is_zip)
@@ -107,6 +116,9 @@ class Works:
             Upload(f.path, partial(self._open, f), f.saved, f.size, f.number, f.shown)
             for f in work.files or []
         ]
+
+    def enclosure(self, name: str) -> bytes:
+        return self.kept.data("file", name) or b""
 
     def result(self, work: Work, lesson: str) -> Result | None:
         if (key := (work.id, lesson)) not in self._results:
@@ -152,22 +164,34 @@ class Works:
 
     def _take_over(self, out: Path) -> None:
         """The migration from format 1, in which a folder held only its results."""
-        for result in each_result(out):
+        self.taken_over = list(each_result(out))
+        for result in self.taken_over:
             top = result.file.partition("/")[0]
-            told, _ = origins([top]).get(top, (Origin("", result.name), []))
-            name = told.name if told.lms or result.name != result.student else ""
-            origin = Origin(result.student, name, result.lms, result.lms_id, result.late)
-            work = Work(f"of {result.student}", replace(origin, number=told.number), None)
-            if not self.versions[origin.key]:
-                self.versions[origin.key].append(work)
-            self.keep(self.versions[origin.key][0], result, {})
-            self.save(origin.key)
+            told, _ = origins([top]).get(top, (Origin(""), []))
+            name = result.name if result.name != result.student else told.name
+            origin = Origin(
+                result.student, name, result.lms, result.lms_id, result.late, told.number
+            )
+            work = Work(f"of {result.student}", origin, None)
+            self.versions[origin.key].append(work)
+            self._results[work.id, result.lesson] = result
+
+    def keep_what_was_taken_over(self) -> None:
+        for key, versions in self.versions.items() if self.taken_over else []:
+            self.save(key)
+            for work in (work for work in versions if work.files is None):
+                if result := self.result(work, self.taken_over[0].lesson):
+                    self.keep(work, result, {})
 
 
 def _work(stored: dict[str, Any]) -> Work:
-    origin = Origin(**stored["origin"] | {"hints": tuple(stored["origin"]["hints"])})
-    files = stored["files"] and [File(tuple(f[0]), *f[1:6], tuple(f[6])) for f in stored["files"]]
-    return Work(**stored | {"origin": origin, "files": files})
+    """JSON has lists where there were tuples."""
+    work, origin = Work(**stored), Origin(**stored["origin"])
+    work.origin = replace(origin, hints=tuple(origin.hints))
+    if work.files:
+        files = map(File._make, work.files)
+        work.files = [f._replace(path=tuple(f.path), saved=tuple(f.saved)) for f in files]
+    return work
 
 
 def _digest(data: bytes) -> str:

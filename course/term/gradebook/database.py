@@ -1,38 +1,24 @@
-"""nbgrader's own gradebook and autograded/ folder, filled as `nbgrader autograde` fills them."""
+"""The gradebook's tables. nbgrader's own queries search them anew for each student."""
 
 import contextlib
 import json
-import logging
-import re
-import sys
-import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
-from nbformat.v4 import new_notebook
-from nbgrader import api
-from nbgrader.converters import GenerateAssignment
-from nbgrader.converters.base import NbGraderException
-from nbgrader.coursedir import CourseDirectory
-from nbgrader.preprocessors import AssignLatePenalties
-from nbgrader.utils import parse_utc
-from sqlalchemy import Engine, event, make_url
+import sqlalchemy as sql
+from sqlalchemy import Boolean, DateTime, Engine, Interval, event
 from sqlalchemy.exc import IntegrityError
-from traitlets.config import Config
-from traitlets.config.loader import PyFileConfigLoader
 
-from autograder.grading.autograded import autograded_notebook
-from autograder.grading.intake import HandIn
-from autograder.grading.papers import Paper
-from autograder.grading.results import GradingError, Result, file_name
-from autograder.grading.scheme import Scheme
-from autograder.notebooks import UnreadableNotebook
-from decoder_course.files import write_whole
-from decoder_course.nbgrader_repairs import repair_nbgrader
+from autograder.errors import GradingError
+from decoder_course.nbgrader_export import NOTES
 
-# A student's id is also a folder's name, and nbgrader finds folders by patterns.
-USABLE_ID = re.compile(r'[^\\/:*?"<>|\[\]\x00-\x1f]{1,80}')
+FORMAT = 1  # of our own table
+
 ADVICE = {
     "SQLITE_BUSY": "Close the program that is using it",
     "SQLITE_CORRUPT": "Restore it from a backup",
@@ -49,7 +35,7 @@ def _unusable(file: object, cause: object, kind: str) -> GradingError:
 
 
 @contextlib.contextmanager
-def _naming_the_database() -> Iterator[None]:
+def naming_the_database() -> Iterator[None]:
     """Make a database's failure a GradingError at its source, before nbgrader can disguise it."""
 
     def explain(failure: Any) -> None:
@@ -66,7 +52,7 @@ def _naming_the_database() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _refusing_damage(file: Path | None) -> Iterator[None]:
+def refusing_damage(file: Path | None) -> Iterator[None]:
     """nbgrader would start afresh on an emptied file, and so forget a person's marks."""
     if file and file.is_file() and (not (size := file.stat().st_size) or size % 512):  # whole pages
         raise _unusable(file, "it is cut off, or is not a database", "SQLITE_CORRUPT")
@@ -77,152 +63,159 @@ def _refusing_damage(file: Path | None) -> Iterator[None]:
             file.unlink()
 
 
-class Gradebook:
-    """One lesson in a course root's gradebook. A person's marks and comments are only read."""
+def _table(name: str, columns: str, **typed: Any) -> sql.TableClause:
+    rest = (sql.column(column, kind) for column, kind in typed.items())
+    return sql.table(name, sql.column("id"), *map(sql.column, columns.split()), *rest)
 
-    @_naming_the_database()
-    def __init__(self, root: Path, scheme: Scheme, read_only: bool = False) -> None:
-        """Unless it is `read_only`, the gradebook is first brought up to date with the source."""
-        repair_nbgrader()
-        self.scheme, self.lesson, self.root = scheme, scheme.name, root.resolve()
-        self.config = _config(self.root / "nbgrader_config.py")
-        self.folders = CourseDirectory(root=str(self.root), config=self.config)
-        self.log = logging.Logger(__name__)
-        self.log.addHandler(logging.NullHandler())
-        address = make_url(self.folders.db_url)
-        file = Path(address.database or "") if address.get_backend_name() == "sqlite" else None
-        if file and read_only and not file.exists():  # nbgrader would make an empty one
-            raise GradingError(f"There is no gradebook in {root}. Run `grade` with --course first.")
-        with _refusing_damage(file):
-            self.release = {} if read_only else self._register()
-        self.book = api.Gradebook(self.folders.db_url, self.folders.course_id)
 
-    def close(self) -> None:
-        self.book.close()
+STUDENTS = _table("student", "first_name last_name email")
+ASSIGNMENTS = _table("assignment", "name", duedate=DateTime)
+NOTEBOOKS = _table("notebook", "name assignment_id")
+CELLS = _table("base_cell", "name notebook_id type")
+MAXIMA = {
+    "GradeCell": _table("grade_cells", "max_score"),
+    "TaskCell": _table("task_cells", "max_score"),
+}
+SUBMISSIONS = _table(
+    "submitted_assignment", "assignment_id student_id", timestamp=DateTime, extension=Interval
+)
+PAPERS = _table(
+    "submitted_notebook", "assignment_id notebook_id late_submission_penalty", flagged=Boolean
+)
+GRADES = _table(
+    "grade", "notebook_id cell_id auto_score manual_score extra_credit", needs_manual_grade=Boolean
+)
+COMMENTS = _table("comment", "notebook_id cell_id auto_comment manual_comment")
+OURS = _table(NOTES, "note")  # JSON, by a submitted notebook's id, a lesson's, or an answer's key
 
-    @_naming_the_database()
-    def holds(self, result: Result) -> bool:
-        """Whether all that `record` writes is there. It may have been stopped halfway."""
-        if result.cause or (notebook := self._find(result)) is None:
-            return bool(result.cause)
-        unscored = {grade.name for grade in notebook.grades if grade.auto_score is None}
-        is_scored = unscored.isdisjoint(mark.grade_id for mark in result.marks)
-        return is_scored and self._notebook_path(result).exists()
+Record = SimpleNamespace  # a row of one of those tables
 
-    @_naming_the_database()
-    def record(self, paper: Paper, hand_in: HandIn) -> None:
-        """Store a student's automatic marks, and their notebook for formgrader."""
-        result, student = paper.result, _student_id(paper.result)
-        if result.cause:  # it gets no submission, where stock nbgrader would give it zeros
+
+@dataclass
+class Submission:
+    """One student's lesson. Grades and comments are by their cells' names."""
+
+    record: Record
+    paper: Record | None = None
+    grades: dict[str, Record] = field(default_factory=dict)
+    comments: dict[str, Record] = field(default_factory=dict)
+    note: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Assignment:
+    """One lesson. It has no ids until it is registered."""
+
+    id: str = ""
+    notebook_id: str = ""
+    due: datetime | None = None  # in UTC, as all of nbgrader's times
+    cells: list[Record] = field(default_factory=list)
+    maxima: dict[str, float] = field(default_factory=dict)
+    submissions: dict[str, Submission] = field(default_factory=dict)  # by student
+
+
+class Database:
+    """All of some lessons, as they were when it was read."""
+
+    def __init__(self, address: str, lessons: tuple[str, ...]) -> None:
+        url = sql.make_url(address)
+        self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+        self.engine = sql.create_engine(url, poolclass=sql.NullPool)
+        self.students: dict[str, Record] = {}
+        self.notes: dict[str, Any] = {}
+        self.assignments = {lesson: Assignment() for lesson in lessons}
+        if self.file and not self.file.exists():
             return
-        path = self._notebook_path(result)
-        when = self._keep_receipts(hand_in, path.parent, result)
-        self.book.update_or_create_student(student)
-        with self.book.db.no_autoflush:  # or SQLAlchemy warns of the half-made submission
-            submission = self.book.update_or_create_submission(self.lesson, student, **when)
-        notebook = self._find(result)
-        scores: dict[str, float | None] = {mark.grade_id: mark.points for mark in result.marks}
-        scores |= {question.grade_id: question.points for question in result.written}
-        for grade in notebook.grades:
-            score, is_marked = scores.get(grade.name), grade.manual_score is not None
-            if is_marked and grade.auto_score != score:
-                result.flags.append(f"{grade.name} has changed since it was marked by hand.")
-            if not is_marked or grade.auto_score != score:
-                grade.needs_manual_grade = is_marked or score is None
-            grade.auto_score = score
-        blank = [question.grade_id for question in result.written if question.points == 0]
-        blank += [name for name, answer in paper.answers.items() if answer.is_stub]
-        for comment in notebook.comments:
-            comment.auto_comment = "No response." if comment.name in blank else None
-        notebook.flagged = notebook.flagged or bool(result.flags)
-        notebook.late_submission_penalty = None
-        document = autograded_notebook(self.release, paper, self.scheme.lesson)
-        write_whole(path, json.dumps(document, ensure_ascii=False))
-        self.book.db.commit()
-        if submission.total_seconds_late > 0:
-            names = {"notebook": self.lesson, "assignment": self.lesson, "student": student}
-            resources = {"nbgrader": names | {"db_url": self.folders.db_url}}
-            penalties = AssignLatePenalties(config=self.config, log=self.log)
-            penalties.preprocess(new_notebook(), resources)
+        with refusing_damage(self.file), naming_the_database(), self.engine.connect() as link:
+            names = sql.inspect(link).get_table_names()
+            if NOTES in names:
+                self.notes = {row.id: json.loads(row.note) for row in link.execute(OURS.select())}
+            if self.notes.get("format", FORMAT) > FORMAT:
+                raise GradingError("The gradebook needs a later release of decoder-course.")
+            if STUDENTS.name in names:
+                self.students = {record.id: record for record in _records(link, STUDENTS)}
+                for lesson, assignment in self.assignments.items():
+                    _read_cells(link, lesson, assignment)
+                    self._read_submissions(link, assignment)
 
-    @_naming_the_database()
-    def read_back(self, result: Result) -> None:
-        """Add to a result what people have entered since: marks, comments and extra credit."""
-        self.book.db.expire_all()
-        if result.cause or (notebook := self._find(result)) is None:
+    def read_cells(self, lesson: str) -> None:
+        """Read a lesson's cells again, after nbgrader has registered them."""
+        with naming_the_database(), self.engine.connect() as link:
+            _read_cells(link, lesson, self.assignments[lesson])
+
+    def _read_submissions(self, link: sql.Connection, assignment: Assignment) -> None:
+        names = {cell.id: cell.name for cell in assignment.cells}
+        records = _records(link, SUBMISSIONS, SUBMISSIONS.c.assignment_id == assignment.id)
+        by_id, by_paper = {record.id: Submission(record) for record in records}, {}
+        for paper in _records(link, PAPERS, PAPERS.c.notebook_id == assignment.notebook_id):
+            own = by_paper[paper.id] = by_id.get(paper.assignment_id, Submission(Record()))
+            own.paper, own.note = paper, dict(self.notes.get(paper.id, {}))
+        for table, attribute in ((GRADES, "grades"), (COMMENTS, "comments")):
+            for record in _records(link, table, table.c.cell_id.in_(names)):
+                if record.notebook_id in by_paper:
+                    getattr(by_paper[record.notebook_id], attribute)[names[record.cell_id]] = record
+        assignment.submissions = {own.record.student_id: own for own in by_id.values()}
+
+
+class Changes:
+    """What is to be written, in one transaction. Only values that differ are."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.added: dict[sql.TableClause, list[Record]] = {
+            table: [] for table in (STUDENTS, SUBMISSIONS, PAPERS, GRADES, COMMENTS, OURS)
+        }
+        self.changed: dict[sql.TableClause, dict[str, dict[str, Any]]] = defaultdict(dict)
+        self.removed: list[sql.Delete] = []
+        self._new: set[int] = set()
+
+    def add(self, table: sql.TableClause, **values: Any) -> Record:
+        record = Record(**dict.fromkeys(table.c.keys()) | values)
+        self.added[table].append(record)
+        self._new.add(id(record))
+        return record
+
+    def set(self, table: sql.TableClause, record: Record, **values: Any) -> None:
+        different = {key: value for key, value in values.items() if getattr(record, key) != value}
+        vars(record).update(different)
+        if different and id(record) not in self._new:
+            self.changed[table].setdefault(record.id, {}).update(different)
+
+    def note(self, key: str, value: object) -> None:
+        notes, text = self.database.notes, json.dumps(value, sort_keys=True)
+        if key not in notes:
+            self.add(OURS, id=key, note=text)
+        else:
+            self.set(OURS, Record(id=key, note=json.dumps(notes[key], sort_keys=True)), note=text)
+        notes[key] = json.loads(text)
+
+    def write(self) -> None:
+        if not (any(self.added.values()) or self.changed):
             return
-        grades = {grade.name: grade for grade in notebook.grades}
-        comments = {comment.name: comment.manual_comment or "" for comment in notebook.comments}
-        for mark in result.marks:
-            if grade := grades.get(mark.grade_id):
-                mark.manual_points = grade.manual_score
-        for question in result.written:
-            if grade := grades.get(question.grade_id):
-                by_hand = grade.manual_score
-                question.points = grade.auto_score if by_hand is None else by_hand
-        result.comments = {name: words for name, words in comments.items() if words}
-        extra = sum(grade.extra_credit or 0 for grade in grades.values())
-        result.adjustment = extra - (notebook.late_submission_penalty or 0)
-        if notebook.assignment.timestamp and notebook.assignment.duedate:
-            result.late = notebook.assignment.total_seconds_late > 0
-
-    def _register(self) -> dict[str, Any]:
-        """Give the gradebook the source's cells and points, and return the students' version.
-
-        This is `nbgrader generate_assignment`, except that release/ stays as it is.
-        """
-        causes = []
-
-        def note_the_cause(record: logging.LogRecord) -> bool:
-            causes.append(sys.exception())  # nbgrader logs it, and raises a vaguer error
-            return False
-
-        log = logging.Logger(__name__, logging.ERROR)
-        log.addFilter(note_the_cause)
-        with tempfile.TemporaryDirectory() as release:
-            folders = CourseDirectory(root=str(self.root), config=self.config)
-            folders.assignment_id, folders.release_directory = self.lesson, release
-            try:
-                GenerateAssignment(folders, config=self.config, log=log).start()
-            except NbGraderException as error:
-                cause = next(filter(None, causes), error)
-                if isinstance(cause, GradingError | OSError):
-                    raise cause from None
-                raise GradingError(f"nbgrader refuses {self.scheme.source}. {cause}") from error
-            folder = Path(folders.format_path(release, ".", self.lesson))
-            return json.loads((folder / self.scheme.source.name).read_bytes())
-
-    def _keep_receipts(self, hand_in: HandIn, folder: Path, result: Result) -> dict[str, Any]:
-        """Copy what nbgrader's exchange put beside a notebook, and give the time that it holds."""
-        try:
-            texts = {name: file.read().decode() for name, file in hand_in.receipts.items()}
-            stamp = texts.get("timestamp.txt", "").strip()
-            when = {"timestamp": parse_utc(stamp)} if stamp else {}
-        except (UnreadableNotebook, ValueError, OverflowError):
-            result.flags.append("timestamp.txt cannot be read, so lateness is not known.")
-            return {}
-        for name, text in texts.items():
-            write_whole(folder / name, text)
-        return when
-
-    def _find(self, result: Result) -> Any:
-        with contextlib.suppress(api.MissingEntry):
-            return self.book.find_submission_notebook(self.lesson, self.lesson, _student_id(result))
-        return None
-
-    def _notebook_path(self, result: Result) -> Path:
-        step = self.folders.autograded_directory
-        folder = self.folders.format_path(step, _student_id(result), self.lesson)
-        return Path(folder, self.scheme.source.name)
+        self.note("format", FORMAT)
+        with naming_the_database(), self.database.engine.begin() as link:
+            columns = "id VARCHAR(128) PRIMARY KEY, note TEXT"
+            link.exec_driver_sql(f"CREATE TABLE IF NOT EXISTS {NOTES} ({columns})")
+            for table, records in self.added.items():
+                if records:
+                    link.execute(table.insert(), list(map(vars, records)))
+            for table, changes in self.changed.items():
+                for key, values in changes.items():
+                    link.execute(table.update().where(table.c.id == key).values(values))
+            for removal in self.removed:
+                link.execute(removal)
 
 
-def _student_id(result: Result) -> str:
-    is_usable = USABLE_ID.fullmatch(result.student) and result.student.strip(". ")
-    return result.student if is_usable else file_name(result.student)
+def _read_cells(link: sql.Connection, lesson: str, assignment: Assignment) -> None:
+    for own in _records(link, ASSIGNMENTS, ASSIGNMENTS.c.name == lesson):
+        assignment.id, assignment.due = own.id, own.duedate
+    for own in _records(link, NOTEBOOKS, NOTEBOOKS.c.assignment_id == assignment.id):
+        assignment.notebook_id = own.id if own.name == lesson else assignment.notebook_id
+    assignment.cells = _records(link, CELLS, CELLS.c.notebook_id == assignment.notebook_id)
+    names = {cell.id: cell.name for cell in assignment.cells}
+    cells = (c for table in MAXIMA.values() for c in _records(link, table, table.c.id.in_(names)))
+    assignment.maxima = {names[cell.id]: cell.max_score for cell in cells}
 
 
-def _config(path: Path) -> Config:
-    try:
-        return PyFileConfigLoader(str(path)).load_config() if path.exists() else Config()
-    except Exception as error:
-        raise GradingError(f"Cannot use {path}: {error!r}") from error
+def _records(link: sql.Connection, table: sql.TableClause, *conditions: Any) -> list[Record]:
+    return [Record(**row._mapping) for row in link.execute(table.select().where(*conditions))]

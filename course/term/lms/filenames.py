@@ -14,7 +14,9 @@ OF_ANONYMOUS = re.compile(rf"(?P<late>LATE_)?(?P<name>anon)_(?P<id>[A-Za-z0-9]+)
 OF_CANVAS = re.compile(rf"(?P<name>.*?)(?P<late>_LATE|_late)?_(?P<id>[1-9]\d*)_{UPLOAD}")
 OF_A_NUMBERED_GROUP = re.compile(rf"(?P<name>\D*_\d\d?)(?P<late>)_(?P<id>[1-9]\d*)_{UPLOAD}")
 YEAR, DAY = r"20\d\d", r"[0-3]?\d"
-A_DATE = re.compile(rf"_({YEAR}_{DAY}_{DAY}|{DAY}_{DAY}_{YEAR}|{YEAR}[01]\d[0-3]\d_\d{{4,6}})(?!\d)")
+A_DATE = re.compile(
+    rf"_({YEAR}_{DAY}_{DAY}|{DAY}_{DAY}_{YEAR}|{YEAR}[01]\d[0-3]\d_\d{{4,6}})(?!\d)"
+)
 STARTS_WITH_A_LESSON = re.compile(r"(1\d|2[0-2])_[a-z_]+")
 RESUBMITTED = re.compile(r"-\d+(?=\.\w+$)")  # Canvas names a second helpers.py helpers-1.py
 
@@ -41,7 +43,9 @@ class Origin:
     def feedback_name(self) -> str:
         """Where a page goes in a zip that the LMS imports. Nowhere, where it can take none."""
         if self.lms == MOODLE and self.lms_id:
-            return f"{self.name.replace('_', ' ')}_{self.lms_id}_assignsubmission_file/feedback.html"
+            return (
+                f"{self.name.replace('_', ' ')}_{self.lms_id}_assignsubmission_file/feedback.html"
+            )
         name = "anon" if self.lms == ANONYMOUS else re.sub(r"_|^(?=\d*$)", "-", self.name)
         return f"{name}_{self.lms_id}_{self.number}_feedback.html" if self.number else ""
 
@@ -82,5 +86,7 @@ def _canvas(top: str) -> tuple[Origin, list[str]] | None:
         found = group
     lms = ANONYMOUS if found.re is OF_ANONYMOUS else CANVAS
     name, user, file = found["name"], found["id"], found["file"] or found["typed"]
-    origin = Origin(f"{name}_{user}", name, lms, user, bool(found["late"]), int(found["number"] or 0))
+    origin = Origin(
+        f"{name}_{user}", name, lms, user, bool(found["late"]), int(found["number"] or 0)
+    )
     return origin, list(dict.fromkeys([file, RESUBMITTED.sub("", file)]))

@@ -1,20 +1,20 @@
-"""Put a class's marks into the LMS's own file, and account for every student on either side."""
+"""Put a homework's final marks into the LMS's own file, and account for every student."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
-from pathlib import Path
 
-from autograder.grading.results import GradingError, Result
-from autograder.lms.canvas import read_canvas
-from autograder.lms.matching import match
-from autograder.lms.moodle import read_moodle
-from autograder.lms.sheet import NO_MARK, Entry, Sheet
-from autograder.lms.table import Row, number, readings
+from autograder.errors import GradingError
+from course.term.kept import Kept
+from course.term.lms.canvas import read_canvas
+from course.term.lms.filenames import ANONYMOUS, CANVAS, MOODLE
+from course.term.lms.moodle import read_moodle
+from course.term.lms.sheet import EXEMPT, NO_MARK, Entry, Sheet
+from course.term.standing import Standing
+from course.term.tables import Row, number, readings
 
-KINDS = {"canvas": "Canvas gradebook", "moodle": "Moodle worksheet"}
-EXEMPT = ("EX", "EXCUSED", "N/A")
+KINDS = {CANVAS: "Canvas gradebook", MOODLE: "Moodle worksheet"}
 
 
 class Heading(StrEnum):
@@ -22,14 +22,17 @@ class Heading(StrEnum):
 
     NOT_GRADED = "Could not be graded, so no mark was written"
     NO_ROW = "Handed in, but not in the file"
-    DOUBTFUL = "Not written, because the match is in doubt"
-    NO_WORK = "In the file, but with no submission, so left as they were"
-    KEPT = "Kept the mark that was there (--overwrite replaces it)"
+    HELD = "Not written, because the match is in doubt"
+    DOUBTFUL = "Not written, because the mark is in doubt"
+    AWAITING = "Not written, because written answers await a person"
+    WITHDRAWN = "The LMS has an earlier mark of ours, which no longer holds: clear it there"
+    LOCKED = "Not written, because Moodle does not let the grade be changed"
+    TOO_HIGH = "Above the maximum, which is all that Moodle takes, so that was written"
+    KEPT = "Kept a mark that was entered in the LMS (--overwrite replaces it)"
     REPLACED = "Replaced"
     EXEMPT = "Excused or not assigned, so left as they were"
-    HELD = "Not written, because written answers await a person"
-    PARTIAL = "Given the points so far: written answers await a person (--only-final skips them)"
-    TOO_HIGH = "Above the maximum, so Moodle will not take the mark"
+    NO_WORK = "In the file, but with no submission, so left as they were"
+    PARTIAL = "Given the points so far, though written answers await a person"
     LATE = "Late"
     FLAGGED = "Flagged by the grader"
     BY_NAME = "Matched by name alone"
@@ -41,16 +44,16 @@ class Choices:
 
     scale: bool | None = None
     overwrite: bool = False
-    only_final: bool = False
+    only_final: bool = True
 
 
-def read_sheet(path: Path, lesson: str, column: str | None = None) -> Sheet:
+def read_sheet(data: bytes, name: str, homework: str, column: str | None = None) -> Sheet:
     """Read a Canvas gradebook or a Moodle worksheet, whichever the file is."""
-    for table in readings(path):
-        if sheet := read_canvas(table, lesson, column) or read_moodle(table, column):
+    for table in readings(data, name):
+        if sheet := read_canvas(table, homework, column) or read_moodle(table, column):
             return sheet
     raise GradingError(
-        f"{path.name} is neither a Canvas gradebook (with the columns Student and ID) nor a Moodle "
+        f"{name} is neither a Canvas gradebook (with the columns Student and ID) nor a Moodle "
         'grading worksheet (with rows such as "Participant 12"). In Moodle, download it from the '
         "assignment, not from the gradebook."
     )
@@ -59,46 +62,53 @@ def read_sheet(path: Path, lesson: str, column: str | None = None) -> Sheet:
 class Filling:
     """The marks that a sheet gets, and the lists of who needs a look."""
 
-    def __init__(self, sheet: Sheet, results: list[Result], choices: Choices) -> None:
-        self.sheet, self.choices = sheet, choices
-        self.marks: dict[Row, str] = {}
-        self.unchanged = 0
+    def __init__(
+        self,
+        sheet: Sheet,
+        standings: list[Standing],
+        max_score: float,
+        choices: Choices,
+        kept: Kept,
+    ) -> None:
+        self.sheet, self.max_score, self.choices, self.kept = sheet, max_score, choices, kept
+        self.marks: dict[Row, float] = {}
         self.lists: dict[Heading, list[str]] = defaultdict(list)
-        self._decimal_sign = sheet.decimal_sign
-
-        matches = match(results, sheet)
-        if not matches.pairs:
-            raise GradingError(_why_nobody_matches(results, sheet))
-        self.max_score = _max_score(results)
+        self.sent: dict[str, list[float]] = kept.get("sent", sheet.lms) or {}  # by the rows' ids
         self.factor = self._factor()
-        for result, entry in matches.pairs:
-            self._enter(result, entry)
-            self._flag(result, str(entry), result.late or entry.late)
-            if entry in matches.by_name:
-                self.lists[Heading.BY_NAME].append(f"{result.student} is {entry}")
-        for result, candidates in matches.unplaced:
-            self._list_unplaced(result, candidates)
-            self._flag(result, result.student, result.late)
-        claimed = {entry for _, entry in matches.pairs}.union(*(c for _, c in matches.unplaced))
-        self.lists[Heading.NO_WORK] = [str(e) for e in sheet.entries if e not in claimed]
+        placed = {s.claim.entry for s in standings if s.parts or s.score is not None}
+        for standing in standings:
+            entry, claim = standing.claim.entry, standing.claim
+            if entry and (entry in placed) == bool(standing.parts or standing.score is not None):
+                self._enter(standing, entry)
+            elif standing.parts:
+                earned = standing.cause or f"{standing.score or 0:g} of {max_score:g}."
+                heading = Heading.HELD if claim.is_ambiguous else Heading.NO_ROW
+                self.lists[heading].append(f"{claim.student}: {earned} {claim.held}".strip())
+            self._flag(standing, str(entry or claim.student))
 
     def file(self) -> bytes:
-        return self.sheet.table.with_cells(self.sheet.column, self.marks)
+        return self.sheet.filled(self.marks)
 
-    def summary(self) -> Iterator[str]:
-        """What was done, line by line."""
+    def keep(self) -> None:
+        """Remember these marks, to tell them later from ones that were entered in the LMS."""
+        self.kept.put("sent", self.sheet.lms, self.sent)
+
+    def headline(self) -> Iterator[str]:
         sheet = self.sheet
+        right = sum(number(row[sheet.column]) == mark for row, mark in self.marks.items())
         yield (
-            f'{KINDS[sheet.lms]}, column "{sheet.header[sheet.column]}": {len(self.marks)} of '
-            f"{len(sheet.entries)} rows filled, and {self.unchanged} already right."
+            f'{KINDS[sheet.lms]}, column "{sheet.header[sheet.column]}": {len(self.marks) - right} '
+            f"of {len(sheet.entries)} rows filled, and {right} already right."
         )
         if sheet.points_possible is None:
             yield f"The file gives no points possible. Marks are out of {self.max_score:g}."
         elif sheet.points_possible != self.max_score:
             how = "scaled to" if self.choices.scale else "written as they are, in a column out of"
             yield f"Marks out of {self.max_score:g} were {how} {sheet.points_possible:g}."
-        if sheet.header.line > 1:
-            yield f"Delete what is above the header (line {sheet.header.line}) before you upload."
+
+    def summary(self) -> Iterator[str]:
+        """What was done, line by line."""
+        yield from self.headline()
         for heading in Heading:
             if lines := self.lists[heading]:
                 yield from ["", f"{heading}: {len(lines)}", *(f"  {line}" for line in lines)]
@@ -113,76 +123,75 @@ class Filling:
             )
         if scale:
             if not possible or not self.max_score:
-                raise GradingError(f"{column} or the lesson is worth no points: leave out --scale.")
+                raise GradingError(f"{column} or the work is worth no points: add --no-scale.")
             return possible / self.max_score
         if scale is None and possible != self.max_score:
             raise GradingError(
-                f"{column} is out of {possible:g}, but the lesson is out of {self.max_score:g}. "
+                f"{column} is out of {possible:g}, but the work is out of {self.max_score:g}. "
                 "Add --scale to scale the marks, or --no-scale to write them as they are."
             )
         return 1
 
-    def _enter(self, result: Result, entry: Entry) -> None:
-        if result.score is None:
-            self.lists[Heading.NOT_GRADED].append(f"{entry}: {result.cause}")
+    def _enter(self, standing: Standing, entry: Entry) -> None:
+        old, sent = entry.row[self.sheet.column], self.sent.setdefault(entry.id, [])
+        if is_ours := number(old) in sent:
+            del sent[: sent.index(number(old) or 0)]  # what came before it was uploaded over
+        if heading := self._why_not(standing):
+            why = standing.cause or " ".join(standing.doubts)
+            why = why or (f"{standing.awaiting:g} points await" if standing.awaiting else "")
+            self.lists[heading].append(f"{entry}: {why}" if why else str(entry))
+            self.lists[Heading.WITHDRAWN] += [f"{entry}: {old}"] if is_ours else []
             return
-        mark = round(result.score * self.factor, 2)
-        old, new = entry.row[self.sheet.column], f"{mark:.2f}".replace(".", self._decimal_sign)
-        awaiting = f"{entry}: {result.awaiting:g} of {result.max_score:g} points"
-        if old.upper() in EXEMPT:
-            self.lists[Heading.EXEMPT].append(f"{entry}: {old}; the work earned {new}")
-        elif result.awaiting and self.choices.only_final:
-            self.lists[Heading.HELD].append(awaiting)
-        elif old not in NO_MARK and number(old) != mark and not self.choices.overwrite:
-            self.lists[Heading.KEPT].append(f"{entry}: {old}; the work earned {new}")
+        mark = round((standing.score or 0) * self.factor, 2)
+        earned = f"{entry}: {old or 'no mark'}; the work earned {mark:.2f}"
+        most = self.sheet.points_possible
+        if self.sheet.lms == MOODLE and most and mark > most:
+            self.lists[Heading.TOO_HIGH].append(f"{entry}: {mark:.2f}")
+            mark = most
+        if old.upper() in (*EXEMPT, "N/A"):
+            self.lists[Heading.EXEMPT].append(earned)
+        elif number(old) != mark and entry.is_locked:
+            self.lists[Heading.LOCKED].append(earned)
+        elif number(old) != mark and not (old in NO_MARK or is_ours or self.choices.overwrite):
+            self.lists[Heading.KEPT].append(earned)
         else:
-            self._write(entry, old, new)
-            if result.awaiting:
-                self.lists[Heading.PARTIAL].append(awaiting)
-            if self.sheet.lms == "moodle" and mark > (self.sheet.points_possible or mark):
-                self.lists[Heading.TOO_HIGH].append(f"{entry}: {new}")
+            self.marks[entry.row] = mark
+            sent += [] if mark in sent else [mark]
+            if old not in NO_MARK and number(old) != mark:
+                self.lists[Heading.REPLACED].append(f"{entry}: {old} is now {mark:.2f}")
+            if standing.awaiting:
+                self.lists[Heading.PARTIAL].append(f"{entry}: {standing.awaiting:g} points await")
 
-    def _write(self, entry: Entry, old: str, new: str) -> None:
-        if number(old) == number(new):
-            self.unchanged += 1
-            return
-        self.marks[entry.row] = new
-        if old not in NO_MARK:
-            self.lists[Heading.REPLACED].append(f"{entry}: {old} is now {new}")
+    def _why_not(self, standing: Standing) -> Heading | None:
+        if standing.allowance.excused:
+            return Heading.EXEMPT
+        if standing.score is None and standing.cause:
+            return Heading.NOT_GRADED
+        if standing.doubts:
+            return Heading.DOUBTFUL
+        if standing.score is None:
+            return Heading.NO_WORK
+        return Heading.AWAITING if standing.awaiting and self.choices.only_final else None
 
-    def _flag(self, result: Result, who: str, late: bool) -> None:
-        if late:
-            self.lists[Heading.LATE].append(who)
-        self.lists[Heading.FLAGGED] += [f"{who}: {flag}" for flag in result.flags]
-
-    def _list_unplaced(self, result: Result, candidates: list[Entry]) -> None:
-        earned = result.cause or f"{result.score:g} of {result.max_score:g}"
-        line = f"{result.student}: {earned}"
-        if not candidates:
-            self.lists[Heading.NO_ROW].append(line)
-        elif len(candidates) == 1:
-            self.lists[Heading.DOUBTFUL].append(f"{line}; other work also fits {candidates[0]}")
-        else:
-            self.lists[Heading.DOUBTFUL].append(
-                f"{line}; fits {' and '.join(map(str, candidates))}"
-            )
+    def _flag(self, standing: Standing, who: str) -> None:
+        self.lists[Heading.LATE] += [who] * standing.lateness.is_late
+        self.lists[Heading.FLAGGED] += [f"{who}: {flag}" for flag in standing.flags]
+        if standing.claim.by_name:
+            self.lists[Heading.BY_NAME].append(f"{standing.claim.works[0].origin.label} is {who}")
 
 
-def _max_score(results: list[Result]) -> float:
-    totals = {(result.lesson, result.max_score) for result in results}
-    if len(totals) > 1:
-        raise GradingError("The results are of different lessons or points. Run `grade` again.")
-    return results[0].max_score
-
-
-def _why_nobody_matches(results: list[Result], sheet: Sheet) -> str:
-    first = results[0]
-    if first.lms == "canvas-anonymous":
+def refuse_a_sheet_that_fits_nobody(sheet: Sheet, standings: list[Standing]) -> None:
+    with_work = [standing.claim for standing in standings if standing.parts]
+    if not with_work or any(claim.entry or claim.is_ambiguous for claim in with_work):
+        return
+    origin = with_work[0].works[0].origin
+    if origin.lms == ANONYMOUS:
         advice = "Anonymous ids are not in Canvas's gradebook: enter these marks in SpeedGrader."
-    elif first.lms == sheet.lms:
+    elif origin.lms == sheet.lms:
         advice = "Are the submissions and the file from the same course and assignment?"
     else:
         advice = "Name each folder or notebook by the student's login, email address or full name."
-    return (
-        f"No submission, such as {first.student!r}, fits a row of the {KINDS[sheet.lms]}. {advice}"
+    kind = KINDS[sheet.lms]
+    raise GradingError(
+        f"No submission, such as {origin.label!r}, fits a row of the {kind}. {advice}"
     )

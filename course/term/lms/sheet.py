@@ -1,46 +1,71 @@
 """What a Canvas gradebook and a Moodle worksheet have in common."""
 
 import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from autograder.grading.results import GradingError
-from autograder.lms.table import Row, Table
+from autograder.errors import GradingError
+from course.term.lms.filenames import CANVAS
+from course.term.roster import Student
+from course.term.tables import Row, Table
 
 NO_MARK = ("", "-")
+EXEMPT = ("EX", "EXCUSED")
 
 
 @dataclass(eq=False)
 class Entry:
-    """One student's row."""
+    """One student's row. Only Moodle tells what follows `logins`."""
 
     row: Row
     id: str  # the one that the LMS puts in the names of downloaded files
-    name: str
-    logins: list[str]  # whatever else could name a student's folder
-    late: bool = False
+    name: str  # empty under anonymous marking
+    logins: list[str]  # whatever else stands for the student, the most lasting first
+    identifier: str = ""  # such as "Participant 12"
+    teams: tuple[str, ...] = ()  # the cells that may name their team
+    submitted: str = ""  # when they last changed their work
+    extension: str = ""
+    is_late: bool = False
+    unfinished: str = ""  # their status, where it is not "submitted": a draft, say
+    is_locked: bool = False
 
     def __str__(self) -> str:
-        return f"{self.name or self.id} (line {self.row.line})"
+        return f"{self.name or self.identifier or self.id} (row {self.row.number})"
 
 
 @dataclass
-class Sheet:
-    """An LMS's file, and the column in it that takes one lesson's marks."""
+class Sheet(ABC):
+    """An LMS's file, and the column in it that takes one homework's marks."""
 
-    lms: str  # as in `Result.lms`
+    lms: str  # as in `Origin.lms`
     table: Table
     header: Row
     column: int
     points_possible: float | None
     entries: list[Entry]
 
-    def __post_init__(self) -> None:
+    def students(self) -> dict[Entry, Student]:
+        """The file as a roster. Each id is one that will be the same in the next homework."""
+        counts = Counter(key for entry in self.entries for key in {*entry.logins, entry.name})
+        found = {}
         for entry in self.entries:
-            if any(entry.row.cells()[len(self.header.raw) :]):
-                raise GradingError(
-                    f"Line {entry.row.line} has more cells than the header, so its columns cannot "
-                    "be told apart. Download the file again."
-                )
+            lasting = (key for key in (*entry.logins, entry.name) if key and counts[key] == 1)
+            found[entry] = Student(
+                next(lasting, entry.identifier or entry.id),
+                entry.name,
+                logins=tuple(filter(None, (*entry.logins, entry.identifier))),
+                canvas_id=entry.id if self.lms == CANVAS else "",
+            )
+        return found
+
+    @abstractmethod
+    def filled(self, marks: Mapping[Row, float]) -> bytes:
+        """The file to upload."""
+
+    def _texts(self, marks: Mapping[Row, float], sign: str) -> dict[Row, str]:
+        return {row: f"{mark:.2f}".replace(".", sign) for row, mark in marks.items()}
 
     @property
     def decimal_sign(self) -> str:

@@ -1,0 +1,244 @@
+"""All that is known of one homework, read from its owners. Nothing is written here."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+from autograder.grading.results import Result
+from course.term.exceptions import Allowance, read_exceptions, read_identities
+from course.term.gradebook.database import Database, Submission
+from course.term.gradebook.hand_marks import HandMarks, hand_marks
+from course.term.gradebook.places import Places, usable_id
+from course.term.identity import Claim, Identities
+from course.term.intake import TIMESTAMP
+from course.term.kept import Kept
+from course.term.lateness import Exchange, due_date, lateness
+from course.term.lms.filenames import MOODLE
+from course.term.lms.filling import read_sheet
+from course.term.lms.sheet import Sheet
+from course.term.markers import Answer, Judgement, Marking
+from course.term.roster import Roster, read_roster
+from course.term.settings import Course, Homework
+from course.term.standing import Part, Standing, at_points
+from course.term.works import Work, Works
+
+OUT_OF_DATE = "It was graded before a change to the lesson or the checker. Give its files again."
+UNREADABLE_TIME = "timestamp.txt cannot be read, so lateness is not known."
+
+
+@dataclass
+class Run:
+    """What a folder of marks remembers of the last `grade`."""
+
+    homework: str
+    root: str | None = None  # from that folder, if it lies inside
+    seconds: float = 20
+    memory: int = 2_000
+    column: str | None = None
+    scale: bool = True
+    is_finished: bool = False
+
+    @classmethod
+    def of(cls, kept: Kept) -> "Run | None":
+        return cls(**stored) if (stored := kept.get("run")) else None
+
+    def keep(self, kept: Kept) -> None:
+        kept.put("run", "", asdict(self))
+        kept.save()
+
+
+class Facts:
+    def __init__(
+        self, course: Course, homework: Homework, out: Path, works: Works, sheet: Sheet | None
+    ) -> None:
+        self.course, self.homework, self.out = course, homework, out
+        self.works, self.sheet = works, sheet
+        self.schemes = {scheme.name: scheme for scheme in course.schemes(homework)}
+        self.points = {name: homework.points(scheme) for name, scheme in self.schemes.items()}
+        self.max_score = sum(sum(points.values()) for points in self.points.values())
+
+        self.places = course.root and Places(course.root, works.kept)
+        self.gradebook = self.places and Database(self.places.database, homework.lessons)
+        self.roster = read_roster(course.roster) if course.roster else None
+        if sheet and not self.roster:
+            self.roster = Roster(sheet.students().values())
+        self.settle()
+        notes = self.gradebook.notes if self.gradebook else {}
+        copies = {key[6:]: Judgement(**v) for key, v in notes.items() if key.startswith("sheet ")}
+        self.marking = Marking(out, copies)
+
+    def settle(self) -> None:
+        """Find whose each work is. This is done again when a download has brought more."""
+        course, homework, versions = self.course, self.homework, self.works.versions.values()
+        settled = read_identities(course, homework, self.roster or Roster([]))
+        enrolled = self.gradebook.students if self.gradebook else ()
+        self.identities = Identities(versions, self.roster, self.sheet, settled, enrolled)
+        for claim in [] if homework.is_a_lesson else self.identities.claims:
+            claim.student = replace(claim.student, id=claim.filed_as)
+        self.claims = self.identities.claims + self.identities.held
+        self.remarks: list[str] = []  # on the homework as a whole
+        everyone = self.roster or Roster(claim.student for claim in self.identities.claims)
+        self.allowances = read_exceptions(course, homework, everyone, self.remarks)
+        if homework.quiz:
+            self.remarks.append("This release has no quiz, so its points are not counted.")
+        lms = {work.origin.lms for claim in self.claims for work in claim.works}
+        if course.root and not self.roster and MOODLE in lms:
+            self.remarks.append(
+                "With no roster and no --sheet, Moodle's students are known by their names alone, "
+                "and a team counts as one student."
+            )
+
+    def due_for(self, standing: Standing) -> datetime | None:
+        return due_date(standing.claim, standing.allowance, Exchange(), self.homework, self.course)
+
+    def ungraded(self, lesson: str, is_current: Callable[[Result], bool]) -> list[list[Work]]:
+        """For each student or team that needs a replay: their works, from the first that does."""
+        found = {}
+        for works in (claim.works for claim in self.claims):
+            for place, work in enumerate(works):
+                result = self.works.result(work, lesson)
+                if work.files is not None and not (result and is_current(result)):
+                    found[tuple(w.id for w in works[place:])] = works[place:]
+                    break
+                if result and not result.is_absent:
+                    break
+        return list(found.values())
+
+    def is_of_the_source(self, result: Result) -> bool:
+        return result.graded_by.startswith(self.schemes[result.lesson].fingerprint)
+
+    @cached_property
+    def standings(self) -> list[Standing]:
+        """Those of `claims`, in the same order: the students, and then the work that is held."""
+        standings = [self._standing(claim) for claim in self.claims]
+        teams = defaultdict(list)
+        for part in (part for standing in standings for part in standing.counted):
+            teams[part.work.id, part.result.lesson].append(part)
+        for parts in teams.values():
+            shared = HandMarks.shared_by([part.hand for part in parts if len(parts) > 1])
+            for part in parts:
+                part.add_hand_marks(shared, self.marking.judgements)
+        for standing in standings:
+            self._take_off_for_lateness(standing)
+        self.marking.check(answers_in(standings))
+        return standings
+
+    @property
+    def students(self) -> list[Standing]:
+        return [standing for standing in self.standings if not standing.claim.held]
+
+    @property
+    def held(self) -> list[Standing]:
+        return [standing for standing in self.standings if standing.claim.held]
+
+    def _standing(self, claim: Claim) -> Standing:
+        has_files = any(work.files != [] for work in claim.works)
+        lessons = self.homework.lessons if has_files or (claim.works and not self.roster) else ()
+        parts = [self._part(claim, lesson) for lesson in lessons]
+        allowance = None if claim.held else self.allowances.get(claim.student.id)
+        return Standing(claim, parts, self.max_score, allowance or Allowance())
+
+    def _part(self, claim: Claim, lesson: str) -> Part:
+        """The lesson counts from the newest work that has it."""
+        graded = [(w, result) for w in claim.works if (result := self.works.result(w, lesson))]
+        found = [(work, result) for work, result in graded if not result.is_absent] or graded
+        (work, result), scheme, points = found[0], self.schemes[lesson], self.points[lesson]
+        part = Part(work, at_points(result, points))
+        if work is not claim.works[0]:
+            part.remarks.append(f"The newest submission lacks it, so {result.file} was graded.")
+        if result.cause:
+            earlier = (at_points(other, points) for _, other in found[1:] if not other.cause)
+            if old := next(earlier, None):
+                part.remarks.append(f"An earlier submission, {old.file}, scored {old.score:g}.")
+        if work.files is None and not self.is_of_the_source(result) and self.works.kept.has("run"):
+            part.remarks.append(OUT_OF_DATE)
+        if TIMESTAMP in work.receipts_for(result.file) and not work.timestamp(result.file):
+            part.remarks.append(UNREADABLE_TIME)
+        for question in part.result.written:
+            if (
+                (asked := scheme.questions.get(question.grade_id))
+                and question.text
+                and question.max_points
+            ):
+                part.answers[question.grade_id] = Answer(
+                    lesson, asked, question.max_points, question.text
+                )
+        if self.gradebook and self.places and not claim.held:
+            part.submission = own = self._submission(claim, lesson)
+            if own and not result.cause:
+                for question in part.result.written:  # format 1 holds formgrader's marks too
+                    cell = next(
+                        (c for c in scheme.written if c.grade_id == question.grade_id), None
+                    )
+                    question.points = None if question.text or (cell and cell.is_task) else 0
+                maxima = self.gradebook.assignments[lesson].maxima
+                notebook = self.places.notebook(own.record.student_id, lesson)
+                part.hand = hand_marks(own, part.result, points, maxima, notebook)
+        return part
+
+    def _submission(self, claim: Claim, lesson: str) -> Submission | None:
+        """It is under the student's id, or under the one that their work had before."""
+        submissions = self.gradebook.assignments[lesson].submissions if self.gradebook else {}
+        if own := submissions.get(usable_id(claim.filed_as)):
+            return own
+        unclaimed = self._unclaimed[lesson]
+        names = (n for w in claim.works for n in (w.origin.key, usable_id(w.origin.label)))
+        return next((unclaimed[name] for name in names if name in unclaimed), None)
+
+    @cached_property
+    def _unclaimed(self) -> dict[str, dict[str, Submission]]:
+        """For each lesson: the submissions of no student with work, by their ids and their works."""
+        taken = {usable_id(claim.filed_as) for claim in self.identities.claims if claim.works}
+        found: dict[str, dict[str, Submission]] = defaultdict(dict)
+        for lesson, assignment in self.gradebook.assignments.items() if self.gradebook else ():
+            for student in assignment.submissions.keys() - taken:
+                own = assignment.submissions[student]
+                found[lesson] |= {student: own, own.note.get("work", student): own}
+        return found
+
+    def _take_off_for_lateness(self, standing: Standing) -> None:
+        """By course.toml, a homework is as late as its latest lesson. nbgrader goes by lessons."""
+        claim, timed = standing.claim, []
+        for part in standing.parts:
+            exchange = self._exchange(part)
+            about = (claim, standing.allowance, exchange, self.homework, self.course)
+            part.lateness = lateness(part.work, *about)
+            timed += [part] if exchange.timestamp and part.lateness.seconds else []
+        for part in standing.counted:
+            if self.course.late:
+                part.penalty = part.points * self.course.late.share_lost(standing.lateness.days)
+            elif self.places and any(part is other for other in timed):
+                seconds = part.lateness.seconds
+                part.penalty = self.places.late_penalty(claim.filed_as, part.points, seconds)
+
+    def _exchange(self, part: Part) -> Exchange:
+        found = Exchange(part.work.timestamp(part.result.file))
+        if self.gradebook:
+            found.due = _utc(self.gradebook.assignments[part.result.lesson].due)
+        if part.submission:
+            record = part.submission.record
+            found.timestamp = found.timestamp or (
+                None if part.work.files else _utc(record.timestamp)
+            )
+            found.extended = (
+                found.due and record.extension and found.due + record.extension
+            ) or None
+        return found
+
+
+def answers_in(standings: list[Standing]) -> dict[str, Answer]:
+    """Each different answer that needs a marker, by its key."""
+    wanted = (s for s in standings if not s.allowance.excused and s.allowance.score is None)
+    return {a.key: a for standing in wanted for p in standing.counted for a in p.answers.values()}
+
+
+def kept_sheet(kept: Kept, homework: Homework, column: str | None) -> Sheet | None:
+    data, name = kept.data("sheet"), kept.get("sheet", "name")
+    return read_sheet(data, name, homework.name, column or homework.column) if data else None
+
+
+def _utc(moment: datetime | None) -> datetime | None:
+    return moment and moment.replace(tzinfo=UTC)

@@ -1,0 +1,240 @@
+"""Where one student stands in one homework. It is derived on every reading, and never stored."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from autograder.grading.papers import UNTOUCHED
+from autograder.grading.results import GRADED, NOT_GRADED, Mark, Result, Written
+from course.term.exceptions import Allowance
+from course.term.gradebook.database import Submission
+from course.term.gradebook.hand_marks import HandMarks
+from course.term.identity import Claim
+from course.term.lateness import Lateness
+from course.term.lms.filenames import MOODLE
+from course.term.markers import Answer, Judgement
+from course.term.works import Work
+
+MISSING, EXCUSED, HELD = "missing", "excused", "held"
+CLOSE = 0.011  # formgrader's 1.33 is a sheet's two thirds of 2
+
+
+@dataclass
+class Part:
+    """One lesson of a student's homework."""
+
+    work: Work
+    result: Result  # at the homework's points and, after `add_hand_marks`, with people's marks
+    submission: Submission | None = None  # in nbgrader's gradebook
+    hand: HandMarks = field(default_factory=HandMarks)
+    answers: dict[str, Answer] = field(default_factory=dict)  # those that are for a marker
+    automatic: dict[str, float | None] = field(default_factory=dict)  # all but formgrader's marks
+    disputed: dict[str, str] = field(default_factory=dict)  # cells that a person must settle
+    remarks: list[str] = field(default_factory=list)
+    lateness: Lateness = field(default_factory=Lateness)
+    penalty: float = 0
+
+    @property
+    def extra(self) -> float:
+        return self.result.adjustment
+
+    @property
+    def points(self) -> float:
+        return self.result.score or 0
+
+    def add_hand_marks(self, shared: HandMarks, judgements: Mapping[str, Judgement]) -> None:
+        """`shared` is what was typed in formgrader for any member of the student's team."""
+        result, given = self.result, shared.points | self.hand.points
+        if self.submission:
+            result.comments = shared.comments | self.hand.comments
+            result.adjustment = sum((shared.extra | self.hand.extra).values())
+            for mark in result.marks:
+                mark.manual_points = given.get(mark.grade_id)
+        self.automatic = {mark.grade_id: mark.points for mark in result.marks}
+        for question in result.written:
+            self._mark(question, given.get(question.grade_id), judgements)
+        self.automatic |= {n: p for n, p in shared.points.items() if n not in self.hand.points}
+        for name, why in self.hand.stale.items():
+            words = f"Formgrader's mark for {name} does not count: {why}."
+            if name in self.answers and self.automatic[name] is not None:
+                self.remarks.append(f"{words} The marker's does.")
+            else:
+                self.disputed[name] = f"{words} Change, clear or resolve it there."
+
+    def _mark(
+        self, question: Written, given: float | None, judgements: Mapping[str, Judgement]
+    ) -> None:
+        name, comments = question.grade_id, self.result.comments
+        if (answer := self.answers.get(name)) and (judged := judgements.get(answer.key)):
+            question.points, question.missed = judged.points(answer), judged.missed(answer)
+            if judged.comment:
+                comments[name] = "\n\n".join(filter(None, [judged.comment, comments.get(name)]))
+            if judged.rival:
+                self.disputed[name] = (
+                    f"{judged.where} and {judged.rival} mark one answer differently."
+                )
+            elif (
+                None not in (given, question.points)
+                and abs((given or 0) - (question.points or 0)) > CLOSE
+            ):
+                self.disputed[name] = (
+                    f"There is a conflict on {name}: formgrader has {given:g}, and "
+                    f"{judged.where} has {question.points:.4g}. Change or clear one."
+                )
+            if name in self.disputed or question.points is None:
+                question.missed = []
+        self.automatic[name] = question.points
+        question.points = question.points if given is None else given
+
+
+@dataclass
+class Standing:
+    claim: Claim
+    parts: list[Part]  # one for each lesson, or none where nothing was handed in
+    max_score: float
+    allowance: Allowance = field(default_factory=Allowance)
+
+    @property
+    def counted(self) -> list[Part]:
+        return [part for part in self.parts if not part.result.cause]
+
+    @property
+    def cause(self) -> str:
+        """Why it cannot be graded. One lesson that was not handed in is no such reason."""
+        failed = [p.result for p in self.parts if p.result.cause and not p.result.is_absent]
+        failed = failed or [p.result for p in self.parts[:1] if not self.counted]
+        return " ".join(dict.fromkeys(result.cause for result in failed))
+
+    @property
+    def status(self) -> str:
+        if self.allowance.excused:
+            return EXCUSED
+        if self.allowance.score is not None or (self.parts and not self.cause):
+            return GRADED
+        return NOT_GRADED if self.parts else HELD if self.claim.may_own else MISSING
+
+    @property
+    def earned(self) -> float:
+        """Before any penalty or adjustment."""
+        return sum(part.points for part in self.counted)
+
+    @property
+    def penalty(self) -> float:
+        return sum(part.penalty for part in self.counted)
+
+    @property
+    def lateness(self) -> Lateness:
+        each = (part.lateness for part in self.counted or self.parts)
+        return max(each, key=lambda late: (late.seconds, late.is_late), default=Lateness())
+
+    @property
+    def score(self) -> float | None:
+        """The points so far."""
+        if self.status != GRADED:
+            return None
+        if self.allowance.score is not None:
+            return self.allowance.score
+        return round(max(0, self.earned - self.penalty + self.allowance.adjust), 6)
+
+    @property
+    def awaiting(self) -> float:
+        """The points that a person has yet to give or withhold."""
+        is_open = self.status == GRADED and self.allowance.score is None
+        return sum(part.result.awaiting for part in self.counted) if is_open else 0
+
+    @property
+    def is_final(self) -> bool:
+        return self.status == GRADED and not self.awaiting and not self.doubts
+
+    @property
+    def doubts(self) -> list[str]:
+        """Each reason, other than marking, why the mark may yet be wrong."""
+        if self.allowance.excused or self.allowance.score is not None:
+            return []
+        return list(dict.fromkeys(filter(None, self._doubts())))
+
+    @property
+    def flags(self) -> list[str]:
+        """What a person should look at, though the mark stands."""
+        found = list(self.claim.flags)
+        for part in self.parts:
+            own = [flag for flag in part.result.flags + part.remarks if flag not in self.doubts]
+            found += self._by_lesson(part, own)
+        if self.allowance.adjust and self.status != GRADED:
+            found.append("Its adjustment does not count, as there is no score to adjust.")
+        return found
+
+    @property
+    def notes(self) -> list[str]:
+        found = []
+        for part in self.parts:
+            found += self._by_lesson(part, part.result.notes)
+            if part.result.is_absent and not self.cause:
+                found.append(f"{part.result.lesson} was not handed in, and earns 0.")
+        return found
+
+    def results(self) -> Iterator[Result]:
+        """Each lesson's result as `read_results` gives it: under the student's name, and whole."""
+        student = self.claim.student
+        for part in self.parts:
+            result, origin = part.result, part.work.origin
+            adjustment = part.extra - part.penalty
+            flags = result.flags + part.remarks + [*part.disputed.values()]
+            if len(self.parts) == 1:
+                adjustment += (
+                    (self.score or 0) - (part.points - part.penalty)
+                    if self.score is not None
+                    else 0
+                )
+                flags = self.flags + self.doubts
+            yield replace(
+                result,
+                student=student.id,
+                name=student.name,
+                lms=origin.lms,
+                lms_id=origin.lms_id,
+                late=part.lateness.is_late,
+                flags=flags,
+                adjustment=round(adjustment, 6),
+            )
+
+    def _doubts(self) -> Iterator[str]:
+        claim, entry = self.claim, self.claim.entry
+        for part in self.counted:
+            yield from self._by_lesson(part, list(part.disputed.values()))
+            yield part.lateness.doubt
+        if self.counted and all(UNTOUCHED in part.result.flags for part in self.counted):
+            yield UNTOUCHED
+        if claim.may_own:
+            yield f"Work that is held may be theirs: {', '.join(claim.may_own[:3])}."
+        if not entry or self.allowance.handed_in:
+            return
+        work = next((work for work in claim.works if work.origin.lms == MOODLE), None)
+        if work and work is claim.works[0] and entry.unfinished:
+            yield f"Moodle says {entry.unfinished!r}. To accept it, give handed_in in exceptions.csv."
+        elif work and work.submitted not in (None, entry.submitted):
+            yield "Moodle shows a change since the download. Download the submissions again."
+        elif not claim.works and not claim.may_own and entry.submitted and not entry.unfinished:
+            yield "Moodle shows a submission, but no download has it."
+
+    def _by_lesson(self, part: Part, remarks: list[str]) -> list[str]:
+        is_alone = len(self.parts) == 1
+        return [words if is_alone else f"{part.result.lesson}: {words}" for words in remarks]
+
+
+def at_points(result: Result, points: Mapping[str, float]) -> Result:
+    """A copy of a result, in which each cell is worth these points."""
+
+    def scaled(mark: Mark) -> Mark:
+        worth = points.get(mark.grade_id, mark.max_points)
+        share = mark.points / mark.max_points if mark.max_points else mark.passed
+        return replace(mark, points=round(share * worth, 6), max_points=worth)
+
+    return replace(
+        result,
+        marks=list(map(scaled, result.marks)),
+        written=[
+            replace(q, max_points=points.get(q.grade_id, q.max_points)) for q in result.written
+        ],
+        max_score=sum(points.values()) if points else result.max_score,
+        comments=dict(result.comments),
+    )
