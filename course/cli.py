@@ -10,7 +10,7 @@ import typer
 COMMANDS = {
     "For students": ["start", "check", "export"],
     "Your own translator": ["translate", "train"],
-    "For instructors": ["demo", "grade", "fill", "gradescope"],
+    "For instructors": ["demo", "handout", "grade", "fill", "gradescope"],
     "For authors": ["build"],
 }
 
