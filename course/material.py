@@ -10,6 +10,9 @@ ROOT = _BUNDLED if _BUNDLED.is_dir() else Path(__file__).parent.parent
 #: Where `start` puts a student's copy, unless told otherwise.
 DEFAULT_FOLDER = Path("my-course")
 
+#: The course.toml that a new course root gets.
+COURSE_TOML = Path(__file__).parent / "course.toml"
+
 
 def notebooks_in(folder: Path) -> dict[str, Path]:
     """Each NAME/NAME.ipynb in a folder, by name and in course order."""

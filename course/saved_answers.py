@@ -48,6 +48,7 @@ class Saved:
     kept: list[list[Any]] = field(default_factory=list)  # see `Outcome.kept`
     slow: list[int] = field(default_factory=list)  # the steps that ran out of time
     stood_in: dict[str, list[str]] = field(default_factory=dict)  # see `Verdict.stood_in`
+    passed: list[str] = field(default_factory=list)  # the tests, by grade_id
     key: str = ""  # a fingerprint of all that this depends on
 
 
@@ -115,6 +116,7 @@ def _replay(job: _Job, replayer: Replayer) -> tuple[str, Saved]:
     outcome = replayer.replay(job.plan, companions.contents(job.files), folder)
     saved = Saved({}, outcome.kept, key=job.key)
     saved.slow = sorted(outcome.plan.brief | {index for index, _ in outcome.plan.struck})
+    saved.passed = [name for name, verdict in outcome.verdicts.items() if verdict.passed]
     for name in job.plan.answers:
         verdicts = [outcome.verdicts[t.grade_id] for t in job.plan.tests if t.exercise == name]
         saved.states[name] = _state([v for v in verdicts if not v.passed], name in job.stubs)

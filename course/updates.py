@@ -12,26 +12,33 @@ from typing import Any
 import nbformat
 from nbgrader.utils import compute_checksum
 
-from autograder.notebooks import Cell, Notebook, extract, read_notebook
+from autograder.notebooks import Cell, Notebook, extract, parse_notebook, read_notebook
 from autograder.notebooks.damage import copies
 from autograder.notebooks.format import BUILT_ID, KEY, is_as_built
 from course import material
+from course.handouts.notices import has_notices, is_a_notice
+from course.handouts.terms import terms_of
 from decoder_course.files import write_whole
 
 LESSONS_METADATA = (KEY, "nbgrader", "deletable", "editable")
 
 
 def is_outdated(path: Path, lesson: str) -> bool:
-    """Whether a notebook was made from another version of a lesson than the installed one."""
+    """Whether a notebook was made from another version of a lesson than the installed one.
+
+    One from a handout never is: its text, exercises and points are the instructor's to change.
+    """
     own, new = read_notebook(path), read_notebook(material.lesson_path(lesson))
+    if has_notices(own) or terms_of(path):
+        return False
     if own.version:
         return own.version != new.version
     return not all(copies(cell, own) for cell in new.cells if cell.role in ("text", "demo", "test"))
 
 
-def update(path: Path, lesson: str) -> Path:
-    """Give a notebook the lesson's new text, and return where the old file is kept."""
-    merged = _merge(path, material.lesson_path(lesson))
+def update(path: Path, lesson: str, handed_out: bytes | None = None) -> Path:
+    """Give a notebook the lesson's new text, or a handout's. Return where the old file is kept."""
+    merged = _merge(path, handed_out or material.lesson_path(lesson).read_bytes())
     names = (path.parent / "before-update" / f"{lesson}-{n}.ipynb" for n in itertools.count(1))
     kept = next(name for name in names if not name.exists())
     write_whole(kept, path.read_bytes(), replace=False)
@@ -40,11 +47,11 @@ def update(path: Path, lesson: str) -> Path:
     return kept
 
 
-def _merge(old_path: Path, new_path: Path) -> nbformat.NotebookNode:
+def _merge(old_path: Path, lesson: bytes) -> nbformat.NotebookNode:
     """The new lesson, with answers in their cells, and added cells below those they followed."""
-    old, new = read_notebook(old_path), read_notebook(new_path)
+    old, new = read_notebook(old_path), parse_notebook(lesson)
     saved = json.loads(old_path.read_bytes())["cells"]
-    merged = nbformat.read(new_path, as_version=4)
+    merged = nbformat.reads(lesson.decode(), as_version=4)
     work = extract(old, new)
     homes = _homes(old, new, {name: answer.cell for name, answer in work.answers.items()})
 
@@ -101,6 +108,8 @@ def _reply(question: Cell, old: Notebook, homes: dict[int, Cell]) -> list[Cell]:
 
 def _is_untouched(cell: Cell, stored: dict[str, Any]) -> bool:
     """Whether a cell is surely as the old lesson had it: its checksum or its id remembers that."""
+    if is_a_notice(cell):
+        return True
     with suppress(AttributeError, KeyError, TypeError, ValueError):  # its metadata is lost
         node = nbformat.from_dict({**stored, "cell_type": cell.kind, "source": cell.source})
         return node.metadata.nbgrader.checksum == compute_checksum(node)

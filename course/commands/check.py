@@ -44,25 +44,43 @@ def _show_feedback(path: Path) -> bool:
     from autograder.grading.marking import grade_notebook
     from autograder.notebooks import UnreadableNotebook, read_notebook, recognise
     from course import material
+    from course.handouts.checking import grade_by_terms
+    from course.handouts.notices import has_notices, in_words
+    from course.handouts.terms import terms_of
     from course.progress import feedback_lines
     from decoder_course.sandbox import NONE
 
     typer.secho(str(path), bold=True)
     try:
         notebook = read_notebook(path)
-        lessons = (read_notebook(material.lesson_path(name)) for name in material.lesson_names())
-        result = grade_notebook(path, material.solution_path(recognise(notebook, lessons).lesson))
+        if terms := terms_of(path):
+            result = grade_by_terms(path, notebook, terms)
+        else:
+            lessons = map(read_notebook, map(material.lesson_path, material.lesson_names()))
+            source = material.solution_path(recognise(notebook, lessons).lesson)
+            result = grade_notebook(path, source)
     except (UnreadableNotebook, GradingError) as error:
         typer.echo(f"Could not be graded. {error}\n")
         return False
-    typer.echo("\n".join(feedback_lines(result)))
+    typer.echo("\n".join(feedback_lines(result, terms)))
     checked = {mark.grade_id for mark in result.marks}
     others = [c.grade_id for c in notebook.with_role("test") if c.grade_id not in checked]
+    if terms:
+        checked |= {*terms.skipped, *(question.grade_id for question in result.written)}
+        others = [f"{n} ({in_words(p)})" for n, p in terms.points.items() if n not in checked]
+    elif has_notices(notebook):
+        typer.echo(
+            "This notebook has lost its homework's points, so these are the course's own. "
+            "To get them back: decoder-course start --handout FILE"
+        )
     if others:
         typer.echo(f"Only your instructor can check: {', '.join(dict.fromkeys(others))}.")
     named = re.findall(r"(?:import|from|run) +(\w+)", notebook.code)
     modules = (file.name for file in around(path, notebook) if file.name.endswith(".py"))
-    if used := [name for name in modules if name.removesuffix(".py") in named]:
+    given = terms.files if terms else {}  # the grader has these
+    if used := [
+        name for name in modules if name.removesuffix(".py") in named and name not in given
+    ]:
         typer.echo(f"Hand in these files too, beside the notebook: {', '.join(used)}.")
     if result.isolation == NONE:
         typer.echo("There is no sandbox on this computer, so check only notebooks that you trust.")

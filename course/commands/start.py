@@ -4,13 +4,17 @@ import stat
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from course import material
 from course.commands import stop
+from course.handouts import MANIFEST, HandoutError
 from decoder_course.files import write_whole
+
+if TYPE_CHECKING:
+    from course.handouts.receiving import Delivery
 
 
 def start(
@@ -24,26 +28,38 @@ def start(
     update: Annotated[
         bool, typer.Option("--update", help="Take the new text of changed lessons, without asking.")
     ] = False,
+    handout: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Merge your instructor's zip into your notebooks."),
+    ] = None,
 ) -> None:
     """Copy the lessons to DIR, overwriting nothing, and open them in JupyterLab."""
     lessons = material.lesson_names()
+    if handout and folder == material.DEFAULT_FOLDER and not folder.exists():
+        folder = _course_around(Path()) or folder
     if instructor:
         places = {name: folder / "source" / name / f"{name}.ipynb" for name in lessons}
         files = {place: material.solution_path(name) for name, place in places.items()}
         files[folder / "nbgrader_config.py"] = material.ROOT / "nbgrader_config.py"
+        files[folder / "course.toml"] = material.COURSE_TOML
     else:
         places = {name: folder / name / f"{name}.ipynb" for name in lessons}
         files = {place: material.lesson_path(name) for name, place in places.items()}
 
     try:
-        _refuse_a_mix_up(folder, instructor, update)
+        _refuse_a_mix_up(folder, instructor, update, handout)
+        delivery = _delivery(handout, folder) if handout else None
         if instructor:
             _make_private(folder)
         kept = {name: place for name, place in places.items() if place.exists()}
+        for line in delivery.merge() if delivery else ():
+            typer.echo(line)
         for place, original in files.items():
             if not place.exists():
                 write_whole(place, original.read_bytes(), replace=False)
         typer.echo(f"Lessons in {folder}: {len(places) - len(kept)} new, {len(kept)} kept.")
+        if delivery and not kept:
+            typer.echo("If you have worked in another folder, do this again with that one as DIR.")
         if instructor:
             (folder / "submitted").mkdir(exist_ok=True)
             (folder / "private").mkdir(exist_ok=True)
@@ -56,16 +72,47 @@ def start(
         from course import jupyter
 
         typer.echo("Opening JupyterLab. To stop it, press Ctrl+C here twice.")
-        is_first_visit = not instructor and not kept
-        jupyter.launch(folder, instructor, places[lessons[0]] if is_first_visit else None)
+        first = places[lessons[0]] if not instructor and not kept else None
+        jupyter.launch(folder, instructor, delivery.first_notebook if delivery else first)
 
 
-def _refuse_a_mix_up(folder: Path, instructor: bool, update: bool) -> None:
-    if instructor and update:
-        stop("--update is for students: an instructor's source/ is never changed.")
+def _refuse_a_mix_up(folder: Path, instructor: bool, update: bool, handout: Path | None) -> None:
+    if instructor and (update or handout):
+        option = "--update" if update else "--handout"
+        stop(f"{option} is for students: an instructor's source/ is never changed.")
+    if (folder.suffix.lower() == ".zip" and not folder.is_dir()) or _is_unpacked(folder):
+        typed = f'decoder-course start --handout "{folder}"'
+        stop(f"DIR is the folder for your own work. To merge a handout into it: {typed}")
     is_a_course_root = (folder / "nbgrader_config.py").exists() and (folder / "source").exists()
     if is_a_course_root and not instructor:
         stop(f"{folder} is an instructor's course root. Add --instructor, or name another DIR.")
+
+
+def _is_unpacked(folder: Path) -> bool:
+    """Whether it is a handout. A course that one was unpacked into has the other lessons too."""
+    return (folder / MANIFEST).is_file() and not _has_every_lesson(folder)
+
+
+def _course_around(here: Path) -> Path | None:
+    """The student's course, if the command is typed in it or in one of its lessons."""
+    for folder in (here, here.resolve().parent):
+        is_the_original = folder.resolve().name in ("lessons", "solutions", "source", "release")
+        if _has_every_lesson(folder) and not is_the_original:
+            return folder
+    return None
+
+
+def _has_every_lesson(folder: Path) -> bool:
+    return all((folder / name / f"{name}.ipynb").exists() for name in material.lesson_names())
+
+
+def _delivery(handout: Path, folder: Path) -> "Delivery":
+    from course.handouts.receiving import Delivery
+
+    try:
+        return Delivery(handout, folder)
+    except HandoutError as error:
+        stop(f"Cannot use {handout}. {error} Nothing was changed.")
 
 
 def _make_private(root: Path) -> None:

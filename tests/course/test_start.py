@@ -1,6 +1,7 @@
 """`start` copies lessons, never touches an answer, and updates only when asked."""
 
 import json
+import re
 import sys
 
 import nbformat
@@ -13,6 +14,7 @@ from autograder.notebooks.format import digest
 from course import material
 from course.cli import app
 from course.commands import start as start_command
+from course.term.settings import LatePolicy, read_course
 from tests.support.notebooks import cell, insert, save, solved, untouched
 
 
@@ -46,14 +48,46 @@ def test_starting_again_never_touches_a_notebook(tmp_path, damage):
 def test_an_instructors_root(tmp_path):
     assert start(tmp_path, "--instructor").exit_code == 0
     sources = {f"source/{name}/{name}.ipynb" for name in material.lesson_names()}
-    assert set(files(tmp_path)) == {"nbgrader_config.py", *sources}
+    assert set(files(tmp_path)) == {"nbgrader_config.py", "course.toml", *sources}
     (tmp_path / "nbgrader_config.py").write_text("# mine", encoding="utf-8")
+    (tmp_path / "course.toml").write_text("# mine too", encoding="utf-8")
     save(older(solved("05_masks")), tmp_path / "source")
     before = files(tmp_path)
     assert "another version of: 05_masks" in start(tmp_path, "--instructor").stdout
     assert "Add --instructor" in start(tmp_path).stderr
     assert "never changed" in start(tmp_path, "--instructor", "--update").stderr
     assert files(tmp_path) == before
+
+
+def test_an_older_root_gets_the_four_week_schedule(tmp_path):
+    start(tmp_path, "--instructor")
+    (tmp_path / "course.toml").unlink()
+    start(tmp_path, "--instructor")
+    course = read_course(tmp_path)
+    numbers = {name: [n[:2] for n in work.lessons] for name, work in course.homeworks.items()}
+    assert numbers == {
+        "hw1": ["00", "01", "02", "03"],
+        "hw2": ["04", "05", "06"],
+        "hw3": ["07", "08", "09", "10"],
+        "hw4": ["11", "13", "12"],
+    }
+    assert all(s.max_score for work in course.homeworks.values() for s in course.schemes(work))
+    assert (course.roster, course.late, course.homework("hw1").written) == (None, None, None)
+
+
+def test_every_example_in_course_toml_works(tmp_path):
+    start(tmp_path, "--instructor")
+    path = tmp_path / "course.toml"
+    text = re.sub(r"(?m)^# (?=\w+ = )", "", path.read_text(encoding="utf-8"))
+    path.write_text(text.replace('"12_speed"]', '"14_published_weights"]'), encoding="utf-8")
+    course = read_course(tmp_path)
+    assert (course.roster.name, str(course.zone)) == ("roster.csv", "Asia/Kolkata")
+    assert (len(course.markers), course.late) == (2, LatePolicy(10, 3))
+    assert all(h.due and (h.written, h.weight) == (3, 25) for h in course.homeworks.values())
+    assert course.homework("hw1").column == "Homework 1"
+    assert course.homework("hw4").lessons[-1] == "14_published_weights"
+    second = course.homework("hw2")
+    assert [len(second.skipped(scheme)) for scheme in course.schemes(second)] == [1, 2, 0]
 
 
 @pytest.mark.parametrize(
