@@ -1,6 +1,7 @@
 """The text cells that tell a student what a handed-out notebook is worth."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from nbformat import NotebookNode
@@ -43,20 +44,26 @@ def with_notices(
     names = _skipped_names(scheme, skipped)
     yield _notice(_summary(homework, scheme, points, skipped, names))
     marked = [cell.metadata.get("nbgrader", {}).get("grade_id") for cell in cells]
-    above = {}
+    above = defaultdict(list)
     for name in filter(marked.__contains__, names):
-        place = marked.index(name)
-        what = "this exercise" if name in scheme.answers else "this check"
-        if name in scheme.questions:
+        place, what = marked.index(name), "this check"
+        if name in scheme.answers:
+            place, what = _heading(name, cells[:place]) or place, "this exercise"
+        elif name in scheme.questions:
             what = "this question"
             is_asked_above = place and not marked[place - 1] and scheme.questions[name].asked
             if is_asked_above and not cells[place].metadata.nbgrader.get("task"):
                 place -= 1  # nothing may come between a question and its answer
-        above[place] = SKIPPED.format(f"{what}, `{name}`")
+        above[place].append(SKIPPED.format(f"{what}, `{name}`"))
     for place, cell in enumerate(cells):
-        if place in above:
-            yield _notice(above[place])
+        yield from map(_notice, above[place])
         yield cell
+
+
+def _heading(exercise: str, earlier: list[NotebookNode]) -> int | None:
+    """Where the text that sets an exercise starts, so that the notice is read before it."""
+    starts = re.compile(rf"#+ Exercise.*`{re.escape(exercise)}`")
+    return next((place for place, cell in enumerate(earlier) if starts.match(cell.source)), None)
 
 
 def _skipped_names(scheme: Scheme, skipped: list[str]) -> list[str]:

@@ -116,8 +116,9 @@ def test_the_zip_carries_the_points_and_touches_nothing_else(root, monkeypatch):
     marks = [c.metadata.nbgrader for c in notebook.cells if "nbgrader" in c.metadata]
     assert {m.grade_id: m.points for m in marks if m.grade} == homework.points(scheme)
     assert "worth 9 points" in notebook.cells[0].source
-    for name in ("masked_softmax", "causal_mask-past"):
-        above = notebook.cells[notebook.cells.index(cell(notebook, name)) - 1]
+    heading = next(c for c in notebook.cells if c.source.startswith("## Exercise 4"))
+    for name, below in [("masked_softmax", heading), ("past", cell(notebook, "causal_mask-past"))]:
+        above = notebook.cells[notebook.cells.index(below) - 1]
         assert "Not for marks" in above.source and name in above.source
     assert hand_out(root).read_bytes() == first
 
