@@ -8,7 +8,6 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from autograder.grading import grade_class, read_results
 from benchmarks.common import ROOT, Stopwatch, print_header, print_row
 from course import material
 from tests.support import classroom, habits
@@ -24,8 +23,8 @@ print(time.perf_counter() - started, len(pieces.mine), len(pieces.from_reference
 
 def marks(folder: Path, lesson: str) -> dict[str, list[tuple[float, float]]]:
     out = Path(tempfile.mkdtemp(dir=folder.parent))
-    grade_class(folder, material.solution_path(lesson), out)
-    return {r.student: [(m.points, m.max_points) for m in r.marks] for r in read_results(out)}
+    results = classroom.grade(folder, out, lesson).values()
+    return {r.student: [(m.points, m.max_points) for m in r.marks] for r in results}
 
 
 def right_notebooks(folder: Path) -> None:

@@ -16,6 +16,7 @@ from autograder.notebooks.format import is_as_built
 
 FEW_WORDS = 15  # an answer this short, such as "see below", may go on elsewhere
 MOST_DOCUMENTS = 10
+NOTICES = ("> **Handed out for", "> **Not for marks")  # which `handout` adds
 ELSEWHERE = "[Elsewhere in the notebook:]"
 PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 DOCUMENTS = (*PICTURES, ".heic", ".pdf", ".docx", ".odt", ".rtf", ".txt", ".md")
@@ -52,7 +53,8 @@ def find_answer(
         if not is_the_answer and (is_as_built(one.id, one.source) or _is_spoken_for(one, lesson)):
             return ""
         known = {UNANSWERED} if is_the_answer else {UNANSWERED, *course_lines} - {""}
-        text = "\n".join(line for line in _lines(one) if line.strip() not in known).strip()
+        lines = (line for line in _lines(one) if not line.startswith(NOTICES))
+        text = "\n".join(line for line in lines if line.strip() not in known).strip()
         found = PASTED.findall(text) + PASTED.findall(" ".join(one.pictures if text else ()))
         parts = [SHOWS_A_PICTURE.sub("", text).strip()]
         for kind, data in found:

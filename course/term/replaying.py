@@ -16,7 +16,8 @@ from decoder_course.sandbox import Sandbox
 @dataclass
 class Replaying:
     works: Works
-    limits: Limits
+    seconds: float
+    memory: int
     sandbox: Sandbox
     workers: int
 
@@ -39,7 +40,7 @@ class Replaying:
         def mark(item: tuple[Work, Paper], replayer: Replayer) -> tuple[Work, Paper]:
             return item[0], grader.mark(item[1], replayer)
 
-        count = min(self.workers, len(waiting))
-        replayers = [grader.replayer(self.limits, self.sandbox) for _ in range(count)]
+        count, limits = min(self.workers, len(waiting)), Limits(self.seconds, self.memory)
+        replayers = [grader.replayer(limits, self.sandbox) for _ in range(count)]
         with closing(in_parallel(mark, papers(), replayers)) as marked:
             yield from marked

@@ -79,7 +79,9 @@ def grade(
         facts = Facts(course, homework, out, works, sheet)
         if not submissions and not works.versions:
             raise GradingError(f"Nothing of {homework.name} is in {out} yet. Name its download.")
-        received, remarks = receive(facts, submissions, options.replace) if submissions else ([], [])
+        received, remarks = (
+            receive(facts, submissions, options.replace) if submissions else ([], [])
+        )
         note_moodles_times(facts, received, bool(options.sheet))
 
         outputs = Outputs(out, kept)
@@ -131,11 +133,10 @@ def _replay(
     with head_start(sandbox, min(2, workers, sum(map(len, waiting.values())))):
         with _without_collecting():
             from autograder.grading.marking import Grader
-            from autograder.notebooks.settings import Limits
             from course.term.replaying import Replaying
 
         graders = {lesson: Grader(scheme) for lesson, scheme in facts.schemes.items()}
-        replaying = Replaying(facts.works, Limits(run.seconds, run.memory), sandbox, workers)
+        replaying = Replaying(facts.works, run.seconds, run.memory, sandbox, workers)
         owners = outputs.expect_results(facts.identities.claims, facts.homework)
         run.keep(facts.works.kept)
         for lesson in (lesson for lesson in waiting if waiting[lesson]):

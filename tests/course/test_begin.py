@@ -12,7 +12,8 @@ from nbclient import NotebookClient
 import reference
 from autograder import evaluate
 from autograder.catalogue import exercises
-from autograder.grading import Limits, grade_notebook
+from autograder.grading.marking import grade_notebook
+from autograder.notebooks.settings import Limits
 from course import begin, material, saved_answers
 from tests.support import habits
 from tests.support.classroom import FILE, starting_with, write

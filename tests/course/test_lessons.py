@@ -9,9 +9,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from autograder.grading.intake import HandIn
-from autograder.grading.marking import mark
-from autograder.grading.papers import read_paper
+from autograder.grading.marking import Grader
 from autograder.grading.scheme import Scheme
 from autograder.grading.uploads import from_file
 from course import material
@@ -69,9 +67,8 @@ def grade(tmp_path_factory):
 
     def result_of(notebook):
         scheme = Scheme(material.solution_path(notebook.metadata.decoder_course.lesson))
-        hand_in = HandIn("student-01")
-        hand_in.add(from_file(save(notebook, tmp_path_factory.mktemp("student"))))
-        return mark(scheme, read_paper(hand_in, scheme), worker).result
+        grader, path = Grader(scheme), save(notebook, tmp_path_factory.mktemp("student"))
+        return grader.mark(grader.read("student-01", [from_file(path)]), worker).result
 
     with closing(replayer(Sandbox.best())) as worker:
         yield result_of

@@ -11,12 +11,11 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from autograder.grading import GradingError, grade_class
-from autograder.grading.gradebook import Gradebook
-from autograder.grading.scheme import Scheme
 from course import material
 from course.cli import app
+from course.term.gradebook.places import Places
 from decoder_course.files import write_whole
+from tests.support import classroom
 from tests.support.notebooks import save, solved
 
 resource = pytest.importorskip("resource", reason="needs POSIX limits, pipes and permissions")
@@ -62,7 +61,8 @@ def test_a_pipe_is_written_to(tmp_path):
 
 def test_standard_output_that_is_a_file_is_added_to(tmp_path):
     # Not /dev/stdout, which a broken writer that runs as root would replace.
-    code = "from decoder_course.files import *; write_whole(Path('/dev/fd/1'), 'new')"
+    code = "from course.term.gradebook.places import Places
+from decoder_course.files import *; write_whole(Path('/dev/fd/1'), 'new')"
     (log := tmp_path / "log").write_bytes(b"old ")
     with log.open("ab") as output:
         subprocess.run([sys.executable, "-c", code], stdout=output, cwd=material.ROOT, check=True)
@@ -97,7 +97,7 @@ def updating(folder):
 
 def grade_ana(folder):
     save(solved(LESSON), folder / "submitted/ana")
-    grade_class(folder / "submitted", material.solution_path(LESSON), folder / "out")
+    return run("grade", LESSON, folder / "submitted", "--out", folder / "out")
 
 
 def filling(folder):
@@ -119,13 +119,17 @@ def test_a_full_disk_is_named_costs_nothing_and_allows_a_retry(tmp_path, prepare
     assert run(*arguments).exit_code == 0 and target.stat().st_size > 10
 
 
-def test_a_first_gradebook_that_finds_no_room_does_not_block_the_retry(tmp_path):
+@pytest.mark.slow
+def test_a_first_gradebook_that_finds_no_room_does_not_block_the_retry(tmp_path, monkeypatch):
+    def register_with_no_room(*arguments, register=Places.register):
+        with no_room():
+            return register(*arguments)
+
     run("start", tmp_path, "--instructor", "--no-launch")
-    scheme = Scheme(tmp_path / "source" / LESSON / f"{LESSON}.ipynb")
-    with no_room(), pytest.raises(GradingError, match=r"Cannot use .*gradebook\.db"):
-        Gradebook(tmp_path, scheme)
-    Gradebook(tmp_path, scheme).close()
-    assert (tmp_path / "gradebook.db").stat().st_size > 0
+    with monkeypatch.context() as patch:
+        patch.setattr(Places, "register", register_with_no_room)
+        assert f"Cannot use {tmp_path / 'gradebook.db'}" in grade_ana(tmp_path).output
+    assert grade_ana(tmp_path).exit_code == 0 and (tmp_path / "gradebook.db").stat().st_size > 0
 
 
 @pytest.mark.slow
@@ -138,7 +142,7 @@ def test_a_sheet_that_is_open_in_excel_is_named_and_the_report_is_written(tmp_pa
         return replace(draft, target)
 
     monkeypatch.setattr(Path, "replace", as_on_windows)
-    with pytest.raises(GradingError, match=r"grades\.csv: Access is denied\. If it is open in"):
-        grade_ana(tmp_path)
+    done = grade_ana(tmp_path)
+    assert done.exit_code == 1 and "grades.csv: Access is denied. If it is open in" in done.output
     assert "ana" in (tmp_path / "out/report.html").read_text("utf-8")
     assert list(tmp_path.rglob("*.part")) == []

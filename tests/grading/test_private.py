@@ -194,7 +194,7 @@ def test_grade_then_marks_by_hand_then_fill(root, tmp_path):
     sheet.write_text(start, encoding="utf-8")
     decoder_course("fill", sheet, out, "--course", root)
     filled = (tmp_path / "canvas-filled.csv").read_text(encoding="utf-8")
-    assert filled == f"{start}{sum(expected_marks().values()) + 1.5:.2f}"
+    assert filled == f"{start}{sum(expected_marks().values()) + 1.5:.2f}\n"
 
 
 def decoder_course(*arguments):

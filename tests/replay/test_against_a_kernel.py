@@ -6,10 +6,9 @@ import nbclient
 import nbformat
 import pytest
 
-from autograder.grading import grade_class, read_results
-from course import material
+from autograder.grading import read_results
 from tests.support import classroom, habits
-from tests.support.classroom import FILE, LESSON, cells_of, saved
+from tests.support.classroom import FILE, cells_of, saved
 from tests.support.habits import HABITS, with_habits
 
 pytestmark = pytest.mark.slow
@@ -35,7 +34,7 @@ def folder(tmp_path_factory):
     students = {name: with_habits(row) for name, row in AS_THEY_RUN.items()} | REPAIRED
     for student, files in students.items():
         classroom.write(folder / "in" / student, files)
-    grade_class(folder / "in", material.solution_path(LESSON), folder / "out")
+    classroom.grade(folder / "in", folder / "out")
     return folder
 
 

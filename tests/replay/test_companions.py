@@ -2,10 +2,8 @@
 
 import pytest
 
-from autograder.grading import grade_class, read_results
-from course import material
 from tests.support import classroom
-from tests.support.classroom import FILE, LESSON, starting_with, write, zipped
+from tests.support.classroom import FILE, starting_with, write, zipped
 
 NOTEBOOK = classroom.answering(
     padding_mask="from helpers import ONE\n" + starting_with("padding_mask", "assert ONE == 1")
@@ -38,10 +36,8 @@ def test_every_layout(tmp_path):
 
     def scores():
         write(tmp_path, {"in.zip": zipped(files)})
-        grade_class(
-            tmp_path / "in.zip", material.solution_path(LESSON), tmp_path / "out", workers=1
-        )
-        return {result.student: result.score for result in read_results(tmp_path / "out")}
+        results = classroom.grade(tmp_path / "in.zip", tmp_path / "out", workers=1)
+        return {student: result.score for student, result in results.items()}
 
     first = scores()
     assert first.pop("forgot") == 8 and list(first.values()) == [10] * 8

@@ -1,17 +1,20 @@
 """A made-up class for lesson 05: notebooks that all differ, and every kind of damage."""
 
-# ruff: noqa: E501  (one submission a line)
 import copy
 import io
 import json
 import random
 import re
+import tarfile
 import zipfile
 from dataclasses import dataclass, field
 from functools import cache
 
 from nbformat.v4 import new_code_cell
 
+from autograder.grading import read_results
+from course import material
+from course.term import running
 from tests.support import notebooks
 from tests.support.notebooks import cell, insert
 
@@ -91,10 +94,24 @@ def write(folder, files):
     return folder
 
 
+def grade(submissions, out, lesson=LESSON, **options):
+    """Grade one lesson, and give each student's result."""
+    running.grade(lesson, submissions, running.Options(out, **options))
+    return {result.student: result for result in read_results(out)}
+
+
 def zipped(files):
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, data in files.items():
             archive.writestr(name, data)
+    return buffer.getvalue()
+
+
+def tarred(files):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
+        for name, data in files.items():
+            (member := tarfile.TarInfo(name)).size = len(data)
+            archive.addfile(member, io.BytesIO(data))
     return buffer.getvalue()
 
 
@@ -207,6 +224,11 @@ def damaged():
         "capitals": Damaged({"work/HOMEWORK.IPYNB": good}, note="by its content"),
         "as-text": Damaged({f"{FILE}.txt": good}, note="by its content"),
         "zipped": Damaged({"work.zip": zipped({f"my-course/{FILE}": good, f"__MACOSX/._{FILE}": b"x"})}),
+        "tarred": Damaged({"work.tar.gz": tarred({f"my-course/{FILE}": good})}),
+        "seven-zip": Damaged({"work.7z": b"7z\xbc\xaf\x27\x1c"}, cause="a 7z archive"),
+        "whole-clone": Damaged({"clone.zip": zipped({f"solutions/{LESSON}/{FILE}": material.solution_path(LESSON).read_bytes(), f"lessons/{LESSON}/{FILE}": blank, f"my-course/{LESSON}/{FILE}": saved(wrong())})}, padding, note="my-course/05_masks/05_masks.ipynb was graded"),
+        "many-files": Damaged({**{f"a{n}.ipynb": b'{"cells": []}' for n in range(60)}, "z.ipynb": good}),
+        "too-many-files": Damaged({**{f"a{n}.ipynb": b'{"cells": []}' for n in range(210)}, FILE: good}, flag="11 were not"),
         "byte-order-mark": Damaged({FILE: b"\xef\xbb\xbf" + good}),
         "crlf": Damaged({FILE: good.replace(b"\n", b"\r\n").replace(b"    ### BEGIN SOLUTION\\n", b"\\r\\n")}),
         "colab": Damaged(changed(_as_colab_saves_it)),
@@ -216,7 +238,7 @@ def damaged():
         "pdf": Damaged({"05_masks.pdf": b"%PDF-1.7\n\xe2\xe3"}, cause="PDF"),
         "other-lesson": Damaged({FILE: saved(solved("04_attention"))}, cause="another lesson, 04_attention"),
         "only-litter": Damaged({".DS_Store": b"x"}, cause="No file"),
-        "untouched": Damaged({FILE: blank}, cells_of(*ALL), says="Not attempted"),
+        "untouched": Damaged({FILE: blank}, cells_of(*ALL), says="Not attempted", flag="as it was handed out"),
         "endless": _ends_padding("while True: pass", says="loop that never ends"),
         "endless-except": _ends_padding("while True:", "    try:", "        while True: pass", "    except: pass", says="loop that never ends"),
         "endless-elsewhere": Damaged(adding("while True:\n    pass")),

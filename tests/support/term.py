@@ -101,7 +101,9 @@ def worksheet(class_, first=100, most="100.00", due=DUE):
             status.append(f"Extension granted until: {moodles_time(person.extension)}")
         who = [f"Participant {first + person.number}", person.name, person.email]
         when = moodles_time(own.when) if own.files else "-"
-        rows.append([*who, " - ".join(status), person.grade, most, person.may_change, when, "-", ""])
+        rows.append(
+            [*who, " - ".join(status), person.grade, most, person.may_change, when, "-", ""]
+        )
     for row, team in zip(rows, ["Group", *(person.team for person in class_)], strict=True):
         row[4:4] = [team] * has_teams
     return to_csv(rows)
@@ -125,7 +127,9 @@ def canvas_gradebook(class_, most="10.00"):
     rows = [header.split(","), ["    Points Possible", "", "", "", "", "5.00", most, "(read only)"]]
     for person in class_:
         sortable = ", ".join(reversed(person.name.split(" ", 1)))
-        rows.append([sortable, 100 + person.number, "", person.email, "A", "4.00", person.grade, ""])
+        rows.append(
+            [sortable, 100 + person.number, "", person.email, "A", "4.00", person.grade, ""]
+        )
     return to_csv([*rows, ["Student, Test", 999, "", "f" * 40, "A", "", "", ""]], "utf-8")
 
 
@@ -145,7 +149,9 @@ class Root:
         self.write("course.toml", f'format = 1\ntimezone = "Asia/Kolkata"\n{top}\n{homework}')
 
     def write(self, name, content):
-        classroom.write(self.path, {name: content.encode() if isinstance(content, str) else content})
+        classroom.write(
+            self.path, {name: content.encode() if isinstance(content, str) else content}
+        )
         return self.path / name
 
     def enrol(self, class_):

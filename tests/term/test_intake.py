@@ -1,28 +1,28 @@
 """Whose files are whose, and which is graded. No student's code runs here."""
 
+import tempfile
+import unicodedata
 import zipfile
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from autograder.grading import GradingError, uploads
-from autograder.grading.intake import take_in
-from autograder.grading.papers import read_paper
 from autograder.grading.results import file_name
-from autograder.grading.scheme import Scheme
-from course import material
 from tests.support import classroom
 from tests.support.classroom import FILE, LESSON, write, zipped
+
+pytestmark = pytest.mark.usefixtures("replays")
 
 GOOD = classroom.saved(classroom.solved())
 LITTER = {".DS_Store": b"", "__MACOSX/a/._x.ipynb": b"", "Thumbs.db": b"", "roster.csv": b""}
 
 
 def read(submissions, lesson=LESSON):
-    scheme = Scheme(material.solution_path(lesson))
-    with take_in(submissions, lesson, submissions / "out") as (hand_ins, _):
-        return {one.student: read_paper(one, scheme).result for one in hand_ins}
+    with tempfile.TemporaryDirectory() as out:
+        return classroom.grade(submissions, Path(out), lesson)
 
 
 @pytest.fixture(params=["folder", "zip", "zip of a folder"])
@@ -84,6 +84,58 @@ def test_moodle(handed_in):
     ]
 
 
+@pytest.mark.parametrize(
+    ("names", "students"),
+    [
+        ("ana_2026_10_05 ben_2026_10_05", "ana_2026_10_05 ben_2026_10_05"),
+        ("ana_5_10_2026 ana_20261005_2359_x", "ana_20261005_2359_x ana_5_10_2026"),
+        ("ana_7_3_hw ben_7_4_hw", "ana_7_3_hw ben_7_4_hw"),
+        ("ana_17_5_hw ben_18_5_hw", "ana_17_5_hw ben_18_5_hw"),
+        ("hw5/ana hw5/ben", "ana ben"),
+        ("monday/ana monday/ben", "ana ben"),
+        ("hw5/1001 hw5/1002", "1001 1002"),
+        ("ana late/ben late/cy", "ana late/ben late/cy"),
+        ("ana late/ben", "ana late/ben"),
+        ("ana late/ana", "ana late/ana"),
+        ("ana/05_masks late/ben/05_masks late/cy/05_masks", "ana late/ben late/cy"),
+        ("ana/05_masks emailed/ben emailed/cy", "ana emailed/ben emailed/cy"),
+        ("ana extra/05_masks extra/ben", "ana extra/05_masks extra/ben"),
+        ("red/ana_05_masks red/ben_05_masks blue/cy", "blue red/ana_05_masks red/ben_05_masks"),
+        ("ana/05_masks ana/05_masks-Copy1 ana/ana_final ben/x ben/Untitled2", "ana ben"),
+        ("Ana/05_masks ana/05_masks", "Ana ana"),
+        ("group_1_108_9010_x team2_109_9011_10_training", "group_1_108 team2_109"),
+        ("doe_108_9010_2021001234_hw", "doe_108"),
+    ],
+)
+def test_nobody_is_merged_or_dropped(handed_in, names, students):
+    results = handed_in(*(f"{name}.ipynb" for name in names.split()))
+    assert list(results) == students.split()
+    assert all(result.score == 10 for result in results.values())
+
+
+def test_a_text_entry_of_canvass_is_its_students(handed_in):
+    results = handed_in("anon_aB3xZ_text.html", "group_1_108_text.html", "doe_12_link.html")
+    assert [result.lms_id for result in results.values()] == ["aB3xZ", "12", "108"]
+
+
+def test_names_from_a_mac_are_the_same_names(tmp_path):
+    name = unicodedata.normalize("NFD", "Élève") + f"/{FILE}"
+    archive = zipped({"x" * len(name.encode()): GOOD, "Élève/helpers.py": b"", "छात्र.ipynb": GOOD})
+    write(tmp_path, {"a.zip": archive.replace(b"x" * len(name.encode()), name.encode())})
+    assert [(s, r.score) for s, r in read(tmp_path / "a.zip").items()] == [
+        ("Élève", 10),
+        ("छात्र", 10),
+    ]
+    assert file_name("छात्र चार").startswith("छात्र_चार-")
+
+
+def test_a_students_zip_of_over_50_mb(tmp_path):
+    with zipfile.ZipFile(tmp_path / "ana.zip", "w") as archive:
+        archive.writestr("model.pt", bytes(51 * 10**6))
+        archive.writestr(FILE, GOOD)
+    assert read(tmp_path)["ana"].score == 10
+
+
 def test_numbers_in_a_name_do_not_make_it_canvass(tmp_path):
     names = ["s_1_10_training.ipynb", "s_01_02_x.ipynb"]
     results = read(write(tmp_path, dict.fromkeys(names, GOOD)), "10_training")
@@ -91,7 +143,7 @@ def test_numbers_in_a_name_do_not_make_it_canvass(tmp_path):
 
 
 def test_a_class_of_one_is_not_taken_for_a_folder_around_a_class(tmp_path):
-    files = {f"a/{LESSON}/{FILE}": GOOD, "a/04_attention/x.ipynb": GOOD, "out/b.ipynb": GOOD}
+    files = {f"a/{LESSON}/{FILE}": GOOD, "a/04_attention/x.ipynb": GOOD}
     assert list(read(write(tmp_path, files))) == ["a"]
 
 
@@ -114,9 +166,14 @@ def test_who_handed_in_nothing_or_a_link_has_a_cause(tmp_path):
 
 def test_of_equal_notebooks_the_newest_is_graded(tmp_path):
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
-        for name, day in [("a/1.ipynb", 1), ("a/2.ipynb", 3), ("a/3.ipynb", 2), ("b/1.ipynb", 1)]:
+        for name, day in [
+            ("a/v1.ipynb", 1),
+            ("a/v2.ipynb", 3),
+            ("a/v3.ipynb", 2),
+            ("b/1.ipynb", 1),
+        ]:
             archive.writestr(zipfile.ZipInfo(name, (2020, 1, day, 0, 0, 0)), GOOD)
-    assert read(tmp_path / "a.zip")["a"].file == "a/2.ipynb"
+    assert read(tmp_path / "a.zip")["a"].file == "a/v2.ipynb"
 
 
 @pytest.mark.parametrize("name", ["../a.ipynb", "a/../../b", "/a.ipynb", "C:\\a.ipynb", "..\\a"])

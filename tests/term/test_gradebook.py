@@ -15,8 +15,8 @@ from nbgrader.coursedir import CourseDirectory
 from typer.testing import CliRunner
 
 from autograder.grading import read_results
-from autograder.grading.gradebook import Gradebook as OurGradebook
 from course.cli import app
+from course.term.gradebook.database import Changes
 from tests.support import classroom
 from tests.support.classroom import FILE, HOSTILE, LESSON, WRITTEN, saved, slip, starting_with
 from tests.support.notebooks import cell, marks, nbgrader
@@ -152,7 +152,7 @@ def test_formgrader_export_and_feedback_work_and_a_regrade_keeps_manual_marks(ro
         nbformat.validate(nbformat.read(path, as_version=4))
     for path in [*root.glob("autograded/*/*/*.ipynb"), *root.glob("out/feedback/*")]:
         text = path.read_text(encoding="utf-8")
-        assert "past=4321" not in text and "One third each" not in text
+        assert "past=4321" not in text and "Rubric" not in text
 
 
 def test_a_source_that_nbgrader_refuses_changes_nothing(root, tmp_path):
@@ -176,7 +176,6 @@ def test_fill_takes_the_gradebooks_totals_and_only_reads_it(root, tmp_path):
     with gradebook(other) as book:
         book.find_grade("partial", LESSON, LESSON, "warns").extra_credit = 0.25
         book.db.commit()
-    change_source(other, lambda notebook: cell(notebook, "partial").update(source="0"))
     before = (other / "gradebook.db").read_bytes()
     done = fill(other)
     assert done.exit_code == 0, done.output
@@ -184,6 +183,8 @@ def test_fill_takes_the_gradebooks_totals_and_only_reads_it(root, tmp_path):
     filled = (tmp_path / "sheet-filled.csv").read_text(encoding="utf-8")
     assert filled.endswith(f",warns,{score + 0.25:.2f}\n")
     assert (other / "gradebook.db").read_bytes() == before
+    change_source(other, lambda notebook: cell(notebook, "partial").update(source="0"))
+    assert "Run `grade 05_masks` again first" in fill(other).output
 
 
 @pytest.fixture
@@ -233,19 +234,19 @@ def test_a_read_only_gradebook_stops_grade_but_not_fill(database):
 
 
 def test_a_lock_in_mid_run_is_named_and_the_next_run_finishes(database, monkeypatch):
-    root, keep = database.parent, OurGradebook._find
+    root, write = database.parent, Changes.write
     before = marks(root, LESSON, "warns")
     shutil.rmtree(root / "submitted/slips")
     with gradebook(root) as book:
         book.remove_submission(LESSON, "warns")
 
-    def find_and_lock(self, result):
-        if (found := keep(self, result)) and result.student == "warns" and not other.in_transaction:
-            other.execute("BEGIN IMMEDIATE")  # the submission is there, and its marks are not yet
-        return found
+    def lock_and_write(self):
+        if any(self.added.values()) and not other.in_transaction:
+            other.execute("BEGIN IMMEDIATE")
+        write(self)
 
     with closing(sqlite3.connect(database)) as other, monkeypatch.context() as patch:
-        patch.setattr(OurGradebook, "_find", find_and_lock)
+        patch.setattr(Changes, "write", lock_and_write)
         done = try_to_grade(root)
     assert done.exit_code == 1 and f"Cannot use {database}: database is locked" in done.output
     grade(root)

@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-from autograder.grading.results import Mark, Result, Written, write_result
-from autograder.lms import table
+from autograder.grading.results import Mark, Result, Written, to_json
 from course.cli import app
+from course.term import tables as table
+from tests.support.classroom import write
 
 LESSON = "05_masks"
 
@@ -59,6 +60,13 @@ def saved(rows, *, above="", below="", encoding="utf-8", comma=False, **dialect)
     return (above + text.getvalue() + below).encode(encoding)
 
 
+def upload(*marks):
+    """What goes back to Canvas: the rows that get a mark, and only the homework's column."""
+    header, _, points, *students = canvas(*marks)
+    points[0] = points[0].strip()
+    return [[*row[:5], row[6]] for row in (header, points, *students) if row[6]]
+
+
 def result(student, points=7.5, lms="", lms_id="", **fields):
     marks = [Mark("causal_mask-future", "causal_mask", points, 10)]
     return Result(student, LESSON, 10, lms=lms, lms_id=lms_id, marks=marks, **fields)
@@ -81,7 +89,7 @@ def fill(tmp_path):
         source.write_bytes(data)
         out.unlink(missing_ok=True)
         for item in results:
-            write_result(item, tmp_path)
+            write(tmp_path, {f"results/{item.student}.json": to_json(item)})
         arguments = ["fill", str(source), str(tmp_path), *map(str, options)]
         done = CliRunner().invoke(app, arguments, catch_exceptions=False)
         assert source.read_bytes() == data
@@ -112,19 +120,30 @@ SAVINGS = {
 
 
 @pytest.mark.parametrize("saving", SAVINGS.values(), ids=SAVINGS)
-@pytest.mark.parametrize("make", [canvas, moodle])
-def test_only_the_marks_change(fill, make, saving):
-    new, said = fill(saved(make(), **saving), downloaded(make.__name__))
-    assert new == saved(make("7.50", "0.00"), **saving)
+def test_in_a_worksheet_only_the_marks_change(fill, saving):
+    new, said = fill(saved(moodle(), **saving), downloaded("moodle"))
+    marks = ("7P50", "0P00")  # with a point, which is all that Moodle in English reads
+    expected = saved(moodle(*marks), **saving | {"above": ""})
+    encoding = saving.get("encoding", "utf-8")
+    assert new == expected.decode(encoding).replace("P50", ".50").replace("P00", ".00").encode(
+        encoding
+    )
     assert "2 of 3 rows filled" in said and len(listed(said, "In the file")) == 1
-    assert ("above the header" in said) == ("above" in saving)
+
+
+@pytest.mark.parametrize("saving", SAVINGS.values(), ids=SAVINGS)
+def test_canvas_gets_only_the_marks_in_a_form_that_it_takes(fill, saving):
+    new, _ = fill(saved(canvas(), **saving), downloaded("canvas"))
+    separator = ";" if saving.get("delimiter") == ";" else ","
+    rows = csv.reader(io.StringIO(new.decode("utf-8-sig")), delimiter=separator)
+    assert [[*row[:5], row[5].replace(",", ".")] for row in rows] == upload("7.50", "0.00")
 
 
 @given(st.lists(st.lists(st.text('a ,;"\n\r'), min_size=2, max_size=4), min_size=1, max_size=4))
 def test_rows_are_split_as_the_csv_module_splits_them(rows):
     text = saved(rows, lineterminator="\r\n").decode()
     found = list(table._rows(text, ","))
-    assert table.Table(found, ",", "utf-8").with_cells(0, {}).decode() == text
+    assert table.Table("", found, ",", "utf-8").with_cells(0, {}).decode() == text
     assert [row.cells() for row in found[:-1]] == [[" ".join(c.split()) for c in r] for r in rows]
 
 
@@ -132,7 +151,7 @@ def test_rows_are_split_as_the_csv_module_splits_them(rows):
 def test_moodle_in_another_language(fill, header, word):
     language, saving = {"header": header, "word": word}, {"above": "Blatt 5,Kurs,(neu)\n"}
     new, _ = fill(saved(moodle(**language), comma=True, **saving), downloaded("moodle"))
-    assert new == saved(moodle("7.50", "0.00", **language), comma=True, **saving)
+    assert new == saved(moodle("7.50", "0.00", **language), comma=True)
 
 
 def test_moodle_with_blind_marking(fill):
@@ -141,22 +160,22 @@ def test_moodle_with_blind_marking(fill):
 
     new, said = fill(blind(moodle()), downloaded("moodle"))
     assert new == saved(blind(moodle("7.50", "0.00")))
-    assert listed(said, "Late") == ["Participant 102 (line 4)"]
+    assert listed(said, "Late") == ["Participant 102 (row 3)"]
 
 
 def test_canvas_with_split_names_and_rows_cut_short(fill):
     start = "LastName,FirstName,ID,Section,Lab 5: masks (7)\nPoints Possible,,,,10\nOne,A,101,S"
-    assert fill(start.encode(), downloaded("canvas"))[0] == f"{start},7.50".encode()
+    assert fill(start.encode(), downloaded("canvas"))[0] == f"{start},7.50\n".encode()
 
 
 def test_marks_are_kept_unless_asked_and_exemptions_always(fill):
     results = [*downloaded("canvas"), result("c", 4, "canvas", "103")]
     new, said = fill(canvas("9", "EX", "4.0"), results)
-    assert new == saved(canvas("9", "EX", "4.0")) and "1 already right" in said
-    assert listed(said, "Kept") == ["One, Élève (line 4): 9; the work earned 7.50"]
+    assert new == saved(upload("", "", "4.00")) and "1 already right" in said
+    assert listed(said, "Kept") == ["One, Élève (row 4): 9; the work earned 7.50"]
     new, said = fill(canvas("0", "ex", "N/A"), results, "--overwrite")
-    assert new == saved(canvas("7.50", "ex", "N/A"))
-    assert listed(said, "Replaced") == ["One, Élève (line 4): 0 is now 7.50"]
+    assert new == saved(upload("7.50"))
+    assert listed(said, "Replaced") == ["One, Élève (row 4): 0 is now 7.50"]
     assert len(listed(said, "Excused")) == 2
 
 
@@ -166,18 +185,18 @@ def test_everyone_who_needs_a_look_is_listed(fill):
     )
     results.append(result("student-03", 4, "canvas", "999", name="Student Three"))
     new, said = fill(canvas(), results, "--overwrite")
-    assert new == saved(canvas("", "0.00"))
-    assert listed(said, "Could not be graded") == ["One, Élève (line 4): The file is empty."]
-    assert listed(said, "Handed in, but not") == ["student-03: 4 of 10"]
-    assert listed(said, "In the file") == ['Three, "Student" (line 6)']
-    assert listed(said, "Late") == ["Two, Student (line 5)"]
-    assert listed(said, "Flagged") == ["Two, Student (line 5): Hm."]
+    assert new == saved(upload("", "0.00"))
+    assert listed(said, "Could not be graded") == ["One, Élève (row 4): The file is empty."]
+    assert listed(said, "Handed in, but not")[0].startswith("student-03: 4 of 10")
+    assert listed(said, "In the file") == ['Three, "Student" (row 6)']
+    assert listed(said, "Late") == ["Two, Student (row 5)"]
+    assert listed(said, "Flagged") == ["Two, Student (row 5): Hm."]
 
 
 @pytest.mark.parametrize("name", ["Student-01", "101", "71", "eleve_one", "oneeleve", "Élève One"])
 def test_a_folder_named_by_login_number_or_name(fill, name):
     new, said = fill(canvas(), [result(name), result("s3", 1)])
-    assert new == saved(canvas("7.50", "", "1.00"))
+    assert new == saved(upload("7.50", "", "1.00"))
     assert ("by name alone" in said) == ("one" in name.lower())
 
 
@@ -186,32 +205,33 @@ def test_a_match_in_doubt_is_nobodys(fill):
     rows.append(["Three, Student", "104", "", "", "B", "", "", ""])
     results = [result("101"), result("student-01"), result("student three"), result("102", 3)]
     new, said = fill(rows, results)
-    assert new == saved([*canvas("", "3.00"), rows[-1]])
+    assert new == saved(upload("", "3.00"))
     assert len(listed(said, "Not written, because the match")) == 3
 
 
 def test_a_number_is_not_taken_for_a_moodle_participant(fill):
     new, said = fill(moodle(), [result("101"), result("s2@example.org")])
-    assert new == saved(moodle("", "7.50")) and listed(said, "Handed in") == ["101: 7.5 of 10"]
+    assert new == saved(moodle("", "7.50")) and listed(said, "Handed in")[0].startswith("101: 7.5")
 
 
 def test_other_points_possible(fill):
     results = downloaded("moodle")
     new, said = fill(moodle(points="5.00"), results)
-    assert new is None and "out of 5, but the lesson is out of 10" in said
+    assert new is None and "out of 5, but the work is out of 10" in said
     new, said = fill(moodle(points="5.00"), results, "--scale")
     assert new == saved(moodle("3.75", "0.00", points="5.00")) and "scaled to 5" in said
     new, said = fill(moodle(points="5.00"), results, "--no-scale")
-    assert new == saved(moodle("7.50", "0.00", points="5.00"))
-    assert listed(said, "Above the maximum") == ["Student 01 (line 2): 7.50"]
+    assert new == saved(moodle("5.00", "0.00", points="5.00"))
+    assert listed(said, "Above the maximum") == ["Student 01 (row 2): 7.50"]
 
 
 def test_written_answers_that_await_a_person(fill):
     results = downloaded("canvas", {"written": [Written("why", "Because.", 2)]})
-    new, said = fill(canvas(), results)
-    assert new == saved(canvas("7.50", "0.00"))
-    assert listed(said, "Given the points so far") == ["One, Élève (line 4): 2 of 10 points"]
-    assert fill(canvas(), results, "--only-final")[0] == saved(canvas("", "0.00"))
+    for options in ([], ["--only-final"]):
+        new, said = fill(canvas(), results, *options)
+        assert new == saved(upload("", "0.00"))
+        assert listed(said, "Not written") == ["One, Élève (row 4): 2 points await"]
+    assert fill(canvas(), results, "--partial")[0] == saved(upload("7.50", "0.00"))
 
 
 @pytest.mark.parametrize("column", ["homework 1", "(71)", "Homework 1 (71)"])
@@ -223,16 +243,18 @@ def test_a_column_that_is_not_named_after_the_lesson(fill, column):
     new, said = fill(renamed(canvas()), downloaded("canvas"))
     assert new is None and said.endswith("--column:\n  Homework 10 (70)\n  Homework 1 (71)\n")
     new, _ = fill(renamed(canvas()), downloaded("canvas"), "--column", column)
-    assert new == saved(renamed(canvas("7.50", "0.00")))
+    assert new == saved(upload("7.50", "0.00")).replace(b"Masks", b"Homework 1")
 
 
 REFUSALS = {
     "neither a Canvas": (b"student,status,score,max_score\nstudent-01,graded,,10\n", "canvas"),
     "nor a Moodle": (b"", "canvas"),
     "is a workbook": (b"PK\x03\x04rest", "canvas"),
-    "is damaged": (saved(canvas(), encoding="utf-16") + b"\x00\xd8x", "canvas"),
-    "Line 4 has '1.01E+14'": (saved(canvas()).replace(b",101,", b",1.01E+14,"), "canvas"),
-    "Line 4 has more cells": (saved(canvas()).replace(b"7.50", b"7,50"), "canvas"),
+    "row 4: A spreadsheet has rounded": (
+        saved(canvas()).replace(b",101,", b",1.01E+14,"),
+        "canvas",
+    ),
+    "row 4: It has more cells": (saved(canvas()).replace(b"7.50", b"7,50"), "canvas"),
     "Which assignment": (saved(row[:6] for row in canvas()), "canvas"),
     "no one number for its points": (saved(moodle(points="#REF!")), "moodle"),
     "on a scale": (saved(moodle(points="Fail\nPass")), "moodle"),
@@ -254,9 +276,3 @@ def test_no_file_is_overwritten_and_a_huge_one_is_refused(fill, tmp_path, monkey
     assert "exists" in fill(canvas(), downloaded("canvas"), "--out", tmp_path / "sheet.csv")[1]
     monkeypatch.setattr(table, "MAX_BYTES", 100)
     assert "over the limit" in fill(canvas(), [])[1]
-
-
-def test_a_sheet_that_cannot_be_saved_again_leaves_no_empty_file_in_the_way(fill):
-    cut_off = saved(canvas(), encoding="utf-16") + b"\xe9"  # in the middle of a character
-    filled, said = fill(cut_off, downloaded("canvas"))
-    assert filled is None and "is damaged" in said

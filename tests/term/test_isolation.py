@@ -6,20 +6,24 @@ import socket
 import sys
 import time
 import uuid
+from functools import partial
 
 import psutil
 import pytest
 
-from autograder.grading import GradingError, Limits, grade_class, read_results
-from course import material
+from autograder.grading import GradingError
+from autograder.notebooks.settings import Limits
 from decoder_course import sandbox
 from decoder_course.sandbox import Sandbox
 from tests.support import classroom
-from tests.support.classroom import FILE, LESSON, adding, answering, cells_of, marks_without
+from tests.support.classroom import FILE, adding, answering, cells_of, marks_without
 
 pytestmark = pytest.mark.slow
 
-LIMITS = Limits(seconds=2, memory=200, processes=4, scratch=1)
+
+@pytest.fixture(autouse=True)
+def tight_limits(monkeypatch):
+    monkeypatch.setattr("course.term.replaying.Limits", partial(Limits, processes=4, scratch=1))
 
 
 @pytest.fixture(params=["bubblewrap", "Landlock", "sandbox-exec"])
@@ -35,11 +39,9 @@ def each_sandbox(request, monkeypatch):
 def graded(folder, students, **options):
     for student, files in students.items():
         classroom.write(folder / "in" / student, files)
-    source = material.solution_path(LESSON)
-    summary = grade_class(
-        folder / "in", source, folder / "out", limits=LIMITS, workers=1, **options
-    )
-    return {result.student: result for result in read_results(folder / "out")}, summary
+    out = folder / "out"
+    results = classroom.grade(folder / "in", out, seconds=2, memory=200, workers=1, **options)
+    return results, (out / "report.html").read_text(encoding="utf-8")
 
 
 def running(*lines):
@@ -98,7 +100,7 @@ def test_the_sandbox(tmp_path, monkeypatch, each_sandbox):
             "copies": running("open('a', 'w').close(); import shutil; shutil.copy('a', 'b')"),
             "changes-a-mode": adding(f"import os; os.chmod({str(elsewhere / 'file')!r}, 0)"),
         }
-        results, summary = graded(tmp_path, refused | allowed)
+        results, report = graded(tmp_path, refused | allowed)
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
@@ -107,7 +109,7 @@ def test_the_sandbox(tmp_path, monkeypatch, each_sandbox):
     assert "more than 4 processes" in message(results.pop("processes"))
     assert all("Error" in message(result) for result in results.values() if result.score == 8)
     assert not (tmp_path / "new").exists() and not left_running(label)
-    assert summary.remarks == [] and {r.isolation for r in results.values()} == {each_sandbox}
+    assert "no sandbox" not in report and {r.isolation for r in results.values()} == {each_sandbox}
     assert (elsewhere / "file").read_bytes() == b"x" and (elsewhere / "file").stat().st_mode & 0o400
 
 
@@ -136,11 +138,11 @@ def test_with_no_sandbox_nothing_is_graded_until_that_is_asked_for(tmp_path, mon
     assert kept.read_bytes() == b"x"
     assert "no sandbox: 4" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
 
-    if walls := Sandbox.best():  # what is handed in again is graded again, and the rest is named
+    if walls := Sandbox.best():  # all are graded again, also one that is not handed in again
         shutil.rmtree(tmp_path / "in" / "s3")
-        results, summary = graded(tmp_path, {})
-        assert [result.isolation for result in results.values()] == [*[walls.name] * 3, "none"]
-        assert "no sandbox: 1" in summary.remarks[0]
+        results, report = graded(tmp_path, {})
+        assert [result.isolation for result in results.values()] == [walls.name] * 4
+        assert "no sandbox" not in report
 
 
 def test_without_fork(tmp_path, monkeypatch):
@@ -168,4 +170,4 @@ def test_a_worker_that_cannot_start_gives_nobody_a_zero(tmp_path, monkeypatch):
     monkeypatch.setattr(sandbox, "environment", lambda *a: environment(*a) | broken)
     with pytest.raises(GradingError, match=r"(?s)could not start.*encodings"):
         graded(tmp_path, {"a": answering()}, sandbox=False)
-    assert not list((tmp_path / "out").rglob("*.*"))
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [".lock", "kept.db"]

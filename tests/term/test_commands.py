@@ -1,10 +1,11 @@
 """`grade` and `check NOTEBOOK` as they are typed: stopping, going on, and late work."""
 
 import csv
-import json
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import psutil
 import pytest
@@ -23,7 +24,7 @@ def run(*arguments):
 
 
 def scores(out):
-    with (out / "grades.csv").open(encoding="utf-8", newline="") as file:
+    with (out / "grades.csv").open(encoding="utf-8-sig", newline="") as file:
         return {row["student"]: row["score"] for row in csv.DictReader(file)}
 
 
@@ -53,9 +54,11 @@ def test_a_second_run_finishes_after_a_kill_and_a_third_grades_only_what_is_new(
 
     before = stamps(out)
     write(folder / "student-03", damaged()["syntax"].files)
+    (sheet := tmp_path / "sheet.csv").write_bytes(b"Student,ID,Masks (7)\nA,1,")
+    assert "did not finish" in run("fill", sheet, out).output
     assert "9 to grade, 3 already graded" in run(*command).output
     assert scores(out) == expected | {"student-03": "8"}
-    assert stamps(out).items() > before.items()
+    assert stamps(out).keys() > before.keys()
 
     before = stamps(out)
     late = {"student-03/x.ipynb": b"", "student-99/x.ipynb": saved(classroom.solved())}
@@ -70,8 +73,8 @@ def test_a_second_run_finishes_after_a_kill_and_a_third_grades_only_what_is_new(
     }
 
     assert "holds results of 05_masks" in run("grade", "04", folder, "--out", out).output
-    stored = out / "results" / "student-99.json"
-    stored.write_text(json.dumps({"format": 99}), encoding="utf-8")
+    with closing(sqlite3.connect(out / "kept.db")) as kept:
+        kept.execute("PRAGMA user_version = 99")
     assert "later release" in run(*command).output
 
 

@@ -6,11 +6,10 @@ import re
 
 import pytest
 
-from autograder.grading import Limits, grade_class, read_results
-from autograder.grading.pages import feedback_path
-from course import material
+from autograder.grading import read_results
+from course.term.outputs import page_name
 from tests.support import classroom
-from tests.support.classroom import ALL, FILE, HOSTILE, LESSON, damaged, marks_without
+from tests.support.classroom import ALL, FILE, HOSTILE, damaged, marks_without
 
 pytestmark = pytest.mark.slow
 
@@ -32,8 +31,7 @@ def out(tmp_path_factory):
         notebook, _ = classroom.ordinary(number)
         classroom.write(folder / "in" / student, {FILE: classroom.saved(notebook)})
     before = contents(folder / "in")
-    limits = Limits(seconds=6, memory=200)
-    grade_class(folder / "in", material.solution_path(LESSON), folder / "out", limits=limits)
+    classroom.grade(folder / "in", folder / "out", seconds=6, memory=200)
     assert contents(folder / "in") == before
     assert sorted(path.name for path in folder.iterdir()) == ["in", "out"]
     return folder / "out"
@@ -61,7 +59,7 @@ def test_each_kind_of_submission(results, out, student):
     assert re.search(kind.flag, " ".join(result.flags))
     assert bool(result.flags) == bool(kind.flag)
     assert re.search(kind.says, "\n".join(m.message for m in result.marks if m.message))
-    page = feedback_path(student, out).read_text(encoding="utf-8")
+    page = (out / page_name(student)).read_text(encoding="utf-8")
     assert re.search(kind.note, page) and re.search(kind.cause, page) and len(page) < 20_000
 
 
@@ -75,8 +73,8 @@ def test_undamaged_notebooks_get_their_marks_and_no_remark(results):
 def test_the_table(out):
     with (out / "grades.csv").open(encoding="utf-8-sig", newline="") as file:
         header, *rows = csv.reader(file)
-    table = {student: rest for student, *rest in rows}
-    assert header == ["student", "status", "score", "max_score", "awaiting", *ALL]
+    table = {student: rest[:8] for student, *rest in rows}
+    assert header[:9] == ["student", "status", "score", "max_score", "awaiting", *ALL]
     assert len(table) == 100 and f"'{FORMULA}" in table
     assert table["syntax"] == ["graded", "8", "10", "0", "3", "0", "2", "3"]
     assert table["untouched"] == ["graded", "0", "10", "0", "0", "0", "0", "0"]
@@ -87,22 +85,27 @@ def test_no_page_holds_a_solution(out):
     lines = [line.strip() for name in ALL for line in classroom.solution(name).splitlines()]
     secrets = [line for line in lines if line.startswith(("return", "mask =", "empty ="))]
     for student in ["untouched", "builds-on-a-wrong-one", "is-the-reference", "no-metadata"]:
-        page = feedback_path(student, out).read_text(encoding="utf-8")
+        page = (out / page_name(student)).read_text(encoding="utf-8")
         assert not [text for text in [*secrets, "Rubric"] if text in page]
 
 
 @pytest.mark.browser
 def test_the_pages_in_a_browser(out, results, page):
     page.goto((out / "report.html").as_uri())
-    made = [r for r in results.values() if "causal-blocks-diagonal" in str(r.marks[:2])]
-    row = page.locator("tr", has_text="causal-blocks-diagonal")
-    assert made and row.locator("td").first.inner_text() == str(len(made))
-    needy = page.locator("#people + table a").all_inner_texts()
+    made = [r for r in results.values() if r.marks and "diagonal" in r.marks[0].diagnosis]
+    row = page.locator("#reteach .card details", has_text="diagonal").first
+    assert made and row.locator("strong").inner_text() == str(len(made))
+    assert set(row.locator("a").all_text_contents()) == {result.student for result in made}
+    needy = page.locator("#people .card a").all_text_contents()
     assert set(needy) == {name for name, kind in damaged().items() if kind.cause or kind.flag}
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    for bar in page.locator(".stack:visible").all():
+        assert bar.evaluate("bar => bar.lastElementChild.getBoundingClientRect().right") <= 390
 
-    page.get_by_role("link", name=FORMULA).click()
+    page.locator("table").get_by_role("link", name=FORMULA).click()
     assert page.title().endswith(FORMULA)
-    page.goto(feedback_path("hostile", out).as_uri())
-    assert page.locator(".answer").inner_text() == HOSTILE
+    page.goto((out / page_name("hostile")).as_uri())
+    assert page.locator(".answer").inner_text() == HOSTILE.replace("`", "")
     assert HOSTILE in page.locator("pre").last.inner_text()
     assert page.locator("script, img, .card b").count() == 0
