@@ -108,6 +108,8 @@ def _is_prose(cell: Cell) -> bool:
     """Text, or a code cell that holds comments, a string or plain sentences."""
     if cell.kind != "code" or PROSE_IN_CODE.fullmatch(cell.source):
         return True
+    if re.search(r"(?m)^(def|class) \w+[(:]", cell.source):
+        return False
     return bool(re.search(r"(?:[^\s=(]+ ){7}", cell.source)) and (
         cell.source.count("=") + cell.source.count("(") < len(cell.source.split()) / 10
     )

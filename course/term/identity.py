@@ -69,7 +69,7 @@ class Identities:
             for team in entry.teams:
                 self.teams[name_key(team)].append(entry)
         self.maybe_teams: list[str] = []  # Canvas's uploads whose other members are not known
-        findings = [_Finding(works) for works in versions if works]
+        findings = _without_those_since_named([_Finding(works) for works in versions if works])
         self.names = Counter(name_key(finding.origin.name) for finding in findings)
         self.enrolled = Roster(map(Student, enrolled))
         self.labels = Counter(login_key(finding.origin.label) for finding in findings)
@@ -81,7 +81,9 @@ class Identities:
         students = roster.students if roster else []
         claims = {s.id: Claim(s, entry=entry_of.get(s), filed_as=s.id) for s in students}
         self.held: list[Claim] = []
-        for finding in sorted(findings, key=lambda finding: finding.origin.label):
+        for finding in sorted(
+            findings, key=lambda finding: (bool(finding.doubt), finding.origin.label)
+        ):
             self._enter(finding, claims)
         self.claims = sorted(claims.values(), key=lambda claim: claim.student.id)
 
@@ -193,7 +195,8 @@ class Identities:
             held.is_ambiguous, is_anonymous = bool(finding.owners), finding.doubt == IS_ANONYMOUS
             rows = finding.entries if is_anonymous else []  # its rows can be filled all the same
             self.held += [replace(held, entry=entry) for entry in rows] or [held]
-            for name in claims if is_anonymous else (owner.id for owner in finding.owners):
+            without_work = (name for name, claim in claims.items() if not claim.works)
+            for name in without_work if is_anonymous else (owner.id for owner in finding.owners):
                 claims.setdefault(name, Claim(Student(name))).may_own.append(origin.label)
             return
         for student in finding.owners:
@@ -217,6 +220,13 @@ class Identities:
         """Moodle numbers its participants anew for each assignment, so only the name lasts."""
         is_unique = student.name and self.names[name_key(student.name)] == 1
         return student.name if is_unique and not self.enrolled.find(student.id) else student.id
+
+
+def _without_those_since_named(findings: list[_Finding]) -> list[_Finding]:
+    """Canvas's uploads keep their numbers when their names are shown."""
+    works = (work for finding in findings for work in finding.works)
+    named = {work.origin.number for work in works if work.origin.lms == CANVAS} - {0}
+    return [f for f in findings if f.origin.lms != ANONYMOUS or f.origin.number not in named]
 
 
 def _links(sheet: Sheet, roster: Roster) -> dict[Entry, Student]:

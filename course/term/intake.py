@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from autograder.errors import GradingError
-from autograder.grading.uploads import ARCHIVE, Upload, from_file, in_folder, in_zip
+from autograder.grading.uploads import ARCHIVE, Upload, from_file, in_folder, in_zip, unpacked
 from autograder.notebooks import Notebook, UnreadableNotebook, parse_notebook, recognise
 from course.term.lms.filenames import Origin, origins
 from course.term.roster import Roster, words
@@ -118,15 +118,10 @@ class Layout:
     def _parts(self, top: str, files: list[Upload], is_mixed: bool) -> dict[str, list[Upload]]:
         """A folder's files by the names in their paths, if those may be of several people."""
         names = {u: self._who("/".join(u.path[1:]), top) for u in files if _is_work(u)}
-        people = set(names.values()) if is_mixed else set(names.values()) - {""}
-        if not (A_PILE.fullmatch(top) and people - {""}):
-            if len(people) < 2:
-                return {}
-            lessons = Counter(
-                pair[1] for pair in {(w, self._lesson(u)) for u, w in names.items() if w in people}
-            )
-            if max(count for lesson, count in lessons.items() if lesson or len(lessons) == 1) < 2:
-                return {}
+        named = {upload: who for upload, who in names.items() if who or is_mixed}
+        is_a_pile = A_PILE.fullmatch(top) and any(names.values())
+        if not is_a_pile and not self._has_rivals(named):
+            return {}
         depth = 1 + len(_common_folders([upload.path[1:-1] for upload in names]))
         parts = defaultdict(list)
         for upload in files:
@@ -136,6 +131,14 @@ class Layout:
             elif upload in names:
                 parts["/".join([*folders, self._label(name)])].append(upload)
         return parts
+
+    def _has_rivals(self, names: dict[Upload, str]) -> bool:
+        """Whether two of these files are of one lesson, and under different names."""
+        if len(set(names.values())) < 2:
+            return False
+        pairs = {(who, self._lesson(upload)) for upload, who in names.items()}
+        counts = Counter(lesson for _, lesson in pairs if lesson)
+        return max(counts.values(), default=0) > 1
 
     def _who(self, path: str, folder: str) -> str:
         """What a path says beyond the lesson, the version and the folder's own name."""
@@ -155,9 +158,11 @@ class Layout:
         return without if without and (len(self.lessons) > 1 or self.roster) else stem
 
     def _lesson(self, upload: Upload) -> str:
-        with contextlib.suppress(UnreadableNotebook):
-            found = recognise(parse_notebook(upload.read()), self.lessons.values())
-            return next(name for name, lesson in self.lessons.items() if lesson is found)
+        """The first of these lessons that a notebook is of, or that an archive holds."""
+        for inner in (file for file in unpacked([upload]) if file.is_notebook):
+            with contextlib.suppress(UnreadableNotebook):
+                found = recognise(parse_notebook(inner.read()), self.lessons.values())
+                return next(name for name, lesson in self.lessons.items() if lesson is found)
         return ""
 
     def _is_a_student(self, name: str) -> bool:

@@ -10,6 +10,7 @@ from course.term.facts import Facts, Run, kept_sheet
 from course.term.kept import FILE, kept_in
 from course.term.lms.filling import read_sheet
 from course.term.lms.sheet import Sheet
+from course.term.receiving import note_moodles_times
 from course.term.settings import find_root, read_course
 from course.term.tables import read_bytes
 from course.term.works import Works
@@ -43,6 +44,9 @@ def marks_in(
         else:
             lms = kept_sheet(kept, homework, column)
         facts = Facts(course, homework, out, Works(kept, out), lms)
+        note_moodles_times(facts, [])
+        if first and not run and not root:  # their own points stand, whosever those were
+            facts.points, facts.max_score = {name: {}}, first.max_score
         _refuse_stale(facts, None if run or not first else first.max_score)
         yield facts
 

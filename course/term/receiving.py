@@ -8,6 +8,7 @@ from autograder.notebooks import Notebook, UnreadableNotebook, parse_notebook, r
 from course.term.facts import Facts
 from course.term.intake import Layout, uploads_in
 from course.term.lms.filenames import MOODLE
+from course.term.lms.sheet import Entry
 from course.term.works import Work
 
 A_CLASS = 3  # so many works, of which none is of this homework, are the wrong download
@@ -36,23 +37,31 @@ def receive(facts: Facts, submissions: Path, replace_newer: bool) -> tuple[list[
     return received, remarks
 
 
-def note_moodles_times(facts: Facts, received: list[Work], is_new_sheet: bool) -> None:
-    """A time belongs to the files that were there when the worksheet was downloaded."""
-    if not facts.sheet or facts.sheet.lms != MOODLE:
-        return
-    newest = [works[0] for works in facts.works.versions.values() if works[0].origin.lms == MOODLE]
-    rows = {work: facts.identities.rows_for(work.origin) for work in newest}
-    came = [work for work in received if work in rows] or newest
-    if came and not any(rows[work] for work in came):
+def refuse_another_assignment(facts: Facts, received: list[Work]) -> None:
+    """Moodle numbers participants anew for each, so a worksheet fits only its own download."""
+    rows = _moodles_rows(facts)
+    came = [work for work in received if work in rows] or list(rows)
+    if facts.sheet and came and not any(rows[work] for work in came):
         raise GradingError(
             f"No submission, such as {came[0].origin.label!r}, fits a row of "
             f"{facts.sheet.table.name}. Are both from the same assignment in Moodle?"
         )
-    again = set(received)
-    for work in newest if is_new_sheet else []:
-        if rows[work] and (work.submitted is None or work in again):
-            work.submitted = rows[work][0].submitted
-            facts.works.save(work.origin.key)
+
+
+def note_moodles_times(facts: Facts, received: list[Work]) -> list[Work]:
+    """A new worksheet's times belong to the works that came with it, or that have none yet."""
+    rows, came = _moodles_rows(facts), set(received)
+    timed = [work for work in rows if rows[work] and (work.submitted is None or work in came)]
+    for work in timed:
+        work.submitted = rows[work][0].submitted
+    return timed
+
+
+def _moodles_rows(facts: Facts) -> dict[Work, list[Entry]]:
+    if not facts.sheet or facts.sheet.lms != MOODLE:
+        return {}
+    newest = (works[0] for works in facts.works.versions.values())
+    return {w: facts.identities.rows_for(w.origin) for w in newest if w.origin.lms == MOODLE}
 
 
 def _other_lesson(facts: Facts, received: list[Work], lessons: list[Notebook]) -> str:

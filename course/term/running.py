@@ -4,7 +4,7 @@ import gc
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from course.term.gradebook.filing import Filing
 from course.term.kept import Kept, kept_in
 from course.term.outputs import Outputs, refuse_anothers_folder
 from course.term.publishing import Publication
-from course.term.receiving import note_moodles_times, receive
+from course.term.receiving import note_moodles_times, receive, refuse_another_assignment
 from course.term.settings import MARKS, Course, Homework, find_root, read_course
 from course.term.tables import read_bytes
 from course.term.works import Work, Works
@@ -68,7 +68,7 @@ def grade(
     out = options.out or Path(os.path.relpath(course.root or "."), MARKS, homework.name)
     if submissions and out.resolve() == submissions.resolve():
         raise GradingError("The results would be mixed with the submissions. Name another --out.")
-    with _opened(out) as kept:
+    with _opened(out) as kept, _taking_turns(course.root, out):
         run, works = _run(kept, course, homework, out, options), Works(kept, out)
         _refuse_other_results(works, course, homework, out)
         works.keep_what_was_taken_over()
@@ -82,7 +82,9 @@ def grade(
         received, remarks = (
             receive(facts, submissions, options.replace) if submissions else ([], [])
         )
-        note_moodles_times(facts, received, bool(options.sheet))
+        refuse_another_assignment(facts, received)
+        for work in note_moodles_times(facts, received) if options.sheet else []:
+            works.save(work.origin.key)
 
         outputs = Outputs(out, kept)
         if _replay(facts, run, outputs, submissions, options, progress or Progress()):
@@ -95,10 +97,8 @@ def grade(
         publication = Publication(facts, outputs, run.scale, options.overwrite)
         run.keep(kept)
         publication.write_markers_sheets()
-        if facts.gradebook and facts.places and course.root:
-            with locked(course.root / MARKS, wait=True):
-                Filing(facts, facts.gradebook, facts.places).write()
-                _leave_word(course.root, homework, out)
+        if facts.gradebook and facts.places:
+            Filing(facts, facts.gradebook, facts.places).write()
         publication.write()
         replace(run, is_finished=True).keep(kept)
     return publication
@@ -179,6 +179,11 @@ def _opened(out: Path) -> Iterator[Kept]:
             shutil.rmtree(out, ignore_errors=True)
 
 
+def _taking_turns(root: Path | None, out: Path) -> AbstractContextManager[None]:
+    """Runs into different folders share the root's gradebook, so each waits for the other."""
+    return locked(root, wait=True) if root and root != out.resolve() else nullcontext()
+
+
 def _root(out: Path | None, submissions: Path | None) -> Path | None:
     """The one that the results remember, or else the one that the command is given in or about."""
     if out:
@@ -212,16 +217,3 @@ def _refuse_other_results(works: Works, course: Course, homework: Homework, out:
             raise GradingError(
                 f"{out} holds marks that people gave. Add --course, with their root."
             )
-
-
-def _leave_word(root: Path, homework: Homework, out: Path) -> None:
-    """So that `totals` finds a homework that was graded into another folder than the usual."""
-    if not homework.is_a_lesson:
-        place = out.resolve()
-        with kept_in(root / MARKS) as kept:
-            kept.put(
-                "folder",
-                homework.name,
-                str(place.relative_to(root) if place.is_relative_to(root) else place),
-            )
-            kept.save()

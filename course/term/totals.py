@@ -7,6 +7,8 @@ from pathlib import Path
 
 from autograder.errors import GradingError
 from course.term.facts import Facts
+from course.term.gradebook.database import Database
+from course.term.gradebook.places import Places
 from course.term.kept import FILE, kept_in
 from course.term.outputs import Outputs
 from course.term.reading import marks_in
@@ -83,10 +85,12 @@ def write_totals(course: Course) -> Totals:
     totals = Totals(course, root / MARKS / "totals.csv")
     for student in read_roster(course.roster).students if course.roster else []:
         totals.students[login_key(student.id)] = student
-    with kept_in(root / MARKS, create=False) as kept:
-        folders = kept.all("folder")
+    with locked(root / MARKS), kept_in(root / MARKS) as kept:
+        notes = Database(Places(root, kept).database, ()).notes
+        kept.save()
     for name in _weights(course):
-        if not ((out := root / folders.get(name, f"{MARKS}/{name}")) / FILE).exists():
+        out = root / notes.get(f"folder {name}", f"{MARKS}/{name}")
+        if not (out / FILE).exists():
             totals.unfinished.append(f"{name} is {NOT_GRADED}.")
             continue
         try:
@@ -94,7 +98,7 @@ def write_totals(course: Course) -> Totals:
                 totals.add(facts)
         except GradingError as error:
             totals.unfinished.append(f"{name}: {error}")
-    with locked(root / MARKS, wait=True), kept_in(root / MARKS) as kept:
+    with locked(root / MARKS), kept_in(root / MARKS) as kept:
         (outputs := Outputs(root / MARKS, kept)).write_sheet(
             totals.path.name, to_csv(totals.rows())
         )

@@ -15,7 +15,6 @@ from course import material
 from course.cli import app
 from course.term.gradebook.places import Places
 from decoder_course.files import write_whole
-from tests.support import classroom
 from tests.support.notebooks import save, solved
 
 resource = pytest.importorskip("resource", reason="needs POSIX limits, pipes and permissions")
@@ -61,8 +60,7 @@ def test_a_pipe_is_written_to(tmp_path):
 
 def test_standard_output_that_is_a_file_is_added_to(tmp_path):
     # Not /dev/stdout, which a broken writer that runs as root would replace.
-    code = "from course.term.gradebook.places import Places
-from decoder_course.files import *; write_whole(Path('/dev/fd/1'), 'new')"
+    code = "from decoder_course.files import *; write_whole(Path('/dev/fd/1'), 'new')"
     (log := tmp_path / "log").write_bytes(b"old ")
     with log.open("ab") as output:
         subprocess.run([sys.executable, "-c", code], stdout=output, cwd=material.ROOT, check=True)

@@ -183,7 +183,7 @@ def test_everyone_who_needs_a_look_is_listed(fill):
     results = downloaded(
         "canvas", {"cause": "The file is empty."}, {"late": True, "flags": ["Hm."]}
     )
-    results.append(result("student-03", 4, "canvas", "999", name="Student Three"))
+    results.append(result("student-03", 4, "canvas", "999", name="Student Nine"))
     new, said = fill(canvas(), results, "--overwrite")
     assert new == saved(upload("", "0.00"))
     assert listed(said, "Could not be graded") == ["One, Élève (row 4): The file is empty."]

@@ -50,6 +50,10 @@ class Filing:
                 record = Record(id=cell.id, max_score=assignment.maxima[cell.name])
                 changes.set(tables.MAXIMA[cell.type], record, max_score=points[cell.name])
             changes.note(assignment.notebook_id, self.facts.schemes[lesson].fingerprint)
+        if not (homework := self.facts.homework).is_a_lesson:  # for `totals`
+            out, root = self.facts.out.resolve(), self.places.root
+            place = out.relative_to(root) if out.is_relative_to(root) else out
+            changes.note(f"folder {homework.name}", place.as_posix())
         for standing in self.facts.students:
             self._file(standing, changes)
         self._withhold_the_rest(changes)
