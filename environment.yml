@@ -11,13 +11,19 @@ dependencies:
   - python>=3.11
   - pip
   - anywidget>=0.9
+  - beautifulsoup4>=4.12
   - cloudpickle>=3
+  - filelock>=3.13
   - huggingface_hub>=0.30
   - ipywidgets>=8.1
   - jinja2>=3.1
   - jupyterlab>=4.2
   - jupytext>=1.16
+  - latex2mathml>=3.77
+  - markdown-it-py>=3
   - matplotlib-base>=3.8
+  - mdit-py-plugins>=0.4
+  - mistune>=3
   - nbformat>=5.10
   - nbgrader>=0.9.5
   - numpy>=1.26
@@ -25,11 +31,14 @@ dependencies:
   - pooch>=1.8
   - psutil>=5.9
   - pytest>=8
+  - python-dateutil>=2.8
   - pytorch-cpu>=2.6
   - rich>=13
   - sacrebleu>=2.4
   - safetensors>=0.4
   - sentencepiece>=0.2
+  - sqlalchemy>=2
   - tqdm>=4.66
   - typer>=0.15
+  - python-tzdata
   - voila>=0.5.8

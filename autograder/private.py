@@ -1,4 +1,4 @@
-"""An instructor's own cases and exercises, kept in ROOT/private/*.py. See docs/instructors.md.
+"""An instructor's own cases and exercises, kept in ROOT/private/*.py. See docs/private.md.
 
 A file there calls `add_cases`, or declares whole `Exercise`s as the course's own modules do.
 """

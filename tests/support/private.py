@@ -1,4 +1,4 @@
-"""A course root with the private files and cells that docs/instructors.md shows."""
+"""A course root with the private files and cells that docs/private.md shows."""
 
 import re
 import shutil
@@ -23,7 +23,7 @@ WINDOW = """def window_mask(length, window):
 
 
 def from_the_guide(first_line):
-    guide = (ROOT / "docs" / "instructors.md").read_text(encoding="utf-8")
+    guide = (ROOT / "docs" / "private.md").read_text(encoding="utf-8")
     return re.search(rf"(?s)```python\n({re.escape(first_line)}.*?)```", guide)[1]
 
 
