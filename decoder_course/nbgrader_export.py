@@ -1,4 +1,4 @@
-"""`nbgrader export`, with no 0 that nobody earned, and with names that stay text in their column."""
+"""`nbgrader export`, with no 0 that nobody earned, and with names that stay text."""
 
 import csv
 import io

@@ -30,6 +30,7 @@ class Change:
     new: float | None
     why: str
     when: str
+    was_final: bool
 
     @property
     def is_a_fall(self) -> bool:
@@ -50,10 +51,12 @@ class Changes:
             old, new = before.get(student, {}), self.now.get(student, {})
             has_another_status = "status" in old and old["status"] != new.get("status")
             if old.get("score") != new.get("score") or (has_another_status and new):
-                scores = old.get("score"), new.get("score")
-                self.latest.append(
-                    Change(student, names.get(student, ""), *scores, _why(old, new), when)
+                who, scores = (
+                    (student, names.get(student, "")),
+                    (old.get("score"), new.get("score")),
                 )
+                about = (_why(old, new), when, old.get("final", False))
+                self.latest.append(Change(*who, *scores, *about))
         self.earlier = [Change(**change) for change in kept.get("marks", "changes") or []]
 
     def keep(self) -> None:
@@ -75,7 +78,8 @@ def _parts(standing: Standing) -> dict[str, Any]:
         "max": standing.max_score,
     }
     works = sorted({part.work.id for part in standing.parts})
-    about = {"score": standing.score, "status": standing.status, "works": works}
+    about: dict[str, Any] = {"score": standing.score, "status": standing.status, "works": works}
+    about["final"] = standing.is_final
     return about | {name: shown(value) or "none" for name, value in numbers.items()}
 
 

@@ -109,7 +109,7 @@ def read_exceptions(
 
 
 def read_identities(course: Course, homework: Homework, roster: Roster) -> dict[str, list[Student]]:
-    """Whose work is named so, by the `login_key` of that name. A team has a line for each member."""
+    """Each work's owners, by the `login_key` of its name. A team has a line for each member."""
     always: dict[str, list[Student]] = defaultdict(list)
     here: dict[str, list[Student]] = defaultdict(list)
     for line in _lines(course, "identities", ("work", "student"), ("homework", "reason")):

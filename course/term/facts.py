@@ -190,7 +190,7 @@ class Facts:
 
     @cached_property
     def _unclaimed(self) -> dict[str, dict[str, Submission]]:
-        """For each lesson: the submissions of no student with work, by their ids and their works."""
+        """Each lesson's submissions that no student with work has, by their ids and works."""
         taken = {usable_id(claim.filed_as) for claim in self.identities.claims if claim.works}
         found: dict[str, dict[str, Submission]] = defaultdict(dict)
         for lesson, assignment in self.gradebook.assignments.items() if self.gradebook else ():

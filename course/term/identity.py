@@ -60,7 +60,7 @@ class Identities:
         settled: Mapping[str, list[Student]],
         enrolled: Iterable[str] = (),
     ) -> None:
-        """Without a `roster`, each work is one student's, who may be `enrolled` in the gradebook."""
+        """With no `roster`, each work is a student's, who may be `enrolled` in the gradebook."""
         self.roster, self.sheet, self.settled = roster, sheet, settled
         self.entries = {entry.id: entry for entry in sheet.entries} if sheet else {}
         self.links = _links(sheet, roster) if sheet and roster else {}
@@ -135,7 +135,9 @@ class Identities:
             finding.doubt = IS_ANONYMOUS
         elif not finding.owners:
             finding.owners = roster.by_name(entries[0].name)
-            finding.doubt = f"{entries[0]} of the LMS's sheet is not surely on the roster."
+            finding.doubt = (
+                f"{entries[0]} of the LMS's sheet is not on the roster, or fits several."
+            )
 
     def _by_login_or_name(self, finding: _Finding, roster: Roster) -> None:
         origin = finding.origin

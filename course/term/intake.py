@@ -92,7 +92,7 @@ class Layout:
         return len({self._who(name, top) for name in holders} - {""}) > 1
 
     def _by_path(self, uploads: list[Upload]) -> Iterator[HandIn]:
-        """A loose file is one student's, and so is a folder, unless it may hold several people's."""
+        """A loose file is one student's, and so is a folder, unless several may share it."""
         folders = defaultdict(list)
         for upload in uploads:
             if len(upload.path) == 1:

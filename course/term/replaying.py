@@ -1,4 +1,4 @@
-"""Replay the works that have no current result: a worker on each core, and each kept as it comes."""
+"""Replay the works that have no current result, with a worker on each core."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing

@@ -172,5 +172,7 @@ def _is_nobody(row: Row, header: Row) -> bool:
     """Canvas's test student and its rows of points and policies, or a line under the list."""
     cells, start = row.cells(), max(header.find("section") or 0, 3)
     first = next(filter(None, cells))
-    is_a_remark = bool(NOBODY.fullmatch(first)) and not any(map(EMAIL.fullmatch, cells))
+    is_a_remark = bool(NOBODY.fullmatch(first) or not words("".join(cells))) and not any(
+        map(EMAIL.fullmatch, cells)
+    )
     return is_a_remark or (header.find(*OF_CANVAS) is not None and not any(cells[:start]))

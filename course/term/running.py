@@ -65,7 +65,7 @@ def grade(
     """Grade a homework or a lesson. With no `submissions`, those of earlier runs count."""
     course = read_course(options.course or _root(options.out, submissions))
     homework = course.homework(name)
-    out = options.out or Path(os.path.relpath(course.root or "."), MARKS, homework.name)
+    out = options.out or _usual_folder(course, homework)
     if submissions and out.resolve() == submissions.resolve():
         raise GradingError("The results would be mixed with the submissions. Name another --out.")
     with _opened(out) as kept, _taking_turns(course.root, out):
@@ -182,6 +182,11 @@ def _opened(out: Path) -> Iterator[Kept]:
 def _taking_turns(root: Path | None, out: Path) -> AbstractContextManager[None]:
     """Runs into different folders share the root's gradebook, so each waits for the other."""
     return locked(root, wait=True) if root and root != out.resolve() else nullcontext()
+
+
+def _usual_folder(course: Course, homework: Homework) -> Path:
+    folder = (course.root or Path.cwd()) / MARKS / homework.name
+    return folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
 
 
 def _root(out: Path | None, submissions: Path | None) -> Path | None:

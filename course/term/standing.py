@@ -210,7 +210,8 @@ class Standing:
             return
         work = next((work for work in claim.works if work.origin.lms == MOODLE), None)
         if work and work is claim.works[0] and entry.unfinished:
-            yield f"Moodle says {entry.unfinished!r}. To accept it, give handed_in in exceptions.csv."
+            advice = "To accept it, give handed_in in exceptions.csv."
+            yield f"Moodle says {entry.unfinished!r}. {advice}"
         elif work and work.submitted not in (None, entry.submitted):
             yield "Moodle shows a change since the download. Download the submissions again."
         elif not claim.works and not claim.may_own and entry.submitted and not entry.unfinished:

@@ -1,5 +1,6 @@
 """A class's marks, added up for grades.csv and for the three questions that the report answers."""
 
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -120,9 +121,9 @@ class Summary:
 
     @property
     def to_reteach(self) -> list[Topic]:
-        return sorted(
-            (t for t in self.topics if t.short), key=lambda t: (-t.short, sum(t.points) / t.worth)
-        )
+        """Those of which the class earned the smallest share come first."""
+        topics = (topic for topic in self.topics if topic.short)
+        return sorted(topics, key=lambda topic: statistics.mean(topic.points) / topic.worth)
 
     @cached_property
     def unmarked(self) -> dict[str, int]:

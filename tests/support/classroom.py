@@ -1,5 +1,6 @@
 """A made-up class for lesson 05: notebooks that all differ, and every kind of damage."""
 
+# ruff: noqa: E501  (one submission a line)
 import copy
 import io
 import json

@@ -1,5 +1,6 @@
 """What people do in notebooks. Each habit gives one answer of lesson 05 a value that it needs."""
 
+# ruff: noqa: E501  (one habit a line)
 import random
 from dataclasses import dataclass, field
 

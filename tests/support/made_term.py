@@ -183,7 +183,7 @@ _saved = cache(Notebook.saved)
 
 
 def a_usual_class(made, name, seed=0):
-    """Most are on time. Some are late, some of those with an extension, and some hand in nothing."""
+    """Most are on time. Some are late, with an extension or not, and some hand in nothing."""
     rng, homework = random.Random(f"{name} {seed}"), made.homeworks[name]
     for student in made.students:
         if (luck := rng.random()) < 0.95:

@@ -1,5 +1,6 @@
 """A homework's rules: its lessons, points, late work and exceptions, and what goes back."""
 
+# ruff: noqa: E501  (one case a line)
 from datetime import datetime, timedelta
 
 import pytest

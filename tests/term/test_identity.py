@@ -1,5 +1,6 @@
 """Whose work is whose, with a roster: in Moodle's and Canvas's downloads, and in plain folders."""
 
+# ruff: noqa: E501  (one case a line)
 import re
 import shutil
 import zipfile

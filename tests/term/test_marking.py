@@ -1,5 +1,6 @@
 """Marks that people give: in the markers' sheets, and in formgrader."""
 
+# ruff: noqa: E501  (one case a line)
 import base64
 import copy
 import csv

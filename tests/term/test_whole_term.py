@@ -1,5 +1,6 @@
 """A whole term gives the marks of an independent calculation, in whatever order it is run."""
 
+# ruff: noqa: E501  (one case a line)
 import random
 from contextlib import suppress
 from datetime import timedelta

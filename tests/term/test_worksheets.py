@@ -187,7 +187,7 @@ def test_everyone_who_needs_a_look_is_listed(fill):
     new, said = fill(canvas(), results, "--overwrite")
     assert new == saved(upload("", "0.00"))
     assert listed(said, "Could not be graded") == ["One, Élève (row 4): The file is empty."]
-    assert listed(said, "Handed in, but not")[0].startswith("student-03: 4 of 10")
+    assert listed(said, "Handed in, but")[0].startswith("student-03: 4 of 10")
     assert listed(said, "In the file") == ['Three, "Student" (row 6)']
     assert listed(said, "Late") == ["Two, Student (row 5)"]
     assert listed(said, "Flagged") == ["Two, Student (row 5): Hm."]

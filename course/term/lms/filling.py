@@ -22,6 +22,7 @@ class Heading(StrEnum):
 
     NOT_GRADED = "Could not be graded, so no mark was written"
     NO_ROW = "Handed in, but not in the file"
+    NOBODYS = "Handed in, but by nobody who is known"
     HELD = "Not written, because the match is in doubt"
     DOUBTFUL = "Not written, because the mark is in doubt"
     AWAITING = "Not written, because written answers await a person"
@@ -82,7 +83,8 @@ class Filling:
                 self._enter(standing, entry)
             elif standing.parts:
                 earned = standing.cause or f"{standing.score or 0:g} of {max_score:g}."
-                heading = Heading.HELD if claim.is_ambiguous else Heading.NO_ROW
+                heading = Heading.NOBODYS if claim.held else Heading.NO_ROW
+                heading = Heading.HELD if claim.is_ambiguous else heading
                 self.lists[heading].append(f"{claim.student}: {earned} {claim.held}".strip())
             self._flag(standing, str(entry or claim.student))
 
