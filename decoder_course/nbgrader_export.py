@@ -44,7 +44,8 @@ def _is_among(name: str, wanted: list[Any]) -> bool:
 
 
 def _is_marked(notebook: Any, notes: dict[str, str]) -> bool:
-    withheld = json.loads(notes.get(notebook.id, "{}")).get("withheld", [])
-    if any(grade.needs_manual_grade and grade.name in withheld for grade in notebook.grades):
+    note = json.loads(notes.get(notebook.id, "{}"))
+    withheld = (grade for grade in notebook.grades if grade.name in note.get("withheld", []))
+    if note.get("is_set_aside") or any(grade.needs_manual_grade for grade in withheld):
         return False
     return any((g.auto_score, g.manual_score) != (None, None) for g in notebook.grades)

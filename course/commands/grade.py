@@ -11,7 +11,7 @@ from course.commands import refusals, stop, tell
 
 if TYPE_CHECKING:
     from course.term.publishing import Publication
-    from course.term.running import Progress
+    from course.term.replaying import Progress
 
 MOST_LISTED = 15
 LMS, LIMITS = "Back to the LMS", "Running students' code"
@@ -110,7 +110,7 @@ def _progress() -> Iterator["Progress"]:
     from rich import progress as bars
     from rich.console import Console
 
-    from course.term.running import Progress
+    from course.term.replaying import Progress
 
     console = Console(stderr=True)
     columns = [bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()]

@@ -22,4 +22,4 @@ def totals(
         found = write_totals(course_at(course))
     tell([f"Wrote {found.path}.", *found.remarks])
     if found.unfinished:
-        tell(["Unfinished, so these totals are left empty:", *(f"  {w}" for w in found.unfinished)])
+        tell(["Unfinished:", *(f"  {w}" for w in found.unfinished)])

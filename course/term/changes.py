@@ -79,6 +79,7 @@ def _parts(standing: Standing) -> dict[str, Any]:
     }
     works = sorted({part.work.id for part in standing.parts})
     about: dict[str, Any] = {"score": standing.score, "status": standing.status, "works": works}
+    about["names"] = sorted({part.work.origin.label for part in standing.parts})
     about["final"] = standing.is_final
     return about | {name: shown(value) or "none" for name, value in numbers.items()}
 
@@ -88,9 +89,11 @@ def _why(old: dict[str, Any], new: dict[str, Any]) -> str:
         return "No longer among the students."
     if old and "status" not in old:
         return "Graded by a new release."
-    reasons = (
-        ["new work was handed in"] if new["works"] and old.get("works") != new["works"] else []
-    )
+    reasons = []
+    if old.get("names") and new["names"] and not set(old["names"]) & set(new["names"]):
+        reasons.append(f"it now comes from {' and '.join(new['names'])}")
+    elif new["works"] and old.get("works") != new["works"]:
+        reasons.append("new work was handed in")
     if old and old["status"] != new["status"]:
         reasons.append(f"it was {old['status']}, and is now {new['status']}")
     elif old:

@@ -52,32 +52,38 @@ class Line:
     def fault(self, words: str) -> GradingError:
         return self.table.fault(self.row, words)
 
-    def number(self, name: str) -> float | None:
-        if (value := number(self[name])) is None and self[name]:
-            raise self.fault(f"{name} must be a number of points, not {self[name]!r}.")
+    def points(self, name: str, least: float, most: float) -> float | None:
+        value = number(self[name])
+        if self[name] and (value is None or not least <= value <= most):
+            wanted = f"a number of points from {least:g} to {most:g}"
+            raise self.fault(f"{name} must be {wanted}, not {self[name]!r}.")
         return value
 
     def is_about(self, homework: Homework, course: Course) -> bool:
-        names = [name for name in course.homeworks if name_key(name) == name_key(self["homework"])]
-        try:
-            name = names[0] if len(names) == 1 else course.homework(self["homework"]).name
-        except GradingError as error:
-            raise self.fault(str(error)) from error
-        if name in homework.lessons and not homework.is_a_lesson:
-            raise self.fault(f"{name} is a lesson. Name its homework, {homework.name}.")
-        return name in (homework.name, homework.part_of)
+        """A number alone could be a homework's or a lesson's, so each goes by its whole name."""
+        known = [*course.homeworks, *course.sources]
+        names = [name for name in known if name_key(name) == name_key(self["homework"])]
+        if not names:
+            there_are = ", ".join(course.homeworks or known)
+            raise self.fault(
+                f"There is no homework or lesson {self['homework']!r}. There are: {there_are}."
+            )
+        if names[0] in homework.lessons and names[0] != homework.name:
+            raise self.fault(f"{names[0]} is a lesson. Name its homework, {homework.name}.")
+        return names[0] in (homework.name, homework.part_of)
 
     def student(self, roster: Roster, is_complete: bool = True) -> Student | None:
         typed = plain_id(self.table, self.row, self.header.find("student"))
         if len(found := roster.find(typed)) > 1:
             raise self.fault(f"{typed!r} fits {' and '.join(map(str, found))}. Give the id.")
         if not found and is_complete:
-            raise self.fault(f"No student has the id, email address or name {typed!r}.")
+            advice = "If they have left the course, delete the row."
+            raise self.fault(f"No student has the id, email address or name {typed!r}. {advice}")
         return found[0] if found else None
 
 
 def read_exceptions(
-    course: Course, homework: Homework, roster: Roster, remarks: list[str]
+    course: Course, homework: Homework, roster: Roster, most: float, remarks: list[str]
 ) -> dict[str, Allowance]:
     """By student id. Of several lines, adjustments add up and the latest date counts."""
     found: dict[str, Allowance] = defaultdict(Allowance)
@@ -99,12 +105,13 @@ def read_exceptions(
             setattr(own, name, max(filter(None, moments), default=None))
         own.excused |= excused
         own.reasons += filter(None, [line["reason"]])
-        adjust, score = line.number("adjust"), line.number("score")
-        if None not in (score, own.score) and score != own.score:
-            raise line.fault(f"An earlier row gives {student} another score.")
-        if name_key(line["homework"]) != name_key(homework.part_of):  # else points of the whole
-            own.adjust += adjust or 0
-            own.score = own.score if score is None else score
+        if name_key(line["homework"]) != name_key(homework.name):
+            continue  # its points are of the whole homework, and this is one lesson of it
+        own.adjust += line.points("adjust", -most, most) or 0
+        if (score := line.points("score", 0, most)) is not None:
+            if own.score not in (None, score):
+                raise line.fault(f"An earlier row gives {student} another score.")
+            own.score = score
     return dict(found)
 
 
@@ -162,7 +169,7 @@ def _moment(line: Line, name: str, course: Course, homework: Homework) -> dateti
         return None
     found = list(map(course.moment, meanings(line[name])))
     if len(found) > 1 and (due := homework.due):
-        later = [moment for moment in found if moment >= due - timedelta(days=1)]
+        later = [moment for moment in found if moment >= due]
         found = later if len(later) == 1 and name == "due" else found
         found = [moment for moment in found if abs(moment - due) < NEAR] or found
     if len(found) != 1:

@@ -1,17 +1,15 @@
 """All that is known of one homework, read from its owners. Nothing is written here."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
-from pathlib import Path
 
 from autograder.grading.results import Result
 from course.term.exceptions import Allowance, read_exceptions, read_identities
-from course.term.gradebook.database import Database, Submission
-from course.term.gradebook.hand_marks import HandMarks, hand_marks
-from course.term.gradebook.places import Places, usable_id
+from course.term.gradebook.database import Database
+from course.term.gradebook.lookup import look_up
+from course.term.gradebook.places import Places
 from course.term.identity import Claim, Identities
 from course.term.intake import TIMESTAMP
 from course.term.kept import Kept
@@ -19,13 +17,14 @@ from course.term.lateness import Exchange, due_date, lateness
 from course.term.lms.filenames import MOODLE
 from course.term.lms.filling import read_sheet
 from course.term.lms.sheet import Sheet
-from course.term.markers import Answer, Judgement, Marking
+from course.term.markers import KEY, Answer, Judgement, Marking
 from course.term.roster import Roster, read_roster
 from course.term.settings import Course, Homework
 from course.term.standing import Part, Standing, at_points
 from course.term.works import Work, Works
 
 OUT_OF_DATE = "It was graded before a change to the lesson or the checker. Give its files again."
+SAME_TIME = "Its files are new, but its time is not. If the worksheet is old, give a new one."
 UNREADABLE_TIME = "timestamp.txt cannot be read, so lateness is not known."
 
 
@@ -52,9 +51,9 @@ class Run:
 
 class Facts:
     def __init__(
-        self, course: Course, homework: Homework, out: Path, works: Works, sheet: Sheet | None
+        self, course: Course, homework: Homework, works: Works, sheet: Sheet | None
     ) -> None:
-        self.course, self.homework, self.out = course, homework, out
+        self.course, self.homework, self.out = course, homework, works.out
         self.works, self.sheet = works, sheet
         self.schemes = {scheme.name: scheme for scheme in course.schemes(homework)}
         self.points = {name: homework.points(scheme) for name, scheme in self.schemes.items()}
@@ -67,8 +66,8 @@ class Facts:
             self.roster = Roster(sheet.students().values())
         self.settle()
         notes = self.gradebook.notes if self.gradebook else {}
-        copies = {key[6:]: Judgement(**v) for key, v in notes.items() if key.startswith("sheet ")}
-        self.marking = Marking(out, copies)
+        copies = {key: Judgement(**note) for key, note in notes.items() if KEY.fullmatch(key)}
+        self.marking = Marking(self.out, copies)
 
     def settle(self) -> None:
         """Find whose each work is. This is done again when a download has brought more."""
@@ -81,7 +80,7 @@ class Facts:
         self.claims = self.identities.claims + self.identities.held
         self.remarks: list[str] = []  # on the homework as a whole
         everyone = self.roster or Roster(claim.student for claim in self.identities.claims)
-        self.allowances = read_exceptions(course, homework, everyone, self.remarks)
+        self.allowances = read_exceptions(course, homework, everyone, self.max_score, self.remarks)
         if homework.quiz:
             self.remarks.append("This release has no quiz, so its points are not counted.")
         lms = {work.origin.lms for claim in self.claims for work in claim.works}
@@ -114,13 +113,15 @@ class Facts:
     def standings(self) -> list[Standing]:
         """Those of `claims`, in the same order: the students, and then the work that is held."""
         standings = [self._standing(claim) for claim in self.claims]
-        teams = defaultdict(list)
+        if self.gradebook and self.places:
+            students = [standing for standing in standings if not standing.claim.held]
+            for lesson, assignment in self.gradebook.assignments.items():
+                parts = [
+                    (s.claim, p) for s in students for p in s.parts if p.result.lesson == lesson
+                ]
+                look_up(parts, assignment, self.places, self.points[lesson])
         for part in (part for standing in standings for part in standing.counted):
-            teams[part.work.id, part.result.lesson].append(part)
-        for parts in teams.values():
-            shared = HandMarks.shared_by([part.hand for part in parts if len(parts) > 1])
-            for part in parts:
-                part.add_hand_marks(shared, self.marking.judgements)
+            part.add_hand_marks(self.schemes[part.result.lesson], self.marking.judgements)
         for standing in standings:
             self._take_off_for_lateness(standing)
         self.marking.check(answers_in(standings))
@@ -145,7 +146,7 @@ class Facts:
         """The lesson counts from the newest work that has it."""
         graded = [(w, result) for w in claim.works if (result := self.works.result(w, lesson))]
         found = [(work, result) for work, result in graded if not result.is_absent] or graded
-        (work, result), scheme, points = found[0], self.schemes[lesson], self.points[lesson]
+        (work, result), points = found[0], self.points[lesson]
         part = Part(work, at_points(result, points))
         if work is not claim.works[0]:
             part.remarks.append(f"The newest submission lacks it, so {result.file} was graded.")
@@ -155,49 +156,11 @@ class Facts:
                 part.remarks.append(f"An earlier submission, {old.file}, scored {old.score:g}.")
         if work.files is None and not self.is_of_the_source(result) and self.works.kept.has("run"):
             part.remarks.append(OUT_OF_DATE)
+        if work.submitted and any(old.submitted == work.submitted for old in claim.works[1:]):
+            part.remarks += [SAME_TIME] if self.course.late and work is claim.works[0] else []
         if TIMESTAMP in work.receipts_for(result.file) and not work.timestamp(result.file):
             part.remarks.append(UNREADABLE_TIME)
-        for question in part.result.written:
-            if (
-                (asked := scheme.questions.get(question.grade_id))
-                and question.text
-                and question.max_points
-            ):
-                part.answers[question.grade_id] = Answer(
-                    lesson, asked, question.max_points, question.text
-                )
-        if self.gradebook and self.places and not claim.held:
-            part.submission = own = self._submission(claim, lesson)
-            if own and not result.cause:
-                for question in part.result.written:  # format 1 holds formgrader's marks too
-                    cell = next(
-                        (c for c in scheme.written if c.grade_id == question.grade_id), None
-                    )
-                    question.points = None if question.text or (cell and cell.is_task) else 0
-                maxima = self.gradebook.assignments[lesson].maxima
-                notebook = self.places.notebook(own.record.student_id, lesson)
-                part.hand = hand_marks(own, part.result, points, maxima, notebook)
         return part
-
-    def _submission(self, claim: Claim, lesson: str) -> Submission | None:
-        """It is under the student's id, or under the one that their work had before."""
-        submissions = self.gradebook.assignments[lesson].submissions if self.gradebook else {}
-        if own := submissions.get(usable_id(claim.filed_as)):
-            return own
-        unclaimed = self._unclaimed[lesson]
-        names = (n for w in claim.works for n in (w.origin.key, usable_id(w.origin.label)))
-        return next((unclaimed[name] for name in names if name in unclaimed), None)
-
-    @cached_property
-    def _unclaimed(self) -> dict[str, dict[str, Submission]]:
-        """Each lesson's submissions that no student with work has, by their ids and works."""
-        taken = {usable_id(claim.filed_as) for claim in self.identities.claims if claim.works}
-        found: dict[str, dict[str, Submission]] = defaultdict(dict)
-        for lesson, assignment in self.gradebook.assignments.items() if self.gradebook else ():
-            for student in assignment.submissions.keys() - taken:
-                own = assignment.submissions[student]
-                found[lesson] |= {student: own, own.note.get("work", student): own}
-        return found
 
     def _take_off_for_lateness(self, standing: Standing) -> None:
         """By course.toml, a homework is as late as its latest lesson. nbgrader goes by lessons."""
@@ -220,12 +183,10 @@ class Facts:
             found.due = _utc(self.gradebook.assignments[part.result.lesson].due)
         if part.submission:
             record = part.submission.record
-            found.timestamp = found.timestamp or (
-                None if part.work.files else _utc(record.timestamp)
-            )
-            found.extended = (
-                found.due and record.extension and found.due + record.extension
-            ) or None
+            if part.work.files is None:
+                found.timestamp = _utc(record.timestamp)
+            if found.due and record.extension:
+                found.extended = found.due + record.extension
         return found
 
 

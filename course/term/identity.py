@@ -1,15 +1,20 @@
 """Whose each work is. It is settled here alone, and where there is any doubt it is nobody's."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from course.term.lms.filenames import ANONYMOUS, CANVAS, MOODLE, Origin
 from course.term.lms.sheet import Entry, Sheet
-from course.term.roster import Roster, Student, login_key, name_key, spellings
+from course.term.roster import Roster, Student, login_key, name_key, spellings, words
 from course.term.works import Work
 
 IS_ANONYMOUS = "It is anonymous. Once the LMS shows names, grade a new download and sheet."
+TEAM_CHANGED = (
+    "The roster now has other members in its team. Those that it had at first count, unless "
+    "identities.csv says otherwise."
+)
 SPLIT = "Its folder holds several notebooks of one lesson, so each has a row."
 
 
@@ -41,6 +46,7 @@ class _Finding:
     doubt: str = ""  # with it, `owners` are only those who fit
     entries: list[Entry] = field(default_factory=list)
     by_name: bool = False
+    flags: list[str] = field(default_factory=list)
     is_sure: bool = False  # by the LMS's id, or by the instructor's word
 
     @property
@@ -67,10 +73,12 @@ class Identities:
         self.teams: dict[str, list[Entry]] = defaultdict(list)
         for entry in self.entries.values():
             for team in entry.teams:
-                self.teams[name_key(team)].append(entry)
+                self.teams[_team_key(team)].append(entry)
         self.maybe_teams: list[str] = []  # Canvas's uploads whose other members are not known
         findings = _without_those_since_named([_Finding(works) for works in versions if works])
         self.names = Counter(name_key(finding.origin.name) for finding in findings)
+        self.team_names = Counter(_team_key(finding.origin.name) for finding in findings)
+        self.in_new_teams: list[Work] = []  # those whose members were first found just now
         self.enrolled = Roster(map(Student, enrolled))
         self.labels = Counter(login_key(finding.origin.label) for finding in findings)
         for finding in findings:
@@ -81,10 +89,11 @@ class Identities:
         students = roster.students if roster else []
         claims = {s.id: Claim(s, entry=entry_of.get(s), filed_as=s.id) for s in students}
         self.held: list[Claim] = []
-        for finding in sorted(
-            findings, key=lambda finding: (bool(finding.doubt), finding.origin.label)
-        ):
-            self._enter(finding, claims)
+        for finding in sorted(findings, key=lambda finding: finding.origin.label):
+            (self._hold if finding.doubt else self._enter)(finding, claims)
+        if any(held.is_anonymous for held in self.held):
+            for claim in (claim for claim in claims.values() if not claim.works):
+                claim.may_own.append("all that is anonymous")
         self.claims = sorted(claims.values(), key=lambda claim: claim.student.id)
 
     def rows_for(self, origin: Origin) -> list[Entry]:
@@ -95,7 +104,7 @@ class Identities:
         if origin.lms == CANVAS:
             return [entry] if entry else []
         # A team's number is no participant's, though it may equal one.
-        if team := self.teams.get(name_key(origin.name)):
+        if team := self.teams.get(_team_key(origin.name)):
             return team
         is_unnamed = entry and (not origin.name or entry.identifier.startswith(origin.name))
         return [entry] if entry and (is_unnamed or _agree(origin.name, entry.name)) else []
@@ -110,10 +119,14 @@ class Identities:
             finding.owners = [self._new_student(origin)]
         elif origin.lms == ANONYMOUS:
             finding.doubt = IS_ANONYMOUS
+        elif origin.lms != CANVAS and finding.works[0].team and not self.sheet:
+            team = next(iter(self.roster.teams(origin.name or origin.label)), [])
+            self._give_to_a_team(finding, team, self.roster)
         elif self.sheet and origin.lms == self.sheet.lms:
             self._by_the_sheet(finding, self.roster)
-        elif origin.lms == CANVAS and (found := self.roster.by_canvas_id(origin.lms_id)):
-            finding.owners, finding.is_sure = found, True
+        elif origin.lms == CANVAS and self.roster.is_of_canvas:
+            finding.owners, finding.is_sure = self.roster.by_canvas_id(origin.lms_id), True
+            finding.doubt = "" if finding.owners else "Its user id is not on the roster."
         else:
             self._by_login_or_name(finding, self.roster)
         if origin.lms == CANVAS and self.roster and told is None:
@@ -127,7 +140,7 @@ class Identities:
         if not entries:
             finding.owners = roster.by_name(origin.name)
             finding.doubt = "It fits no row of the LMS's sheet. Is that from the same day?"
-        elif len(entries) > 1 and self.names[name_key(origin.name)] > 1:
+        elif len(entries) > 1 and self.team_names[_team_key(origin.name)] > 1:
             finding.doubt = "Two teams have that name."
         elif len(entries) > 1 and not origin.lms_id:
             finding.doubt = "Several students are in no team, and Moodle does not say whose it is."
@@ -147,9 +160,11 @@ class Identities:
             by_login = [s for s in roster.by_login(origin.lms_id) if _agree(origin.name, s.name)]
         by_name = [student for text in texts for student in roster.by_name(text)]
         finding.owners, finding.by_name = list(dict.fromkeys(by_login or by_name)), not by_login
-        if not finding.owners and (team := roster.team(texts[0])):
-            finding.owners, finding.by_name = team, False
-            finding.doubt = "Two teams have that name." * (self.names[name_key(origin.name)] > 1)
+        if not finding.owners and len(teams := roster.teams(texts[0])) == 1:
+            finding.by_name = False
+            self._give_to_a_team(finding, teams[0], roster)
+            if origin.name and self.names[name_key(origin.name)] > 1:
+                finding.doubt = "Two teams have that name."
         elif len(finding.owners) > 1:
             finding.doubt = "It fits more than one student."
         elif not finding.owners:
@@ -162,10 +177,26 @@ class Identities:
         origin = finding.origin
         if finding.doubt or not origin.name or len(finding.owners) != 1:
             return
-        if finding.owners[0] in (team := roster.team(origin.name)):
-            finding.owners = team
-        elif not _agree(origin.name, finding.owners[0].name):
+        [member] = finding.owners
+        team = next((team for team in roster.teams(origin.name) if member in team), [])
+        if team or any(work.team for work in finding.works):
+            self._give_to_a_team(finding, team, roster)
+        elif not _agree(origin.name, member.name):
             self.maybe_teams.append(origin.label)
+            finding.flags.append(
+                f"The upload is named {origin.name}. If that is a team, give each member a line in "
+                "identities.csv, and otherwise give this student one."
+            )
+
+    def _give_to_a_team(self, finding: _Finding, team: list[Student], roster: Roster) -> None:
+        """The roster serves all term, and teams change. So a work keeps the members that it had."""
+        newest, ids = finding.works[0], sorted(student.id for student in team)
+        if not newest.team:
+            newest.team = ids or next(work.team for work in finding.works if work.team)
+            self.in_new_teams.append(newest)
+        finding.owners = [student for member in newest.team for student in roster.find(member)]
+        if newest.team != ids:
+            finding.flags.append(TEAM_CHANGED)
 
     def _new_student(self, origin: Origin) -> Student:
         known = (
@@ -190,33 +221,26 @@ class Identities:
 
     def _enter(self, finding: _Finding, claims: dict[str, Claim]) -> None:
         origin = finding.origin
-        if finding.doubt:
-            fits = " and ".join(map(str, finding.owners[:6]))
-            why = f"{finding.doubt} It may be of {fits}." if fits else finding.doubt
-            held = Claim(Student(origin.label), finding.works, held=why)
-            held.is_ambiguous, is_anonymous = bool(finding.owners), finding.doubt == IS_ANONYMOUS
-            rows = finding.entries if is_anonymous else []  # its rows can be filled all the same
-            self.held += [replace(held, entry=entry) for entry in rows] or [held]
-            without_work = (name for name, claim in claims.items() if not claim.works)
-            for name in without_work if is_anonymous else (owner.id for owner in finding.owners):
-                claims.setdefault(name, Claim(Student(name))).may_own.append(origin.label)
-            return
+        if origin.is_split and not self.roster and not finding.is_sure:
+            finding.flags.append(SPLIT)
         for student in finding.owners:
-            claim = claims.setdefault(
-                student.id, Claim(student, filed_as=self._lasting_id(student))
-            )
+            filed_as = self._lasting_id(student)
+            claim = claims.setdefault(student.id, Claim(student, filed_as=filed_as))
             if claim.works:
                 labels = f"{claim.works[0].origin.label} and {origin.label}"
                 claim.flags.append(f"There is work under two names, {labels}. The later counts.")
-            claim.works = sorted(claim.works + finding.works, key=_download, reverse=True)
+            claim.works = _newest_first(claim.works, finding.works)
             claim.by_name |= finding.by_name
-            if origin.is_split and not self.roster and not finding.is_sure:
-                claim.flags.append(SPLIT)
-            if origin.label in self.maybe_teams:
-                claim.flags.append(
-                    f"The upload is named {origin.name}. If that is a team, give each member a "
-                    "line in identities.csv, and otherwise give this student one."
-                )
+            claim.flags += finding.flags
+
+    def _hold(self, finding: _Finding, claims: dict[str, Claim]) -> None:
+        label, fits = finding.origin.label, " and ".join(map(str, finding.owners[:6]))
+        why = f"{finding.doubt} It may be of {fits}." if fits else finding.doubt
+        held = Claim(Student(label), finding.works, held=why, is_ambiguous=bool(fits))
+        rows = finding.entries if held.is_anonymous else []  # those can be filled all the same
+        self.held += [replace(held, entry=entry) for entry in rows] or [held]
+        for student in finding.owners:
+            claims.setdefault(student.id, Claim(student)).may_own.append(label)
 
     def _lasting_id(self, student: Student) -> str:
         """Moodle numbers its participants anew for each assignment, so only the name lasts."""
@@ -244,8 +268,9 @@ def _links(sheet: Sheet, roster: Roster) -> dict[Entry, Student]:
         if sheet.lms == CANVAS:
             found = found or [s for s in roster.by_login(entry.id) if s in by_name[entry]]
         surely[entry] = list(dict.fromkeys(found))
+    # Where ids or addresses tie the two lists together, a row that has another is a namesake's.
     taken = {student for found in surely.values() for student in found}
-    fits = {e: surely[e] or [s for s in by_name[e] if s not in taken] for e in sheet.entries}
+    fits = {e: surely[e] or ([] if taken and e.logins else by_name[e]) for e in sheet.entries}
     counts = Counter(student for found in fits.values() for student in found)
     return {e: found[0] for e, found in fits.items() if len(found) == 1 and counts[found[0]] == 1}
 
@@ -255,6 +280,19 @@ def _agree(in_a_file_name: str, name: str) -> bool:
     return any(
         spelling and name_key(in_a_file_name).endswith(spelling) for spelling in spellings(name)
     )
+
+
+def _team_key(name: str) -> str:
+    """Moodle leaves some signs out of a folder's name."""
+    return " ".join(words(re.sub(r"""[&<>"`|':\\/]""", "", name)))
+
+
+def _newest_first(some: list[Work], others: list[Work]) -> list[Work]:
+    """Canvas may give a team's uploads different members' ids, but numbers them all in order."""
+    works = some + others
+    if some and all(work.origin.number for work in works):
+        return sorted(works, key=lambda work: work.origin.number, reverse=True)
+    return sorted(works, key=_download, reverse=True)
 
 
 def _download(work: Work) -> int:

@@ -48,9 +48,10 @@ class Layout:
     other_lessons: set[str]
     roster: Roster | None = None
 
-    def hand_ins(self, uploads: list[Upload]) -> tuple[list[HandIn], list[str]]:
+    def hand_ins(self, uploads: list[Upload], download: Path) -> tuple[list[HandIn], list[str]]:
         """Each student's or team's files, and the names of stray ones."""
-        uploads = self._unwrapped(sorted(uploads, key=lambda upload: upload.path))
+        uploads = sorted(uploads, key=lambda upload: upload.path)
+        uploads = self._unwrapped(self._under_its_own_name(uploads, download))
         named = origins({upload.path[0] for upload in uploads if _may_be_an_lmss(upload)})
         found: dict[str, HandIn] = {}
         plain, strays = [], []
@@ -67,6 +68,22 @@ class Layout:
         for hand_in in self._by_path(plain):
             found.setdefault(hand_in.origin.key, replace(hand_in, files=[])).files += hand_in.files
         return list(found.values()), strays
+
+    def _under_its_own_name(self, uploads: list[Upload], download: Path) -> list[Upload]:
+        """One student's own zip or folder, such as came by email, is known by its name."""
+        is_a_notebook, name = download.suffix.lower() == ".ipynb", download.resolve().name
+        name = name.removesuffix(".zip")
+        names = {self._who("/".join(upload.path), name) for upload in uploads if _is_work(upload)}
+        if not self.roster or not names or any(origins({u.path[0] for u in uploads})):
+            return uploads
+        if is_a_notebook and not self._who(name, ""):
+            raise GradingError(f"{download} does not say whose it is. Name it by the student's id.")
+        tops = {self._label(u.path[0]) if len(u.path) == 1 else u.path[0] for u in uploads}
+        if is_a_notebook or any(map(self._is_a_student, tops - {name})) or name in tops:
+            return uploads
+        if self._is_a_student(name) or names == {""}:
+            return [replace(upload, path=(name, *upload.path)) for upload in uploads]
+        return uploads
 
     def _unwrapped(self, uploads: list[Upload]) -> list[Upload]:
         """The same files, without the folders around an LMS's download or around a whole class."""
@@ -109,20 +126,24 @@ class Layout:
                 yield HandIn(Origin(top), files)
                 continue
             shared = [u for u in files if not _is_work(u) and len(u.path) == 2]
+            is_a_pile = bool(A_PILE.fullmatch(top)) or top in self.lessons
             for who, own in parts.items():
-                is_a_pile = bool(A_PILE.fullmatch(top))
-                hints = (who.rpartition("/")[2],) if is_a_pile else (who.rpartition("/")[2], top)
-                origin = Origin(f"{top}/{who}", hints=hints, is_split=not is_a_pile)
-                yield HandIn(origin, own + shared)
+                name = who.rpartition("/")[2]
+                hints = (name,) if is_a_pile else (name, top)
+                label = name if top in self.lessons else f"{top}/{who}"
+                yield HandIn(Origin(label, hints=hints, is_split=not is_a_pile), own + shared)
 
     def _parts(self, top: str, files: list[Upload], is_mixed: bool) -> dict[str, list[Upload]]:
         """A folder's files by the names in their paths, if those may be of several people."""
         names = {u: self._who("/".join(u.path[1:]), top) for u in files if _is_work(u)}
         named = {upload: who for upload, who in names.items() if who or is_mixed}
-        is_a_pile = A_PILE.fullmatch(top) and any(names.values())
-        if not is_a_pile and not self._has_rivals(named):
+        inner = {u.path[1] if len(u.path) > 2 else self._label(u.name) for u in names}
+        has_students = any(map(self._is_a_student, inner))
+        is_a_pile = (A_PILE.fullmatch(top) or top in self.lessons) and any(names.values())
+        if not (has_students or is_a_pile or self._has_rivals(named)):
             return {}
-        depth = 1 + len(_common_folders([upload.path[1:-1] for upload in names]))
+        common = _common_folders([upload.path[1:-1] for upload in names])
+        depth = 1 if has_students or (is_a_pile and len(inner) == 1) else 1 + len(common)
         parts = defaultdict(list)
         for upload in files:
             *folders, name = upload.path[1 : depth + 1]
@@ -155,6 +176,10 @@ class Layout:
         stem = re.sub(r"(?i)(?<=.)(\.ipynb.*|\.tar\.\w+|\.\w+)$", "", file)
         lessons = "|".join(map(re.escape, self.lessons))
         without = re.sub(rf"(?i)[ _.-]*({lessons})[ _.-]*", " ", stem).strip()
+        parts = "|".join(re.escape(part) for name in self.lessons for part in name.split("_", 1))
+        shorter = re.sub(rf"(?i)^({parts})[ _.-]+|[ _.-]+({parts})$", "", stem)
+        if not self._is_a_student(stem) and self._is_a_student(shorter):
+            return shorter
         return without if without and (len(self.lessons) > 1 or self.roster) else stem
 
     def _lesson(self, upload: Upload) -> str:
@@ -166,7 +191,7 @@ class Layout:
         return ""
 
     def _is_a_student(self, name: str) -> bool:
-        return bool(self.roster and (self.roster.find(name) or self.roster.team(name)))
+        return bool(self.roster and (self.roster.find(name) or self.roster.teams(name)))
 
     def _is_wanted(self, upload: Upload, others: set[str]) -> bool:
         """In nbgrader's submitted/, each of a student's assignments has a folder."""

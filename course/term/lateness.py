@@ -73,10 +73,10 @@ def lateness(
 def due_date(
     claim: Claim, own: Allowance, exchange: Exchange, homework: Homework, course: Course
 ) -> datetime | None:
-    """The latest extension, wherever it was given, or else the homework's date."""
+    """The homework's date or, if later, the last extension, wherever that was given."""
     in_moodle = _moodles(claim.entry.extension, course) if claim.entry else None
     granted = [own.due, exchange.extended, in_moodle]
-    return max(filter(None, granted), default=homework.due or exchange.due)
+    return max(filter(None, [*granted, homework.due or exchange.due]), default=None)
 
 
 def _moodles(text: str | None, course: Course) -> datetime | None:

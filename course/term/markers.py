@@ -110,6 +110,11 @@ class MarkersSheet:
         where = f"{self.table.name}, row {row.number}"
         return Judgement(values, row.text(self.comment).removeprefix("'"), where)
 
+    def is_a_blank_copy(self, earlier: Mapping[str, Judgement]) -> bool:
+        """Whether it has lost all of several marks, as when an old copy is put in its place."""
+        is_blank = not any(row[c] for row in self.rows for c in (*self.columns, self.comment))
+        return is_blank and sum(self.key_of(row) in earlier for row in self.rows) > 1
+
     def key_of(self, row: Row) -> str:
         return row[self.key].lower().lstrip("'")
 
@@ -140,6 +145,8 @@ class Marking:
         self.typed: dict[str, Judgement] = {}
         faults = []
         for sheet in self.sheets:
+            if sheet.is_a_blank_copy(earlier):
+                sheet.rows = []  # so they are written again, with their marks
             for row in sheet.rows:
                 try:
                     self._take(sheet, row)

@@ -49,8 +49,8 @@ def result_name(student: str, lesson: str, homework: Homework) -> str:
     return f"results/{'' if homework.is_a_lesson else f'{lesson}/'}{file_name(student)}.json"
 
 
-def page_name(student: str) -> str:
-    return f"feedback/{file_name(student)}.html"
+def page_name(student: str, is_held: bool = False) -> str:
+    return f"feedback/{'held/' * is_held}{file_name(student)}.html"
 
 
 class Outputs:
@@ -85,9 +85,7 @@ class Outputs:
             if path.is_file() and _digest(old := path.read_bytes()) not in ours and old != data:
                 names = (path.with_stem(f"{path.stem}-edited-{n}") for n in itertools.count(1))
                 path.rename(aside := next(name for name in names if not name.exists()))
-                self.remarks.append(
-                    f"{name} was not as this command left it. It is now {aside.name}."
-                )
+                self.remarks.append(f"{name} may have been edited, so it is kept as {aside.name}.")
         except OSError as error:
             return self._fail(error)
         self.remember(name, data)

@@ -54,5 +54,5 @@ def _templates() -> jinja2.Environment:
     )
     templates.filters |= {"with_code": with_code, "markdown": markdown}
     templates.filters["number"] = lambda value: shown(value and round(value, 2))
-    templates.filters["link"] = lambda student: quote(page_name(student))
+    templates.filters["link"] = lambda student, held="": quote(page_name(student, bool(held)))
     return templates

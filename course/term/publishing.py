@@ -15,6 +15,7 @@ from course.term.facts import Facts, answers_in
 from course.term.lms.filenames import MOODLE, Origin
 from course.term.lms.filling import Choices, Filling
 from course.term.outputs import Outputs, page_name, result_name
+from course.term.roster import Student
 from course.term.standing import Standing
 from course.term.summary import Summary
 from course.term.tables import to_csv
@@ -80,47 +81,52 @@ class Publication:
             for standing in facts.students
             for result in standing.results()
         }
-        names = {*results, *(page_name(standing.claim.student.id) for standing in with_work)}
+        names = {*results, *map(_page_name, with_work)}
         outputs.expect(names)
         outputs.kept.save()
         for name, result in results.items():
             outputs.write(name, to_json(result))
-        teams = defaultdict(list)
         for standing in with_work:
-            outputs.write(page_name(standing.claim.student.id), pages.feedback(standing, facts))
-            teams[self._place_in_the_zip(standing)].append(standing)
+            outputs.write(_page_name(standing), pages.feedback(standing, facts))
         with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
-            for name, page in self._pages_to_upload(teams):
+            for name, page in self._pages_to_upload(with_work):
                 archive.writestr(zipfile.ZipInfo(name, NO_DATE), page, zipfile.ZIP_DEFLATED)
         outputs.write("feedback.zip", file.getvalue())
         outputs.keep_only(names)
 
-    def _pages_to_upload(self, teams: dict[str, list[Standing]]) -> Iterator[tuple[str, bytes]]:
-        if left_out := [str(standing.claim.student) for standing in teams.pop("", [])]:
-            self.facts.remarks.append(
-                f"The LMS can take no feedback file for {', '.join(left_out[:20])}. Send theirs "
-                f"from {self.out / 'feedback'} yourself."
-            )
-        teams.pop("held", None)
-        for name, (first, *others) in sorted(teams.items()):
-            if others:  # every member reads it, so it has nothing that is about one of them
-                label = first.claim.works[0].origin.name or first.claim.works[0].origin.label
-                claim = replace(first.claim, student=replace(first.claim.student, name=label))
-                parts = [replace(part, penalty=0) for part in first.parts]
-                team = replace(first, claim=claim, parts=parts, allowance=Allowance())
-                yield (
-                    name,
-                    pages.feedback(team, self.facts, is_for_a_team=True).encode("utf-8", "replace"),
-                )
-            else:
-                yield name, (self.out / page_name(first.claim.student.id)).read_bytes()
+    def _pages_to_upload(self, standings: list[Standing]) -> Iterator[tuple[str, bytes]]:
+        """Every member of a team reads its page, so that has nothing about one of them."""
+        readers = defaultdict(list)
+        for standing in (s for s in standings if s.claim.is_anonymous or not s.claim.held):
+            readers[self._place_in_the_zip(standing)].append(standing)
+        left_out = readers.pop("", [])
+        for name, team in sorted(readers.items()):
+            if len(team) == 1:
+                yield name, (self.out / _page_name(team[0])).read_bytes()
+                continue
+            left_out += [s for s in team if not all(part.work.origin.lms for part in s.parts)]
+            if member := next((s for s in team if all(p.work.origin.lms for p in s.parts)), None):
+                page = pages.feedback(_as_a_team(member), self.facts, is_for_a_team=True)
+                yield name, page.encode("utf-8", "replace")
+        if left_out:
+            who = ", ".join(str(standing.claim.student) for standing in left_out[:20])
+            advice = f"Send theirs from {self.out / 'feedback'} yourself."
+            self.facts.remarks.append(f"The LMS can take no feedback file for {who}. {advice}")
 
     def _place_in_the_zip(self, standing: Standing) -> str:
         claim, sheet = standing.claim, self.facts.sheet
-        if claim.held and not claim.is_anonymous:
-            return "held"
         if origin := next((work.origin for work in claim.works if work.origin.lms), None):
             return origin.feedback_name
         if sheet and sheet.lms == MOODLE and claim.entry and not claim.entry.teams:
             return Origin("", claim.entry.name, MOODLE, claim.entry.id).feedback_name
-        return "" if sheet else Path(page_name(claim.student.id)).name
+        return "" if sheet else Path(_page_name(standing)).name
+
+
+def _page_name(standing: Standing) -> str:
+    return page_name(standing.claim.student.id, bool(standing.claim.held))
+
+
+def _as_a_team(member: Standing) -> Standing:
+    claim = replace(member.claim, student=Student(member.parts[0].work.origin.name))
+    parts = [replace(part, penalty=0) for part in member.parts]
+    return replace(member, claim=claim, parts=parts, allowance=Allowance())

@@ -43,8 +43,9 @@ def marks_in(
             lms: Sheet | None = read_sheet(read_bytes(sheet), sheet.name, homework.name, column)
         else:
             lms = kept_sheet(kept, homework, column)
-        facts = Facts(course, homework, out, Works(kept, out), lms)
-        note_moodles_times(facts, [])
+        facts = Facts(course, homework, Works(kept, out), lms)
+        if sheet:
+            note_moodles_times(facts)
         if first and not run and not root:  # their own points stand, whosever those were
             facts.points, facts.max_score = {name: {}}, first.max_score
         _refuse_stale(facts, None if run or not first else first.max_score)

@@ -20,7 +20,7 @@ def receive(facts: Facts, submissions: Path, replace_newer: bool) -> tuple[list[
     lessons = {name: scheme.lesson for name, scheme in facts.schemes.items()}
     layout = Layout(lessons, facts.course.sources.keys() - lessons.keys(), facts.roster or None)
     with uploads_in(submissions, facts.out) as uploads:
-        hand_ins, strays = layout.hand_ins(uploads)
+        hand_ins, strays = layout.hand_ins(uploads, submissions)
         if not any(hand_in.files for hand_in in hand_ins):
             raise GradingError(f"There are no submissions of {homework.name} in {submissions}.")
         received = works.receive(hand_ins, submissions.suffix.lower() == ".zip", replace_newer)
@@ -48,10 +48,10 @@ def refuse_another_assignment(facts: Facts, received: list[Work]) -> None:
         )
 
 
-def note_moodles_times(facts: Facts, received: list[Work]) -> list[Work]:
-    """A new worksheet's times belong to the works that came with it, or that have none yet."""
-    rows, came = _moodles_rows(facts), set(received)
-    timed = [work for work in rows if rows[work] and (work.submitted is None or work in came)]
+def note_moodles_times(facts: Facts) -> list[Work]:
+    """A new worksheet's times belong to the works that have none yet, and those are given."""
+    rows = _moodles_rows(facts)
+    timed = [work for work in rows if rows[work] and work.submitted is None]
     for work in timed:
         work.submitted = rows[work][0].submitted
     return timed

@@ -43,6 +43,7 @@ class Roster:
 
     def __init__(self, students: Iterable[Student]) -> None:
         self.students = list(students)
+        self.is_of_canvas = any(student.canvas_id for student in self.students)
         self._index: dict[tuple[str, str], list[Student]] = defaultdict(list)
         for student in self.students:
             logins = [student.id, student.email, *student.logins]
@@ -63,8 +64,13 @@ class Roster:
     def by_canvas_id(self, user: str) -> list[Student]:
         return self._index["canvas", user]
 
-    def team(self, name: str) -> list[Student]:
-        return self._index["team", name_key(name)]
+    def teams(self, name: str) -> list[list[Student]]:
+        """The members of each team whose name an LMS would spell so."""
+        found = defaultdict(list)
+        for student in self._index["team", name_key(name)]:
+            for team in (team for team in student.teams if name_key(team) == name_key(name)):
+                found[team].append(student)
+        return list(found.values())
 
     def find(self, typed: str) -> list[Student]:
         """Whom an instructor means: by id, or else by login or email address, or else by name."""
@@ -139,7 +145,6 @@ def _students(table: Table, header: Row) -> list[Student]:
     known = [column for name in IDS + LOGINS if (column := header.find(name)) is not None]
     # Moodle has a column for an ID number, even where only some students have one.
     choices = known[:1] if header.find("id", "canvas user id") is not None else [*known, email]
-    key = next((c for c in choices if c is not None and all(r[c] for r in rows)), choices[0])
     names = [header.find(*NAMES)]
     if names == [None]:
         names = [header.find(*GIVEN), header.find(*FAMILY)]
@@ -149,8 +154,8 @@ def _students(table: Table, header: Row) -> list[Student]:
     students: dict[str, Student] = {}
     is_of_canvas = header.find(*OF_CANVAS) is not None
     for row in rows:
-        if not (own := plain_id(table, row, key)):
-            raise table.fault(row, f"The student has no {header[key]}.")
+        if not (own := next(filter(None, (plain_id(table, row, c) for c in choices)), "")):
+            raise table.fault(row, f"The student has no {header[choices[0]]}.")
         logins = tuple(filter(None, (plain_id(table, row, column) for column in known)))
         teams = row[header.find(*TEAMS)]
         student = Student(
@@ -172,7 +177,6 @@ def _is_nobody(row: Row, header: Row) -> bool:
     """Canvas's test student and its rows of points and policies, or a line under the list."""
     cells, start = row.cells(), max(header.find("section") or 0, 3)
     first = next(filter(None, cells))
-    is_a_remark = bool(NOBODY.fullmatch(first) or not words("".join(cells))) and not any(
-        map(EMAIL.fullmatch, cells)
-    )
-    return is_a_remark or (header.find(*OF_CANVAS) is not None and not any(cells[:start]))
+    has_an_address = any(map(EMAIL.fullmatch, cells))
+    is_a_remark = not words("".join(cells)) or (NOBODY.fullmatch(first) and not has_an_address)
+    return bool(is_a_remark) or (header.find(*OF_CANVAS) is not None and not any(cells[:start]))

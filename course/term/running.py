@@ -1,37 +1,25 @@
 """`grade`: take a download in, replay what is new, and write all that follows from the facts."""
 
-import gc
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from autograder.errors import GradingError
-from autograder.grading.results import Result
-from autograder.grading.scheme import checker_version
-from autograder.notebooks.format import digest
 from course.term.facts import Facts, Run, kept_sheet
 from course.term.gradebook.filing import Filing
 from course.term.kept import Kept, kept_in
 from course.term.outputs import Outputs, refuse_anothers_folder
 from course.term.publishing import Publication
 from course.term.receiving import note_moodles_times, receive, refuse_another_assignment
+from course.term.replaying import RISK, Progress, Replaying
 from course.term.settings import MARKS, Course, Homework, find_root, read_course
 from course.term.tables import read_bytes
-from course.term.works import Work, Works
+from course.term.works import Works
 from decoder_course.files import locked
-from decoder_course.sandbox import NONE, Sandbox, cores, head_start
-
-RISK = (
-    "Students' code can then use the network, and read or change your files, other submissions "
-    "and the results among them."
-)
-NO_SANDBOX = (
-    "Nothing was graded, because there is no sandbox: {why}. Grade on Linux with bubblewrap or "
-    f"Landlock, or on macOS. To grade here all the same, add --no-sandbox. {RISK}"
-)
+from decoder_course.sandbox import NONE
 
 
 @dataclass
@@ -51,49 +39,30 @@ class Options:
     replace: bool = False  # newer work, by this download's
 
 
-@dataclass
-class Progress:
-    """Whom to tell how a run is going."""
-
-    start: Callable[[str, int, int], None] = lambda lesson, to_grade, kept: None
-    graded: Callable[[], None] = lambda: None
-
-
 def grade(
     name: str, submissions: Path | None, options: Options, progress: Progress | None = None
 ) -> Publication:
     """Grade a homework or a lesson. With no `submissions`, those of earlier runs count."""
+    progress = progress or Progress()
     course = read_course(options.course or _root(options.out, submissions))
     homework = course.homework(name)
     out = options.out or _usual_folder(course, homework)
     if submissions and out.resolve() == submissions.resolve():
         raise GradingError("The results would be mixed with the submissions. Name another --out.")
     with _opened(out) as kept, _taking_turns(course.root, out):
-        run, works = _run(kept, course, homework, out, options), Works(kept, out)
-        _refuse_other_results(works, course, homework, out)
-        works.keep_what_was_taken_over()
-        if options.sheet:
-            kept.put_data("sheet", "", read_bytes(options.sheet))
-            kept.put("sheet", "name", options.sheet.name)
-        sheet = kept_sheet(kept, homework, run.column)
-        facts = Facts(course, homework, out, works, sheet)
-        if not submissions and not works.versions:
-            raise GradingError(f"Nothing of {homework.name} is in {out} yet. Name its download.")
-        received, remarks = (
-            receive(facts, submissions, options.replace) if submissions else ([], [])
-        )
-        refuse_another_assignment(facts, received)
-        for work in note_moodles_times(facts, received) if options.sheet else []:
-            works.save(work.origin.key)
-
+        run = _run(kept, course, homework, out, options)
+        facts, remarks = _take_in(course, homework, Works(kept, out), run, submissions, options)
         outputs = Outputs(out, kept)
-        if _replay(facts, run, outputs, submissions, options, progress or Progress()):
-            facts = Facts(course, homework, out, works, sheet)  # people may have marked meanwhile
-        facts.remarks += remarks
-        if unconfined := sum(
-            any(p.result.isolation == NONE for p in s.parts) for s in facts.standings
-        ):
-            facts.remarks.append(f"Graded with no sandbox: {unconfined}. {RISK}")
+        replaying = Replaying(facts, run, options.sandbox, options.workers)
+        if replaying.waiting:
+            owners = outputs.expect_results(facts.identities.claims, homework)
+            for work, result in replaying.each(submissions, progress):
+                outputs.show_early(result, owners.get(work, []), homework)
+            facts = Facts(course, homework, facts.works, facts.sheet)  # people may have marked
+        else:
+            progress.start(homework.name, 0, replaying.everyone)
+        facts.remarks += [*remarks, *_remarks_on_isolation(facts)]
+
         publication = Publication(facts, outputs, run.scale, options.overwrite)
         run.keep(kept)
         publication.write_markers_sheets()
@@ -104,63 +73,34 @@ def grade(
     return publication
 
 
-def _replay(
-    facts: Facts,
+def _take_in(
+    course: Course,
+    homework: Homework,
+    works: Works,
     run: Run,
-    outputs: Outputs,
     submissions: Path | None,
     options: Options,
-    progress: Progress,
-) -> bool:
-    """Whether there was anything to replay. Only then is torch loaded."""
-    settings = digest(ascii([checker_version(), float(run.seconds), run.memory]))
-    stamps = {name: f"{scheme.fingerprint} {settings}" for name, scheme in facts.schemes.items()}
-
-    def is_current(result: Result) -> bool:
-        needs_a_sandbox = options.sandbox and result.isolation == NONE
-        return result.graded_by == stamps[result.lesson] and not needs_a_sandbox
-
-    waiting = {lesson: facts.ungraded(lesson, is_current) for lesson in facts.schemes}
-    everyone = len({claim.works[0].origin.key for claim in facts.claims if claim.works})
-    if not any(waiting.values()):
-        progress.start(facts.homework.name, 0, everyone)
-        return False
-    hidden = [*filter(None, [submissions]), facts.out, *(s.source for s in facts.schemes.values())]
-    sandbox = Sandbox.for_a_class(facts.course.root, *hidden) if options.sandbox else Sandbox()
-    if options.sandbox and not sandbox:
-        raise GradingError(NO_SANDBOX.format(why=sandbox.why))
-    workers = options.workers or cores()
-    with head_start(sandbox, min(2, workers, sum(map(len, waiting.values())))):
-        with _without_collecting():
-            from autograder.grading.marking import Grader
-            from course.term.replaying import Replaying
-
-        graders = {lesson: Grader(scheme) for lesson, scheme in facts.schemes.items()}
-        replaying = Replaying(facts.works, run.seconds, run.memory, sandbox, workers)
-        owners = outputs.expect_results(facts.identities.claims, facts.homework)
-        run.keep(facts.works.kept)
-        for lesson in (lesson for lesson in waiting if waiting[lesson]):
-            progress.start(lesson, len(waiting[lesson]), max(0, everyone - len(waiting[lesson])))
-            firsts: set[Work] = {works[0] for works in waiting[lesson]}
-            for work, paper in replaying.each(graders[lesson], waiting[lesson], is_current):
-                paper.result.fingerprint, paper.result.graded_by = work.id, stamps[lesson]
-                facts.works.keep(work, paper.result, paper.enclosures)
-                facts.works.kept.save()
-                outputs.show_early(paper.result, owners.get(work, []), facts.homework)
-                if work in firsts:
-                    progress.graded()
-    return True
+) -> tuple[Facts, list[str]]:
+    """The facts with any new download and sheet, and what to remark on. Nothing is saved yet."""
+    _refuse_other_results(works, course, homework)
+    if not submissions and not works.versions:
+        raise GradingError(f"Nothing of {homework.name} is in {works.out} yet. Name its download.")
+    works.keep_what_was_taken_over()
+    if options.sheet:
+        works.kept.put_data("sheet", "", read_bytes(options.sheet))
+        works.kept.put("sheet", "name", options.sheet.name)
+    facts = Facts(course, homework, works, kept_sheet(works.kept, homework, run.column))
+    received, remarks = receive(facts, submissions, options.replace) if submissions else ([], [])
+    refuse_another_assignment(facts, received)
+    timed = note_moodles_times(facts) if options.sheet else []
+    for work in timed + facts.identities.in_new_teams:
+        works.save(work.origin.key)
+    return facts, remarks
 
 
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Loading torch makes many objects and no garbage."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
+def _remarks_on_isolation(facts: Facts) -> list[str]:
+    count = sum(any(part.result.isolation == NONE for part in s.parts) for s in facts.standings)
+    return [f"Graded with no sandbox: {count}. {RISK}"] if count else []
 
 
 @contextmanager
@@ -211,8 +151,9 @@ def _run(kept: Kept, course: Course, homework: Homework, out: Path, options: Opt
     return replace(run, is_finished=False)
 
 
-def _refuse_other_results(works: Works, course: Course, homework: Homework, out: Path) -> None:
-    """Results of format 1 do not say whose lesson or which gradebook they are of."""
+def _refuse_other_results(works: Works, course: Course, homework: Homework) -> None:
+    """A folder of format 1 does not say which gradebook its hand marks are from."""
+    out = works.out
     for result in works.taken_over:
         if (result.lesson,) != homework.lessons:
             raise GradingError(f"{out} holds results of {result.lesson}. Name another --out.")

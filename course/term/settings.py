@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, tzinfo
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -80,7 +81,7 @@ class Course:
     late: LatePolicy | None = None
     homeworks: dict[str, Homework] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def sources(self) -> dict[str, Path]:
         """Each lesson's notebook with its answers."""
         folder = self.root / "source" if self.root else material.ROOT / "solutions"
@@ -104,7 +105,7 @@ class Course:
         """A lesson may be named by its number, as 5 or 05, or by its topic."""
         plain, names = Path(typed).name.lower().removesuffix(".ipynb"), list(self.sources)
         found = [name for name in names if name.lower() == plain] or [
-            name for name in names if plain.zfill(2) in name.lower().split("_", 1)
+            name for name in names if plain and plain.zfill(2) in name.lower().split("_", 1)
         ]
         if len(found) != 1:
             advice = _advice(plain, [*self.homeworks, *names])
@@ -156,7 +157,7 @@ def read_course(root: Path | None) -> Course:
     try:
         top = _Table(tomllib.loads(path.read_text(encoding="utf-8-sig")), "")
         return _course(top, course, course.root)
-    except (GradingError, tomllib.TOMLDecodeError, UnicodeError) as error:
+    except (GradingError, ValueError, OverflowError) as error:
         raise GradingError(f"Cannot use {path}. {error}") from error
 
 
@@ -165,7 +166,7 @@ def _course(top: "_Table", course: Course, root: Path) -> Course:
         later = "It needs a later release of decoder-course."
         raise GradingError(later if version else f"It must start with format = {FORMAT}.")
     if roster := top.take("roster", str):
-        course = replace(course, roster=root / roster)
+        course = replace(course, roster=(root / roster).resolve())
     if zone := top.take("timezone", str):
         try:
             course = replace(course, zone=ZoneInfo(zone))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from autograder.grading.papers import UNTOUCHED
 from autograder.grading.results import GRADED, NOT_GRADED, Mark, Result, Written
+from autograder.grading.scheme import Scheme
 from course.term.exceptions import Allowance
 from course.term.gradebook.database import Submission
 from course.term.gradebook.hand_marks import HandMarks
@@ -26,6 +27,7 @@ class Part:
     result: Result  # at the homework's points and, after `add_hand_marks`, with people's marks
     submission: Submission | None = None  # in nbgrader's gradebook
     hand: HandMarks = field(default_factory=HandMarks)
+    for_other_work: list[str] = field(default_factory=list)  # hand marks in its submission
     answers: dict[str, Answer] = field(default_factory=dict)  # those that are for a marker
     automatic: dict[str, float | None] = field(default_factory=dict)  # all but formgrader's marks
     disputed: dict[str, str] = field(default_factory=dict)  # cells that a person must settle
@@ -41,49 +43,53 @@ class Part:
     def points(self) -> float:
         return self.result.score or 0
 
-    def add_hand_marks(self, shared: HandMarks, judgements: Mapping[str, Judgement]) -> None:
-        """`shared` is what was typed in formgrader for any member of the student's team."""
-        result, given = self.result, shared.points | self.hand.points
-        if self.submission:
-            result.comments = shared.comments | self.hand.comments
-            result.adjustment = sum((shared.extra | self.hand.extra).values())
+    def add_hand_marks(self, scheme: Scheme, judgements: Mapping[str, Judgement]) -> None:
+        result, hand = self.result, self.hand
+        if self.submission or hand != HandMarks():  # else a result of format 1 keeps its own
+            result.comments, result.adjustment = dict(hand.comments), sum(hand.extra.values())
             for mark in result.marks:
-                mark.manual_points = given.get(mark.grade_id)
+                mark.manual_points = hand.points.get(mark.grade_id)
+            tasks = [cell.grade_id for cell in scheme.written if cell.is_task]
+            for question in result.written:
+                question.points = None if question.text or question.grade_id in tasks else 0
         self.automatic = {mark.grade_id: mark.points for mark in result.marks}
         for question in result.written:
-            self._mark(question, given.get(question.grade_id), judgements)
-        self.automatic |= {n: p for n, p in shared.points.items() if n not in self.hand.points}
+            name, worth = question.grade_id, question.max_points
+            if question.text and worth and name in scheme.questions:
+                answer = Answer(result.lesson, scheme.questions[name], worth, question.text)
+                self.answers[name] = answer
+                if judged := judgements.get(answer.key):
+                    self._judge(question, answer, judged)
+            self.automatic[name] = question.points
+            question.points = hand.points.get(name, question.points)
+        self._say_what_does_not_count()
+
+    def _judge(self, question: Written, answer: Answer, judged: Judgement) -> None:
+        name, comments = question.grade_id, self.result.comments
+        question.points = points = judged.points(answer)
+        if judged.comment:
+            comments[name] = "\n\n".join(filter(None, [judged.comment, comments.get(name)]))
+        if judged.rival:
+            self.disputed[name] = f"{judged.where} and {judged.rival} mark one answer differently."
+        elif points is not None and abs(self.hand.points.get(name, points) - points) > CLOSE:
+            self.disputed[name] = (
+                f"There is a conflict on {name}: formgrader has {self.hand.points[name]:g}, and "
+                f"{judged.where} has {points:.4g}. Change or clear one."
+            )
+        elif points is not None:
+            question.missed = judged.missed(answer)
+
+    def _say_what_does_not_count(self) -> None:
         for name, why in self.hand.stale.items():
             words = f"Formgrader's mark for {name} does not count: {why}."
             if name in self.answers and self.automatic[name] is not None:
                 self.remarks.append(f"{words} The marker's does.")
             else:
                 self.disputed[name] = f"{words} Change, clear or resolve it there."
-
-    def _mark(
-        self, question: Written, given: float | None, judgements: Mapping[str, Judgement]
-    ) -> None:
-        name, comments = question.grade_id, self.result.comments
-        if (answer := self.answers.get(name)) and (judged := judgements.get(answer.key)):
-            question.points, question.missed = judged.points(answer), judged.missed(answer)
-            if judged.comment:
-                comments[name] = "\n\n".join(filter(None, [judged.comment, comments.get(name)]))
-            if judged.rival:
-                self.disputed[name] = (
-                    f"{judged.where} and {judged.rival} mark one answer differently."
-                )
-            elif (
-                None not in (given, question.points)
-                and abs((given or 0) - (question.points or 0)) > CLOSE
-            ):
-                self.disputed[name] = (
-                    f"There is a conflict on {name}: formgrader has {given:g}, and "
-                    f"{judged.where} has {question.points:.4g}. Change or clear one."
-                )
-            if name in self.disputed or question.points is None:
-                question.missed = []
-        self.automatic[name] = question.points
-        question.points = question.points if given is None else given
+        for name in self.for_other_work:
+            self.remarks.append(
+                f"Formgrader's mark for {name} is for other work, and counts there."
+            )
 
 
 @dataclass
@@ -213,7 +219,10 @@ class Standing:
             advice = "To accept it, give handed_in in exceptions.csv."
             yield f"Moodle says {entry.unfinished!r}. {advice}"
         elif work and work.submitted not in (None, entry.submitted):
-            yield "Moodle shows a change since the download. Download the submissions again."
+            yield (
+                "Moodle shows a change since the download. Download the submissions again or, if "
+                "the files are the same, give handed_in in exceptions.csv."
+            )
         elif not claim.works and not claim.may_own and entry.submitted and not entry.unfinished:
             yield "Moodle shows a submission, but no download has it."
 

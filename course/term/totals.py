@@ -89,12 +89,15 @@ def write_totals(course: Course) -> Totals:
         notes = Database(Places(root, kept).database, ()).notes
         kept.save()
     for name in _weights(course):
-        out = root / notes.get(f"folder {name}", f"{MARKS}/{name}")
-        if not (out / FILE).exists():
-            totals.unfinished.append(f"{name} is {NOT_GRADED}.")
+        usual = root / MARKS / name
+        places = [usual, *(root / place for place in notes.get(f"folders {name}", []))]
+        folders = [place for place in places if (place / FILE).exists()]
+        if not folders or (folders[0] != usual and len(folders) > 1):
+            where = f"in {' and '.join(map(str, folders))}. Move the right one to {usual}"
+            totals.unfinished.append(f"{name} is {where if folders else NOT_GRADED}.")
             continue
         try:
-            with marks_in(out, root) as facts:
+            with marks_in(folders[0], root) as facts:
                 totals.add(facts)
         except GradingError as error:
             totals.unfinished.append(f"{name}: {error}")

@@ -45,6 +45,7 @@ class Work:
     dated: list[int] = field(default_factory=list)  # the latest date in its zip
     receipts: dict[str, str] = field(default_factory=dict)  # nbgrader's, by their paths
     submitted: str | None = None  # as Moodle's worksheet said when this work was downloaded
+    team: list[str] = field(default_factory=list)  # the roster's members when it first came
 
     def receipts_for(self, file: str) -> dict[str, str]:
         """Those in the folders that this file is in, by their names."""
@@ -75,7 +76,8 @@ class Works:
     """`versions` holds, under each `Origin.key`, the newest first."""
 
     def __init__(self, kept: Kept, out: Path) -> None:
-        self.kept, self.versions = kept, defaultdict[str, list[Work]](list)
+        self.kept, self.out = kept, out
+        self.versions = defaultdict[str, list[Work]](list)
         self.taken_over: list[Result] = []  # of format 1, by this run
         self._results: dict[tuple[str, str], Result | None] = {}
         for key, stored in kept.all("work").items():
@@ -85,27 +87,27 @@ class Works:
 
     def receive(self, hand_ins: Iterable[HandIn], is_zip: bool, replace_newer: bool) -> list[Work]:
         """Keep a download. This gives its works, of which some may be older than what we have."""
-        download = 1 + max(
-            (w.download for works in self.versions.values() for w in works), default=0
-        )
-        received = []
-        for hand_in in hand_ins:
-            work = self._store(hand_in, download, is_zip)
-            versions = self.versions[key := work.origin.key]
-            known = next((version for version in versions if version.id == work.id), None)
-            if known:
-                known.dated = max(known.dated, work.dated)
-            others = [version for version in versions if version is not known]
-            newer = [other for other in others if (known or work).is_older_than(other)]
-            place = 0 if replace_newer or not newer else 1 + others.index(newer[-1])
-            if known and versions.index(known) <= place:
-                work = known
-            else:
-                work.download = others[0].download if place else download
-                versions[:] = [*others[:place], work, *others[place:]]
-            self.save(key)
-            received.append(work)
-        return received
+        earlier = (work.download for works in self.versions.values() for work in works)
+        download = 1 + max(earlier, default=0)
+        works = (self._store(hand_in, download, is_zip) for hand_in in hand_ins)
+        return [self._file_among_its_versions(work, replace_newer) for work in works]
+
+    def _file_among_its_versions(self, work: Work, replace_newer: bool) -> Work:
+        versions = self.versions[work.origin.key]
+        known = next((version for version in versions if version.id == work.id), None)
+        if known:
+            known.dated = max(known.dated, work.dated)
+            known.submitted = None if replace_newer else known.submitted
+        others = [version for version in versions if version is not known]
+        newer = [other for other in others if (known or work).is_older_than(other)]
+        place = 0 if replace_newer or not newer else 1 + others.index(newer[-1])
+        if known and versions.index(known) <= place:
+            work = known
+        else:
+            work.download = others[0].download if place else work.download
+            versions[:] = [*others[:place], work, *others[place:]]
+        self.save(work.origin.key)
+        return work
 
     def save(self, key: str) -> None:
         stored = [vars(work) | {"origin": asdict(work.origin)} for work in self.versions[key]]
@@ -137,15 +139,19 @@ class Works:
         return refuse(UnreadableNotebook(file.problem)) if data is None else io.BytesIO(data)
 
     def _store(self, hand_in: HandIn, download: int, is_zip: bool) -> Work:
+        origin = hand_in.origin
         receipts = companions.contents(u for u in hand_in.files if u.name in RECEIPTS)
         texts = {"/".join(p): data[:200].decode(errors="replace") for p, data in receipts.items()}
+        texts = {} if origin.lms else texts  # there, the student wrote them
         uploads = [u for u in unpacked(hand_in.files) if u.name not in RECEIPTS]
         notebooks = [upload for upload in uploads if upload.is_notebook]
         wanted = {*notebooks[: 5 * MOST_READ], *companions.chosen(set(uploads) - set(notebooks))}
-        files = [self._file(upload, upload in wanted) for upload in uploads]
-        files.sort(key=lambda file: file[:3])
-        about = [hand_in.origin.late, [file[:5] for file in files], sorted(texts.items())]
-        work = Work(_digest(ascii(about).encode()), hand_in.origin, files, download, receipts=texts)
+        files = sorted(self._file(upload, upload in wanted) for upload in uploads)
+        # Moodle's two layouts differ by a folder, and are the same work.
+        paths = [f.path[origin.lms == MOODLE and origin.label == f.path[0] :] for f in files]
+        contents = [(path, f.number, f.content) for path, f in zip(paths, files, strict=True)]
+        about = [origin.key, origin.late, sorted(contents), sorted(texts.items())]
+        work = Work(_digest(ascii(about).encode()), origin, files, download, receipts=texts)
         is_dated = is_zip or hand_in.origin.lms == MOODLE
         work.dated = list(max((u.saved for u in hand_in.files), default=())) if is_dated else []
         return work

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 import pytest
 
 from autograder.grading.marking import Grader
-from course.term import running
+from course.term import replaying
 from tests.support.term import Root
 
 VERDICTS = {}
@@ -29,8 +29,8 @@ def replays(monkeypatch):
         return paper
 
     monkeypatch.setattr(Grader, "mark", mark)
-    monkeypatch.setattr(running, "cores", lambda: 1)
-    monkeypatch.setattr(running, "head_start", lambda *arguments: nullcontext())
+    monkeypatch.setattr(replaying, "cores", lambda: 1)
+    monkeypatch.setattr(replaying, "head_start", lambda *arguments: nullcontext())
     return marked
 
 

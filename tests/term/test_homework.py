@@ -112,6 +112,8 @@ def test_an_extension_as_excel_saves_it(root, typed):
         ("due\ns1,05_masks,2020-10-14", "row 2: 05_masks is a lesson"),
         ("due\n\ns1,hw1,Friday", "row 3: due 'Friday' is not a whole date"),
         ("due\ns1,hw1,3/4/2021", "could be 4 March 2021 or 3 April 2021"),
+        ("due\ns1,1,2020-10-14", "row 2: There is no homework or lesson '1'"),
+        ("score\ns1,hw1,85", "row 2: score must be a number of points from 0 to 10"),
         ("adjust\ns1,hw1,10%", "row 2: adjust must be a number"),
         ("adjust\ns1,hw1,1,5", "row 2: It has more cells"),
         ("excused\ns1,hw1,maybe", "row 2: excused must be yes or no"),
@@ -301,3 +303,36 @@ def test_grading_again_loads_neither_torch_nor_nbgrader_and_changes_no_file(root
         done.returncode == 0 and " torch\n" not in done.stderr and " nbgrader\n" not in done.stderr
     )
     assert stamps() == before
+
+
+def test_a_trial_into_another_folder_does_not_change_the_totals(root):
+    root.from_moodle(set_up(root, people(RIGHT, WRONG)))
+    root.grade(root.write("s2.ipynb", RIGHT), "--out", "trial")
+    term.run("totals", "--course", root.path)
+    assert [row["total"] for row in rows_of(root / "marks/totals.csv").values()] == ["100", "80"]
+
+
+def test_an_extension_never_makes_work_due_sooner(root):
+    root.write("exceptions.csv", "student,homework,due\ns1,hw1,2020-10-09")
+    root.from_moodle(set_up(root, people(RIGHT), LATE))
+    assert scores(root) == ["10"]
+
+
+def test_a_time_is_never_taken_for_other_files_than_its_own(root):
+    class_ = set_up(root, people(WRONG), LATE)
+    root.from_moodle(class_)
+    class_[0].files, class_[0].when = {FILE: RIGHT}, DUE + timedelta(days=2)
+    root.grade(root / "hw1.zip", "--sheet", root.write("w.csv", term.worksheet(class_)))
+    assert (scores(root), root.filled()) == (["8"], [""])
+    root.grade(root.write("new.zip", zipped(term.moodle_files(class_))))
+    assert "in doubt: s1" in term.run("totals", "--course", root.path)
+
+
+def test_a_timestamp_that_came_through_an_lms_is_the_students_own_word(root):
+    set_up(root, people(None), LATE)
+    files = {
+        f"01student_LATE_7_901_{FILE}": RIGHT,
+        "01student_LATE_7_902_timestamp.txt": b"2020-01-01",
+    }
+    root.grade(root.write("a.zip", zipped(files)))
+    assert root.column("final") == {"s1": "no"}

@@ -276,7 +276,7 @@ def test_moodles_participants_in_another_language_and_with_few_id_numbers(tmp_pa
             to_csv([header, ["A", "B", "a@x.org", ""], ["C", "D", "c@x.org", "4"]])
         )
         found = [(s.id, s.name) for s in read_roster(tmp_path / "r.csv").students]
-        assert found == [("a@x.org", "A B"), ("c@x.org", "C D")]
+        assert found == [("a@x.org", "A B"), ("4", "C D")]
 
 
 @pytest.mark.parametrize(
@@ -345,3 +345,62 @@ def test_a_real_moodles_downloads(root, shared, case, layout):
     if (accepted := data / f"{case}-feedback-accepted.zip").exists():
         assert names_in(root / "marks/hw1/feedback.zip") == names_in(accepted)
     assert len(root.column("score")) == 6
+
+
+def test_a_namesake_with_another_id_or_address_is_held(root):
+    class_ = enrolled(root, people(None, RIGHT))
+    root.from_moodle([Person(9, "Student 01", {FILE: RIGHT}), class_[1]])
+    assert root.column("score") == {"s1": "", "s2": "10"}
+    root.write("roster.csv", term.canvas_gradebook(class_))
+    root.grade(root.write("a.zip", zipped({f"01student_777_9001_{FILE}": RIGHT})), "--out", "out")
+    assert rows_of("out/grades.csv")["101"]["score"] == ""
+
+
+def test_what_comes_by_email_is_known_by_its_name(root):
+    class_ = enrolled(root, people(WRONG, None, None))
+    root.from_moodle(class_)
+    root.grade(root.write("s1.ipynb", RIGHT))
+    root.grade(root.write("s2.zip", zipped({FILE: WRONG})))
+    root.grade(root.write(f"mail/s3/{FILE}", RIGHT).parent)
+    root.grade(root.write("flat.zip", zipped(term.moodle_files(class_, flat=True))))
+    assert root.column("score") == {"s1": "10", "s2": "8", "s3": "10"}
+    assert "Name it by the student's id" in root.grade(root.write(FILE, RIGHT), status=1)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "04_attention/s1 05_masks/s1 05_masks/s2",
+        "04_attention/s1/04 05_masks/s1/05 05_masks/s2/05",
+        "s1_04 s1_05 s2_05",
+        "secA/s1/04 secA/s1/05 secB/s2/05",
+        "s1/04 s1/05 late/s2/05",
+    ],
+)
+def test_with_a_roster_students_are_found_at_any_level(root, names):
+    root.enrol(people(None, None))
+    root.settings(ROSTER, lessons=[4, 5])
+    attention = term.classroom.saved(term.classroom.solved("04_attention"))
+    files = dict(zip((f"{n}.ipynb" for n in names.split()), [attention, RIGHT, WRONG], strict=True))
+    root.grade(root.write("all.zip", zipped(files)))
+    assert root.column("score") == {"s1": root.column("max_score")["s1"], "s2": "8"}
+
+
+def test_held_work_never_takes_a_students_page(root):
+    class_ = enrolled(root, people(RIGHT))
+    files = term.moodle_files(class_) | {"s1.ipynb": wrong("Other words.")}
+    root.grade(
+        root.write("a.zip", zipped(files)), "--sheet", root.write("w.csv", term.worksheet(class_))
+    )
+    assert "Other words" not in root.page("s1") and "Other words" in root.page("held/s1")
+
+
+def test_a_mistaken_owner_keeps_nothing_of_anothers_work(root):
+    enrolled(root, people(None, None))
+    root.write("identities.csv", "work,student\nnick,s1")
+    root.grade(root.write("nick.ipynb", WRONG))
+    root.in_formgrader("s1", "padding_mask-keys", 1, "Words for its author.")
+    root.write("identities.csv", "work,student\nnick,s2")
+    root.grade(root.write("s1.ipynb", RIGHT))
+    assert root.column("score") == {"s1": "10", "s2": "9"}
+    assert ["its author" in root.page(student) for student in ("s1", "s2")] == [False, True]

@@ -23,7 +23,9 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(autouse=True)
 def tight_limits(monkeypatch):
-    monkeypatch.setattr("course.term.replaying.Limits", partial(Limits, processes=4, scratch=1))
+    monkeypatch.setattr(
+        "autograder.notebooks.settings.Limits", partial(Limits, processes=4, scratch=1)
+    )
 
 
 @pytest.fixture(params=["bubblewrap", "Landlock", "sandbox-exec"])

@@ -251,6 +251,8 @@ PLACES = {
     "a comment": lambda c: c.insert(place(c) + 1, new_code_cell(f"# {ANSWER}")),
     "bare in a code cell": lambda c: c.insert(place(c) + 1, new_code_cell(ANSWER)),
     "printed": lambda c: c.insert(place(c) + 1, new_code_cell(f"print({ANSWER!r})")),
+    "a comment above code": lambda c: c.insert(place(c) + 1, new_code_cell(f"# {ANSWER}\nx = f(1)\ny = g(x, a=2)")),
+    "a comment in an exercise": lambda c: (own := next(x for x in c if x.id == "masked_softmax")).update(source=f"{own.source}\n# {ANSWER}"),
     "a variable": lambda c: c.append(new_code_cell(f"answer = {ANSWER!r}")),
     "the end": lambda c: c.append(new_markdown_cell(ANSWER)),
     "the top": lambda c: c.insert(0, new_markdown_cell(ANSWER)),
@@ -327,3 +329,15 @@ def test_markdown_is_drawn_and_can_do_nothing_else(text):
     assert not re.search(r"<(script|img|a\b|[^>]*(href|style|src)=)", markdown(text))
     assert "<msup>" in markdown("$e^0$") and "<em>" in markdown("*a*")
     assert "$5 and $6" in markdown("$5 and $6")
+
+
+def test_a_blank_copy_loses_no_marks_and_one_cleared_row_waits_again(root, out):
+    blank = sheet(out).read_bytes()
+    mark(out, by_ticks)
+    root.grade()
+    sheet(out).write_bytes(blank)
+    root.grade()
+    assert scores(root) == ["14", "10", "11", "10"] and b"Two.,1,0,1,0" in sheet(out).read_bytes()
+    mark(out, lambda answer: ([""] * 4, "") if answer == "Two." else None)
+    root.grade()
+    assert list(root.column("awaiting").values()) == ["0", "4", "0", "0"]

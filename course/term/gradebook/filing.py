@@ -10,6 +10,8 @@ from datetime import UTC
 from pathlib import Path
 from typing import Any
 
+import sqlalchemy as sql
+
 from autograder.grading.scheme import Scheme
 from autograder.notebooks import parse_notebook
 from autograder.notebooks.format import digest
@@ -39,11 +41,9 @@ class Filing:
             if lesson in changed or known != scheme.fingerprint:
                 self._register(scheme)
         changes = Changes(self.book)
-        for key, judgement in self.facts.marking.typed.items():
-            if not judgement.is_blank and not judgement.rival:
-                changes.note(
-                    f"sheet {key}", {"values": judgement.values, "comment": judgement.comment}
-                )
+        for key, judged in self.facts.marking.typed.items():
+            if not judged.is_blank and not judged.rival:
+                changes.note(key, {"values": judged.values, "comment": judged.comment})
         for lesson, points in self.facts.points.items():
             assignment = self.book.assignments[lesson]
             for cell in (cell for cell in assignment.cells if cell.type in tables.MAXIMA):
@@ -53,7 +53,8 @@ class Filing:
         if not (homework := self.facts.homework).is_a_lesson:  # for `totals`
             out, root = self.facts.out.resolve(), self.places.root
             place = out.relative_to(root) if out.is_relative_to(root) else out
-            changes.note(f"folder {homework.name}", place.as_posix())
+            key = f"folders {homework.name}"
+            changes.note(key, sorted({*self.book.notes.get(key, []), place.as_posix()}))
         for standing in self.facts.students:
             self._file(standing, changes)
         self._withhold_the_rest(changes)
@@ -86,7 +87,7 @@ class Filing:
         """A stale mark may have been given on a notebook that something else had put there."""
         note = part.submission.note if part.submission else {}
         path = self.places.notebook(usable_id(standing.claim.filed_as), part.result.lesson)
-        is_newly_stale = not part.hand.stale.keys() <= set(note.get("stale", []))
+        is_newly_stale = not part.hand.stale.keys() <= set(note.get("asked", []))
         is_there = note.get("stamp") == self._stamp(part) and path.exists()
         return bool(part.work.files) and (is_newly_stale or not is_there)
 
@@ -108,7 +109,7 @@ class Filing:
             if needs_a_notebook and part.result.lesson in self.releases:
                 self._write_notebook(part, self.places.notebook(name, part.result.lesson))
             self._filed.add(id(own))
-            self._enter(part, own, changes)
+            self._enter(part, own, standing, changes)
 
     def _submission(
         self, part: Part, student: str, assignment: Assignment, changes: Changes
@@ -140,62 +141,50 @@ class Filing:
             for folder in old.parents[:2]:
                 with contextlib.suppress(OSError):
                     folder.rmdir()
-        students, submissions = tables.STUDENTS.c, tables.SUBMISSIONS
-        is_unused = students.id.not_in(
-            submissions.select().with_only_columns(submissions.c.student_id)
-        )
-        is_bare = (
-            students.first_name.is_(None) & students.last_name.is_(None) & students.email.is_(None)
-        )
-        changes.removed.append(
-            tables.STUDENTS.delete().where(students.id == before, is_unused, is_bare)
-        )
+        students, submissions = tables.STUDENTS.c, tables.SUBMISSIONS.c
+        is_unused = students.id.not_in(sql.select(submissions.student_id))
+        is_bare = [students[name].is_(None) for name in ("first_name", "last_name", "email")]
+        removal = tables.STUDENTS.delete().where(students.id == before, is_unused, *is_bare)
+        changes.removed.append(removal)
 
-    def _enter(self, part: Part, own: Submission, changes: Changes) -> None:
-        result, paper = part.result, own.paper or Record()
-        withheld = {*part.hand.stale, *part.disputed}
+    def _enter(self, part: Part, own: Submission, standing: Standing, changes: Changes) -> None:
+        result, paper, allowance = part.result, own.paper or Record(), standing.allowance
+        asked = {*part.hand.stale, *part.for_other_work}
         for name, grade in own.grades.items():
             score = part.automatic.get(name)
-            is_open = name in withheld or (score is None and grade.manual_score is None)
+            if grade.manual_score is None:  # it may have been typed for a teammate
+                score = part.hand.points.get(name, score)
+            is_unmarked = score is None and grade.manual_score is None
+            is_open = is_unmarked or name in asked or name in part.disputed
             changes.set(tables.GRADES, grade, auto_score=score, needs_manual_grade=is_open)
-        blank = [
-            question.grade_id
-            for question in result.written
-            if not question.text and question.points == 0
-        ]
-        blank += [
-            name
-            for name, marks in result.by_exercise.items()
-            if not any(m.attempted for m in marks)
-        ]
         for name, comment in own.comments.items():
-            words = NO_RESPONSE if name in blank else self._markers_words(part, name)
-            changes.set(tables.COMMENTS, comment, auto_comment=words or None)
+            changes.set(tables.COMMENTS, comment, auto_comment=self._comment(part, name) or None)
         if when := part.work.timestamp(result.file):
-            changes.set(
-                tables.SUBMISSIONS, own.record, timestamp=when.astimezone(UTC).replace(tzinfo=None)
-            )
+            in_utc = when.astimezone(UTC).replace(tzinfo=None)
+            changes.set(tables.SUBMISSIONS, own.record, timestamp=in_utc)
 
-        stamp = self._stamp(part)
+        stamp, penalty = self._stamp(part), part.penalty or None
         flagged = bool(paper.flagged or (result.flags and own.note.get("stamp") != stamp))
-        changes.set(
-            tables.PAPERS, paper, flagged=flagged, late_submission_penalty=part.penalty or None
-        )
+        changes.set(tables.PAPERS, paper, flagged=flagged, late_submission_penalty=penalty)
         own.note |= {
+            "ties": own.note.get("ties", []),
             "work": part.work.origin.key,
             "stamp": stamp,
-            "stale": sorted(part.hand.stale),
-            "withheld": sorted(withheld),
+            "asked": sorted(asked),
+            "withheld": sorted({*asked, *part.disputed}),
+            "is_set_aside": allowance.excused or allowance.score is not None,
         }
-        changes.note(paper.id, {"marks": {}, "comments": {}} | own.note)
+        changes.note(paper.id, own.note)
 
-    def _markers_words(self, part: Part, name: str) -> str:
-        if (answer := part.answers.get(name)) and (
-            judged := self.facts.marking.judgements.get(answer.key)
-        ):
+    def _comment(self, part: Part, name: str) -> str:
+        """What the marker said of an answer, or else that there is none."""
+        answer, result = part.answers.get(name), part.result
+        if answer and (judged := self.facts.marking.judgements.get(answer.key)):
             missed = [f"Missed: {item}" for item in judged.missed(answer)]
             return "\n\n".join(filter(None, [judged.comment, *missed]))
-        return ""
+        tried = [mark.attempted for mark in result.marks if mark.exercise == name]
+        tried += [bool(q.text) or q.points != 0 for q in result.written if q.grade_id == name]
+        return NO_RESPONSE if tried and not any(tried) else ""
 
     def _write_notebook(self, part: Part, path: Path) -> None:
         works, result = self.facts.works, part.result
@@ -221,7 +210,9 @@ class Filing:
                 if own.paper and is_ours and id(own) not in self._filed:
                     for grade in own.grades.values():
                         changes.set(tables.GRADES, grade, needs_manual_grade=True)
-                    changes.note(own.paper.id, own.note | {"withheld": sorted(own.grades)})
+                    changes.note(
+                        own.paper.id, own.note | {"withheld": sorted(own.grades), "asked": []}
+                    )
 
 
 def _new_id() -> str:

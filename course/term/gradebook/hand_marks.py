@@ -1,21 +1,31 @@
-"""What people typed in formgrader. Each entry is tied to the answer and the maximum that they saw.
+"""What people typed in formgrader. Each entry is tied to its work, answer and maximum.
 
-The tie is made when an entry is first seen, from the notebook that formgrader shows.
+The tie is made when an entry is first seen, from the notebook that formgrader shows. From then on
+the entry counts for whoever owns that work, such as each member of a team.
 """
 
 import contextlib
 import json
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from autograder.grading.results import Result, answer_digest
 from course.term.gradebook.database import Submission
 
-REWRITTEN = "its answer or its verdict has changed since"
+MARK, COMMENT = "mark", "comment"
+
+
+@dataclass
+class Tie:
+    kind: str
+    cell: str
+    value: list  # the points and the extra credit, or the words
+    work: str  # an `Origin.key`
+    subject: str  # see `subjects`
+    most: float = 0
 
 
 @dataclass
@@ -27,37 +37,37 @@ class HandMarks:
     comments: dict[str, str] = field(default_factory=dict)
     stale: dict[str, str] = field(default_factory=dict)  # why each of these does not count
 
-    @classmethod
-    def shared_by(cls, team: list["HandMarks"]) -> "HandMarks":
-        """What was typed for any member of a team, unless another member has something else."""
 
-        def agreed(each: list[dict[str, Any]]) -> dict[str, Any]:
-            pairs = {pair for given in each for pair in given.items()}
-            names = Counter(name for name, _ in pairs)
-            return {name: value for name, value in pairs if names[name] == 1}
-
-        return cls(
-            *(
-                agreed([getattr(own, kind) for own in team])
-                for kind in ("points", "extra", "comments")
-            )
-        )
+def subjects(result: Result) -> dict[str, str]:
+    """What a mark or a comment on each cell is about: an answer and, for a test, its verdict."""
+    failed = [mark.grade_id for mark in result.marks if not mark.passed]
+    return _subjects(result, result.answers, {q.grade_id: q.text for q in result.written}, failed)
 
 
-def hand_marks(
+def ties_in(submission: Submission) -> list[Tie]:
+    """Those that are recorded, and whose entries are still as they were."""
+    typed = _typed(submission)
+    ties = (Tie(**stored) for stored in submission.note.get("ties", []))
+    return [tie for tie in ties if typed.get((tie.kind, tie.cell)) == tie.value]
+
+
+def tie_new_entries(
     submission: Submission,
     result: Result,
-    points: Mapping[str, float],
+    work: str,
     maxima: Mapping[str, float],
     notebook: Path,
-) -> HandMarks:
-    """`maxima` are those that formgrader shows. New ties go into the submission's note."""
-    now = _subjects(result, result.answers, {q.grade_id: q.text for q in result.written}, None)
+) -> dict[str, str]:
+    """Record them in the submission's note, and give the result's subjects.
+
+    `maxima` and `notebook` are those that formgrader shows.
+    """
+    now, note = subjects(result), submission.note
 
     @cache
     def shown() -> dict[str, str]:
         found = _shown(notebook, result) or now
-        if "stamp" in submission.note:
+        if "stamp" in note:
             return found
         # In a notebook that nbgrader wrote, the rest of an answer is in the cells around it.
         same = (q.grade_id for q in result.written if found[q.grade_id] == q.in_its_cell)
@@ -65,47 +75,64 @@ def hand_marks(
 
     if result.marks and not result.answers:  # a result of format 1, which that notebook is of
         now = shown()
-    found, ties = HandMarks(), {}
-    for name, grade in submission.grades.items():
-        value = [grade.manual_score, grade.extra_credit or None]
-        if value == [None, None] or name not in now:
+    points = {cell.grade_id: cell.max_points for cell in (*result.marks, *result.written)}
+    asked = [name for name in note.get("asked", []) if submission.grades[name].needs_manual_grade]
+    resolved = {(MARK, name) for name in note.get("asked", []) if name not in asked}
+    ties = {(t.kind, t.cell): t for t in ties_in(submission) if (t.kind, t.cell) not in resolved}
+    for (kind, name), value in _typed(submission).items():
+        if (kind, name) not in ties and name in now:
+            tie = ties[kind, name] = Tie(kind, name, value, note.get("work", work), shown()[name])
+            if kind == MARK:  # formgrader allows no more than it shows
+                tie.most = maxima[name] if (value[0] or 0) <= maxima[name] else points[name]
+    note |= {"ties": [asdict(ties[key]) for key in sorted(ties)], "asked": asked}
+    return now
+
+
+def hand_marks(
+    ties: Iterable[Tie], now: Mapping[str, str], points: Mapping[str, float]
+) -> HandMarks:
+    """From the ties to a student's works, and the `subjects` of the one that counts."""
+    found, values = HandMarks(), defaultdict(set)
+    for tie in sorted((t for t in ties if t.cell in now), key=lambda t: t.subject == now[t.cell]):
+        name, is_current = tie.cell, tie.subject == now[tie.cell]
+        if tie.kind == COMMENT:
+            found.comments[name] = "On an earlier answer: " * (not is_current) + tie.value[0]
             continue
-        tie = submission.note.get("marks", {}).get(name)
-        is_confirmed = name in submission.note.get("stale", []) and not grade.needs_manual_grade
-        if not tie or tie["value"] != value or is_confirmed:
-            most = maxima[name] if (grade.manual_score or 0) <= maxima[name] else points[name]
-            tie = {"value": value, "subject": shown()[name], "most": most}
-        ties[name], mark = tie, grade.manual_score if points[name] else None
-        if tie["subject"] != now[name] and (mark is not None or grade.extra_credit):
-            found.stale[name] = REWRITTEN
-        elif mark is not None and (tie["most"] != points[name] or mark > points[name]):
+        mark, extra = tie.value[0] if points[name] else None, tie.value[1]
+        if mark is None and extra is None:
+            continue
+        if not is_current:
+            found.stale[name] = "its answer or its verdict has changed since"
+        elif mark is not None and (tie.most != points[name] or mark > points[name]):
             found.stale[name] = (
-                f"that was {mark:g} of {tie['most']:g}, and it is worth {points[name]:g}"
+                f"that was {mark:g} of {tie.most:g}, and it is worth {points[name]:g}"
             )
         else:
+            values[name].add((mark, extra))
+    for name, ((mark, extra), *others) in values.items():
+        if others:
+            found.stale[name] = "the members of the team have different ones"
+        else:
             found.points |= {} if mark is None else {name: mark}
-            found.extra |= {name: grade.extra_credit} if grade.extra_credit else {}
-
-    said = {}
-    for name, comment in submission.comments.items():
-        if (words := comment.manual_comment) and name in now:
-            old = submission.note.get("comments", {}).get(name, [None])
-            said[name] = old if old[0] == words else [words, shown()[name]]
-            is_current = said[name][1] == now[name]
-            found.comments[name] = words if is_current else f"On an earlier answer: {words}"
-    submission.note |= {
-        "marks": ties,
-        "comments": said,
-        "stale": sorted(found.stale.keys() & set(submission.note.get("stale", []))),
-    }
+            found.extra |= {name: extra} if extra else {}
     return found
 
 
+def _typed(submission: Submission) -> dict[tuple[str, str], list]:
+    grades, comments = submission.grades.items(), submission.comments.items()
+    found: dict[tuple[str, str], list] = {
+        **{
+            (MARK, name): [grade.manual_score, grade.extra_credit or None] for name, grade in grades
+        },
+        **{(COMMENT, name): [comment.manual_comment or None] for name, comment in comments},
+    }
+    return {key: value for key, value in found.items() if set(value) != {None}}
+
+
 def _subjects(
-    result: Result, code: Mapping[str, str], texts: Mapping[str, str], failed: Iterable[str] | None
+    result: Result, code: Mapping[str, str], texts: Mapping[str, str], failed: list[str]
 ) -> dict[str, str]:
-    """What a mark or a comment on each cell is about. An instructor's test may use any answer."""
-    failed = {m.grade_id for m in result.marks if not m.passed} if failed is None else set(failed)
+    """An instructor's own test may use any answer."""
     found = {**code, **{name: answer_digest(text) for name, text in texts.items()}}
     for mark in result.marks:
         answer = code.get(mark.exercise, " ".join(code[name] for name in sorted(code)))
@@ -115,15 +142,15 @@ def _subjects(
 
 def _shown(notebook: Path, result: Result) -> dict[str, str] | None:
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-        code, texts, failed = dict.fromkeys(result.answers, ""), {}, []
-        questions = {question.grade_id for question in result.written}
+        code, failed = dict.fromkeys(result.answers, ""), []
+        texts = dict.fromkeys((question.grade_id for question in result.written), "")
         for cell in json.loads(notebook.read_bytes())["cells"]:
             about, source = cell["metadata"].get("nbgrader", {}), "".join(cell["source"])
-            if (name := about.get("grade_id")) in questions:
+            if (name := about.get("grade_id")) in texts:
                 texts[name] = "" if about.get("task") else source
             elif about.get("solution"):
                 code[name] = answer_digest(source)
             elif any(output["output_type"] == "error" for output in cell.get("outputs", [])):
                 failed.append(name)
-        return _subjects(result, code, dict.fromkeys(questions, "") | texts, failed)
+        return _subjects(result, code, texts, failed)
     return None
