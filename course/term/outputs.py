@@ -50,7 +50,7 @@ def result_name(student: str, lesson: str, homework: Homework) -> str:
 
 
 def page_name(student: str, is_held: bool = False) -> str:
-    return f"feedback/{'held/' * is_held}{file_name(student)}.html"
+    return f"feedback/{'held+' * is_held}{file_name(student)}.html"
 
 
 class Outputs:
