@@ -13,12 +13,14 @@ import torch
 from torch import Tensor
 
 import reference
+from explorers.redefinition import follow
 
 # A frame in one of these folders is not the student's.
 LIBRARIES = (
     *(str(Path(file).parent) for file in (__file__, reference.__file__, torch.__file__)),
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib")),
 )
+TOLERANCE = 1e-3  # two right ways to work out a float32 differ by less
 
 
 class Fault(Exception):
@@ -29,12 +31,27 @@ class Student:
     """The student's pieces, and for one drawing: whose code ran, and what went wrong."""
 
     def __init__(self, **pieces: Callable[..., Any] | None) -> None:
-        self.pieces = pieces
-        self.shown: dict[str, str] = {}
-        self.problems: list[str] = []
+        self._followed: dict[int, Callable[[], Any]] = {}
+        self._given = pieces
+        self.begin()
 
     def begin(self) -> None:
-        self.shown, self.problems = {}, []
+        """Start a drawing, with each piece as the student last defined it."""
+        self.pieces = {name: self.latest(piece) for name, piece in self._given.items()}
+        self.shown: dict[str, str] = {}
+        self.problems: list[str] = []
+        #: For each function that gave other values than the reference: where it did.
+        self.differs: dict[str, Tensor] = {}
+        #: The pieces for which the reference had to stand in.
+        self.replaced: list[str] = []
+
+    def latest(self, piece: Any) -> Any:
+        """A function or class as it is defined now. Ask first when the explorer is made."""
+        if piece is None:
+            return None
+        if id(piece) not in self._followed:
+            self._followed[id(piece)] = follow(piece)
+        return self._followed[id(piece)]()
 
     def call(self, name: str, *arguments: Any) -> Any:
         """What the student's function gives, or else what the reference's gives."""
@@ -50,11 +67,16 @@ class Student:
         except (Exception, SystemExit) as error:
             self.fell_back(name, error)
             return expected
+        if name in self.replaced:  # it failed earlier in this drawing, and that must stay said
+            return expected
         self.shown[name] = whose(theirs, name)
+        if (cells := differences(result, expected)) is not None:
+            self.differs[name] = cells
         return result
 
     def fell_back(self, name: str, error: BaseException) -> None:
         """Record why the reference stands in for a piece."""
+        self.replaced.append(name)
         if isinstance(error, NotImplementedError):
             self.shown[name] = f"the reference {name} (yours is not attempted yet)"
         else:
@@ -82,6 +104,18 @@ class Student:
         if result.isnan().any() and not expected.isnan().any():
             self.report(f"Your {name} gave NaN, first at index {first_nan(result)}.")
         return result.detach().to(expected)
+
+
+def differences(result: Any, expected: Any) -> Tensor | None:
+    """The cells in which two results differ, if any. Of tuples, the first tensors that do."""
+    if isinstance(expected, tuple):
+        each = map(differences, result, expected)
+        return next((cells for cells in each if cells is not None), None)
+    if torch.equal(result, expected):
+        return None
+    room = TOLERANCE if expected.is_floating_point() else 0
+    cells = ~torch.isclose(result, expected, rtol=0, atol=room, equal_nan=True)
+    return cells if cells.any() else None
 
 
 def whose(piece: Any, name: str) -> str:
