@@ -2,20 +2,31 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from functools import lru_cache, partial
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from figures.heat import heat_map, legend
+from figures.grid_labels import column_labels, row_labels
+from figures.heat import BLOCKING, block_for, heat_map, legend
 from figures.picture import Picture, titled
-from figures.style import BLUE, INK, MUTED, ORANGE, PANEL, RED, hue
+from figures.style import BLOCKED, BLUE, GREY, INK, ON_BLOCKED, ORANGE, PANEL, RED, hue
 from figures.svg import element, hatch, hooks, moved, number, rect, text, text_width
 
 MOST_ROWS, MOST_COLUMNS = 16, 20  # past either, numbers give way to a heat map
-CELL_HEIGHT = 38
+MOST_FRAMES = 32  # a heat map paints its flagged cells, and frames them too if they are few
 
-Cell = tuple[int, int]
+
+class Measures(NamedTuple):
+    text: float
+    cell_height: float
+    narrowest_cell: float
+    cell_padding: float
+    finest_pixel: float  # of a heat map: it stays a whole pixel on the smallest screen
+
+
+PAGE, STAGE = Measures(16, 38, 42, 13, 1.25), Measures(20, 30, 32, 7, 1.62)
 
 
 def grid(
@@ -35,6 +46,7 @@ def grid(
     limit: float | None = None,
     compact: bool | None = None,
     size: tuple[float, float] | None = None,
+    large: bool = False,
     name: str = "",
     clickable: bool = False,
     alt: str = "",
@@ -44,7 +56,8 @@ def grid(
     `marked` cells get a red frame and a flag, `outlined` ones a plain frame, and `hatched` ones
     the stripes of -inf. Each is a list of (row, column), or booleans in the shape of `values`.
     `limit` is the value with the deepest colour. `compact` asks for a heat map or forbids one,
-    and `size` is a heat map's width and height. `name` and `clickable` are for explorers.
+    and `size` is a heat map's width and height. `large`, `name` and `clickable` are for
+    explorers: a large grid has text of 20 units, in cells that are no wider than it needs.
     """
     table = _table(values)
     rows, columns = (
@@ -59,42 +72,47 @@ def grid(
     colours = (BLUE if colour == "orange" else ORANGE, hue(colour))
     limit = float(limit or _largest(table))
     flags, frames, stripes = (_cells(chosen, table.shape) for chosen in (marked, outlined, hatched))
+    measures = STAGE if large else PAGE
 
     if compact:
         width, height = size or _heat_size(*table.shape)
-        body = heat_map(table, width, height, limit, colours)
+        edges = np.linspace(0, width, table.shape[1] + 1).tolist()
+        block = block_for(table.shape, (width, height), measures.finest_pixel)
+        body = heat_map(table, (width, height), block, limit, colours, flags)
         if clickable:
             about = {**hooks(name, title or name), "data_shape": "{},{}".format(*table.shape)}
             body += rect(0, 0, width, height, fill="transparent", **about)
+        rows, columns = rows or range(len(table)), columns or range(table.shape[1])
     else:
         written = _written(table, digits)
-        cell_width = max(CELL_HEIGHT + 4, *(text_width(words) + 13 for words in written.flat))
-        width, height = cell_width * table.shape[1], CELL_HEIGHT * len(table)
-        body = ""
+        widths = _widths(written, measures, each_its_own=large and table.dtype == object)
+        edges, body = [0.0, *accumulate(widths)], ""
+        width, height = edges[-1], measures.cell_height * len(table)
         for (i, j), value in np.ndenumerate(table):
-            cell = _cell(value, written.item(i, j), cell_width, limit, colours, (i, j) in stripes)
+            words = written.item(i, j)
+            cell = _cell(value, words, widths[j], measures, limit, colours, stripes.item(i, j))
             about = {"data_cell": f"{name}:{i}:{j}"} if name else {}
-            if name and (i, j) in flags:
+            if name and flags[i, j]:
                 about["data_marked"] = "true"
             if clickable:
                 place = f"{rows[i] if rows else i}, {columns[j] if columns else j}"
-                about |= hooks(f"{name}:{i}:{j}", f"{name}: {place}: {written[i, j]}")
-            at = f"translate({j * cell_width:.1f} {i * CELL_HEIGHT})"
+                about |= hooks(f"{name}:{i}:{j}", f"{name}: {place}: {words}")
+            at = f"translate({edges[j]:g} {i * measures.cell_height})"
             body += element("g", cell, transform=at, **about)
 
-    step = (width / table.shape[1], height / len(table))
-    body += "".join(_frame(cell, step, "#000" if compact else INK) for cell in frames)
-    body += "".join(_frame(cell, step, RED) for cell in flags)
-    if compact:
-        rows, columns = rows or range(len(table)), columns or range(table.shape[1])
-    side, left = _row_labels(rows, row_axis, step[1], height)
-    head, top, overhang = _column_labels(columns, column_axis, step[0], width)
-    left = max(left, (text_width(column_axis, 15) - width) / 2)
+    step = height / len(table)
+    body += _frames(frames, edges, step, INK)
+    if not compact or np.count_nonzero(flags) <= MOST_FRAMES:
+        body += _frames(flags, edges, step, RED)
+    side, left = row_labels(rows or [], row_axis, height, measures.text)
+    head, top, overhang = column_labels(columns or [], column_axis, edges, measures.text)
+    left = max(left, (text_width(column_axis, measures.text) - width) / 2)
     whole_width, whole_height = left + width + overhang, top + height
     if compact:
-        key, key_width = legend(table, limit, colours)
+        room = width if large else math.inf
+        key, key_width, below = legend(table, block, limit, colours, flags, room, measures.text)
         body += moved(key, max(0, (width - key_width) / 2), height + 10)
-        whole_width, whole_height = max(whole_width, left + key_width), whole_height + 26
+        whole_width, whole_height = max(whole_width, left + key_width), whole_height + 10 + below
     body = moved(element("g", body + side + head, data_grid=name or None), left, top)
     alt = alt or _describe(table, title, digits)
     centre = (left + width / 2, top + height / 2)
@@ -119,7 +137,7 @@ def _table(values: Any) -> np.ndarray:
         table = np.atleast_2d(np.asarray(values, dtype=object))
     if table.ndim != 2 or table.size == 0:
         raise ValueError(f"A grid shows one or two axes, none empty, not the shape {table.shape}.")
-    return table if table.dtype == object else table.astype(float)
+    return table if table.dtype == object else table.astype(float, copy=False)
 
 
 def _numbers(table: np.ndarray) -> np.ndarray:
@@ -130,15 +148,19 @@ def _numbers(table: np.ndarray) -> np.ndarray:
 
 def _largest(table: np.ndarray) -> float:
     """The largest size of a value, but for stand-ins for -inf, which would bleach the rest."""
-    sizes = np.abs(_numbers(table))
-    return float(f"{sizes[sizes < 1e8].max(initial=0):.4g}") or 1.0
+    numbers = _numbers(table)
+    sizes = np.abs(numbers[(numbers > BLOCKING) & (numbers < 1e8)])
+    return float(f"{sizes.max(initial=0):.4g}") or 1.0
 
 
-def _cells(chosen: Any, shape: tuple[int, ...]) -> list[Cell]:
+def _cells(chosen: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """Booleans in the table's shape, from booleans or from a list of (row, column)."""
     array = np.asarray(chosen.cpu() if hasattr(chosen, "cpu") else list(chosen))
     if array.dtype == bool:
-        array = np.argwhere(np.broadcast_to(array, shape))
-    return sorted((int(i), int(j)) for i, j in array)
+        return np.broadcast_to(array, shape)
+    cells = np.zeros(shape, dtype=bool)
+    cells[tuple(array.astype(int).reshape(-1, 2).T)] = True
+    return cells
 
 
 def _written(table: np.ndarray, digits: int | None) -> np.ndarray:
@@ -148,79 +170,59 @@ def _written(table: np.ndarray, digits: int | None) -> np.ndarray:
     return np.array(words, dtype=object).reshape(table.shape)
 
 
+def _widths(written: np.ndarray, measures: Measures, *, each_its_own: bool) -> list[int]:
+    needed = [max(text_width(words, measures.text) for words in line) for line in written.T]
+    widths = [math.ceil(max(measures.narrowest_cell, w + measures.cell_padding)) for w in needed]
+    return widths if each_its_own else [max(widths)] * len(widths)
+
+
+@lru_cache(maxsize=2048)  # a click changes few cells
 def _cell(
-    value: Any, words: str, width: float, limit: float, colours: tuple[str, str], striped: bool
+    value: Any,
+    words: str,
+    width: float,
+    measures: Measures,
+    limit: float,
+    colours: tuple[str, str],
+    striped: bool,
 ) -> str:
-    shape = (1.5, 1.5, width - 3, CELL_HEIGHT - 3)
-    body, ink = rect(*shape, fill=PANEL), INK
-    if isinstance(value, str | None):
-        body += rect(*shape, fill=colours[1], fill_opacity=0.18) if words and not striped else ""
+    inside = (width - 2, measures.cell_height - 2)
+    is_text = isinstance(value, str | None)
+    is_blocked = not is_text and value <= BLOCKING
+    body = rect(1, 1, *inside, fill=BLOCKED if is_blocked else PANEL)
+    ink = ON_BLOCKED if is_blocked else INK
+    if is_text:
+        if words and not striped:
+            body += rect(1, 1, *inside, fill=colours[1], fill_opacity=0.18)
     elif math.isnan(value):
-        body += rect(*shape, fill="none", stroke=RED, stroke_width=2, stroke_dasharray="4 3")
+        body += rect(1, 1, *inside, fill="none", stroke=RED, stroke_width=2, stroke_dasharray="4 3")
         ink = RED
-    elif value <= -1e8:
-        striped = True
-    elif value:
-        depth = 0.62 * min(1.0, abs(float(value)) / limit)
-        body += rect(*shape, fill=colours[int(value > 0)], fill_opacity=depth)
-    if striped:
-        body += hatch(*shape)
-    return body + text(width / 2, CELL_HEIGHT / 2, words, fill=ink, bold=ink == RED)
+    elif not is_blocked and (depth := round(0.62 * min(1.0, abs(float(value)) / limit), 2)):
+        body += rect(1, 1, *inside, fill=colours[int(value > 0)], fill_opacity=depth)
+    if striped or is_blocked:
+        body += hatch(1, 1, *inside, "#fff" if is_blocked else GREY)
+    middle = (width / 2, measures.cell_height / 2)
+    return body + text(*middle, words, measures.text, fill=ink, bold=ink == RED)
 
 
-def _frame(cell: Cell, step: tuple[float, float], colour: str) -> str:
-    width, height = max(step[0] - 3, 12), max(step[1] - 3, 12)  # a heat map's cells are too small
-    x, y = (cell[1] + 0.5) * step[0] - width / 2, (cell[0] + 0.5) * step[1] - height / 2
+def _frames(cells: np.ndarray, edges: Sequence[float], step: float, colour: str) -> str:
     style = {"fill": "none", "stroke": colour, "stroke_width": 2.4, "pointer_events": "none"}
-    frame = rect(x, y, width, height, **style)
-    if colour == RED and width > 20:
-        frame += element("path", d=f"M{x + width - 12:.1f} {y:.1f}h12v12z", fill=RED)
-    return frame
+    body = ""
+    for index in np.flatnonzero(cells).tolist():
+        i, j = divmod(index, cells.shape[1])
+        width = max(edges[j + 1] - edges[j] - 3, 12)  # a heat map's cells are too small to frame
+        height = max(step - 3, 12)
+        x, y = (edges[j] + edges[j + 1] - width) / 2, (i + 0.5) * step - height / 2
+        body += rect(x, y, width, height, **style)
+        if colour == RED and width > 20:
+            flag = f"M{x + width - 9:.1f} {y:.1f}h9v9z"
+            body += element("path", d=flag, fill=RED, pointer_events="none")
+    return body
 
 
 def _heat_size(rows: int, columns: int) -> tuple[float, float]:
     cell = min(24, 640 / columns, 320 / rows)
     return max(120, cell * columns), max(min(24 * rows, 160), cell * rows)
-
-
-def _thinned(labels: Sequence[object], step: float, room: float) -> list[tuple[float, object]]:
-    """Each label's place, skipping labels by powers of two until they have room."""
-    every = 2 ** max(0, math.ceil(math.log2(room / step)))
-    return [((index + 0.5) * step, labels[index]) for index in range(0, len(labels), every)]
-
-
-def _row_labels(
-    labels: Sequence[object] | None, axis: str, step: float, height: float
-) -> tuple[str, float]:
-    placed = _thinned(labels or [], step, 18 if step > 12 else 30)
-    body = "".join(text(-8, y, words, anchor="end") for y, words in placed)
-    left = max((text_width(words) + 10 for _, words in placed), default=0)
-    if axis and text_width(axis, 15) <= height + 30:
-        body, left = body + text(-left - 12, height / 2, axis, 15, fill=MUTED, turn=-90), left + 22
-    elif axis:  # too long to stand on end
-        body += text(-left - 8, height / 2, axis, 15, fill=MUTED, anchor="end")
-        left += text_width(axis, 15) + 10
-    return body, left
-
-
-def _column_labels(
-    labels: Sequence[object] | None, axis: str, step: float, width: float
-) -> tuple[str, float, float]:
-    labels = labels or []
-    widest = max(map(text_width, labels), default=0)
-    overhang = max(0, (text_width(axis, 15) - width) / 2)
-    if widest <= step - 3 or isinstance(labels, range):
-        placed = _thinned(labels, step, widest + (3 if widest <= step - 3 else 24))
-        body = "".join(text(x, -13, words) for x, words in placed)
-        top = 25.0 if placed else 0
-    else:
-        placed = _thinned(labels, step, 22)
-        body = "".join(text(x - 4, -10, words, anchor="start", turn=-40) for x, words in placed)
-        top = 0.65 * widest + 18
-        overhang = max(overhang, *(x + 0.77 * text_width(words) - width for x, words in placed))
-    if axis:
-        body, top = body + text(width / 2, -top - 11, axis, 15, fill=MUTED), top + 22
-    return body, top, overhang
 
 
 def _describe(table: np.ndarray, title: str, digits: int | None) -> str:

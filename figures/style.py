@@ -18,6 +18,9 @@ COLOURS = {
 }
 BLUE, ORANGE, GREEN, PURPLE, RED, YELLOW, GREY = COLOURS.values()
 
+# Whatever a mask blocks. Both stay as they are under a dark theme, since a heat map's image must.
+BLOCKED, ON_BLOCKED = "#828a97", "#0b0e13"
+
 # What an explorer shows in place of each colour under a dark theme.
 IN_THE_DARK = {
     PAPER: "#181b21",

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from html import escape
 
 from figures.style import GREY, INK, MUTED
@@ -34,7 +35,12 @@ def element(name: str, content: str = "", /, **attributes: object) -> str:
 
 def text_width(words: object, size: float = 16) -> float:
     """An estimate that needs no font, so that a layout is the same on every machine."""
-    return size * max(sum(map(_advance, line)) for line in str(words).split("\n"))
+    return size * _ems(str(words))
+
+
+@lru_cache(maxsize=4096)
+def _ems(words: str) -> float:
+    return max(sum(map(_advance, line)) for line in words.split("\n"))
 
 
 def _advance(character: str) -> float:
@@ -108,14 +114,15 @@ def arrow(points: Sequence[Point], colour: str = MUTED, width: float = 1.8, **st
     return shaft + element("polygon", points=tip, fill=colour)
 
 
-def hatch(x: float, y: float, width: float, height: float) -> str:
+@lru_cache(maxsize=256)
+def hatch(x: float, y: float, width: float, height: float, colour: str = GREY) -> str:
     """Stripes over a rectangle: the look of whatever is blocked."""
     strokes = []
-    for reach in range(9, int(width + height), 9):
+    for reach in range(11, int(width + height), 11):
         start, end = max(0, reach - height), min(reach, width)
         run = rounded(end - start)
-        strokes.append(f"M{rounded(x + start)} {rounded(y + reach - start)}l{run} -{run}")
-    return element("path", d="".join(strokes), stroke=GREY, stroke_opacity=0.4, fill="none")
+        strokes.append(f"M{rounded(x + start)} {rounded(y + reach - start)}l{run}-{run}")
+    return element("path", d="".join(strokes), stroke=colour, stroke_opacity=0.35, fill="none")
 
 
 def moved(content: str, x: float, y: float) -> str:
@@ -134,7 +141,7 @@ def number(value: float, digits: int = 2) -> str:
         return "NaN"
     if math.isinf(value):
         return "∞" if value > 0 else "−∞"
-    if abs(value) >= 100_000:
+    if abs(value) >= 100_000 or value == -10_000:
         mantissa, exponent = f"{value:.1e}".split("e")
         written = f"{mantissa.removesuffix('.0')}e{int(exponent)}"
     else:

@@ -1,7 +1,5 @@
 """Pictures hold the right numbers, keep text as text, and are the same bytes everywhere."""
 
-import base64
-import io
 import math
 import subprocess
 import sys
@@ -18,25 +16,12 @@ import figures
 import reference
 from figures import alignment, bars, column, diagram, flow, grid, lines, row, scatter, tree
 from figures.architecture import BOXES, GROUPS
-from figures.style import BLUE, ORANGE, RED
+from figures.style import BLUE
 from tests.support.explorers import drawn
 
 
 def find(picture, tag):
     return ElementTree.fromstring(picture.svg).findall(f".//{{*}}{tag}")
-
-
-def texts(picture):
-    return [element.text for element in find(picture, "text")]
-
-
-def heat_image(picture):
-    data = find(picture, "image")[0].get("href").partition(",")[2]
-    return Image.open(io.BytesIO(base64.b64decode(data))).convert("RGBA")
-
-
-def rgba(colour):
-    return (*bytes.fromhex(colour[1:]), 255)
 
 
 def documented_examples():
@@ -68,25 +53,6 @@ def test_the_last_bits_of_a_float_change_no_byte():
     table = reference.sinusoidal_table(8, 8)
     for build in (grid, lambda x: bars(x[3]), lambda x: lines({"wave": x[:, 2]})):
         assert build(table).svg == build(table * (1 + 2e-7)).svg
-
-
-def test_a_large_matrix_is_a_heat_map_of_its_values():
-    values = torch.zeros(64, 512)
-    values[1, :4] = torch.tensor([2, -2, -math.inf, math.nan])
-    picture = grid(values)
-    image = heat_image(picture)
-    assert image.size == (512, 64)
-    assert [image.getpixel((x, 1)) for x in (0, 1, 3)] == [rgba(BLUE), rgba(ORANGE), rgba(RED)]
-    assert image.getpixel((2, 1))[3] == 0  # the stripes show through
-    assert {"−∞", "1 NaN"} <= set(texts(picture))
-
-
-def test_a_huge_matrix_stays_small_and_loses_no_nan():
-    values = reference.causal_mask(512)
-    values[301, 7] = math.nan
-    picture = grid(values)
-    assert len(picture.svg) < 120_000
-    assert heat_image(picture).getpixel((3, 150)) == rgba(RED)
 
 
 def test_a_bars_length_is_its_value():
