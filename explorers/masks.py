@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,16 +10,16 @@ from torch import Tensor
 import reference
 from explorers.controls import Choice, Control, Slider
 from explorers.explorer import Explorer, View
+from explorers.fitting import note_of, plural
+from explorers.mask_findings import Findings, is_blocked, wrong_masks
+from explorers.mask_panels import MaskPanels
 from explorers.student import Student
-from figures import Picture, grid, row
-from figures.svg import number
 
 WORDS = ["<start>", "hum", "dost", "hain", "aur", "saath", "rahte", "hain"]
 LENGTHS = [2, 3, 4, 5, 6, 7, 8, 16, 32, 64, 128, 256, 512]
 PRESETS = {"causal": "causal", "padding": "padding", "both": "both"}
 KINDS = {"none": "none", "zeros": "zeros", "large": "−1e9", "-inf": "−inf"}
 LARGE = -1e9
-BLOCKING = -1e4  # a student's mask may block with less than -inf
 PAD_ID = 0
 
 
@@ -76,128 +75,115 @@ class MaskExplorer(Explorer):
             self.settings["cell"] = (query, key)
 
     def pick(self, name: str, *place: str) -> None:
+        now = self.settings
         self.point(name, *place)
-        if self.settings["cell"]:
-            self.settings["flipped"] ^= {self.settings["cell"]}
+        # With no mask on the screen, a flip could not be seen.
+        if now["cell"] == tuple(map(int, place)) and now["kind"] != "none":
+            now["flipped"] ^= {now["cell"]}
 
     def draw(self) -> View:
         length, padding, kind = (self.settings[name] for name in ("length", "padding", "kind"))
         ids = torch.tensor([[1] * (length - padding) + [PAD_ID] * padding])
-        scores, mask = example_scores()[:length, :length], self._mask(ids)
-        blocked = mask <= BLOCKING
-        if kind == "zeros":  # the tempting mistake: multiply the unwanted scores away
-            mask = (~blocked).float()
-        elif kind != "-inf":
-            mask = blocked * (LARGE if kind == "large" else 0.0)
-        total = scores * mask if kind == "zeros" else scores + mask
-        if self.settings["softmax"] == "masked" and kind != "zeros":
-            weights = self.student.call("masked_softmax", scores, mask)
-        else:
+        scores, parts = example_scores()[:length, :length], self._parts(ids)
+        mask = self._as_chosen(sum(parts.values(), torch.zeros(length, length)))
+        multiplies = kind == "zeros"  # the tempting mistake: multiply the unwanted scores away
+        total = scores * mask if multiplies else scores + mask
+        if self.settings["softmax"] == "plain":
             weights = reference.softmax(total, dim=-1)
-        future = reference.causal_mask(length).isinf() & (weights > 0)
-        padded = (ids == PAD_ID) & (weights > 0)
-        tables = {"scores": scores, "mask": mask, "sum": total, "weights": weights}
-        note = self._verdict(mask, weights, future, padded) + self._about_cell(tables)
-        return View(self._picture(tables, future | padded), note)
+        elif multiplies:
+            weights = self.student.call("masked_softmax", total, torch.zeros_like(mask))
+        else:
+            weights = self.student.call("masked_softmax", scores, mask)
 
-    def _mask(self, ids: Tensor) -> Tensor:
-        """The preset, from the student's functions, with the clicked cells turned over."""
-        length, preset = ids.size(1), self.settings["preset"]
-        mask = torch.zeros(length, length)
-        if preset != "padding":
-            mask += self.student.call("causal_mask", length)
-        if preset != "causal":
-            mask += self.student.call("padding_mask", ids, PAD_ID)[0, 0]
-        for cell in self.settings["flipped"]:
-            mask[cell] = -math.inf if mask[cell] == 0 else 0
+        future = torch.arange(length) > torch.arange(length)[:, None]  # (query, key)
+        blocked = mask == 0 if multiplies else is_blocked(mask)
+        found = Findings(weights, blocked, future, ids == PAD_ID)
+        wrong_cells = found.overblocked
+        for name in parts.keys() & self.student.differs.keys():
+            wrong_cells = wrong_cells | self.student.differs[name].reshape(-1, length)
+        # What a softmax should make of NaN or +inf in its mask is not laid down.
+        is_fair = "masked_softmax" in self.student.differs and bool((total < math.inf).all())
+        wrong_weights = self.student.differs["masked_softmax"] if is_fair else None
+        panels = MaskPanels(
+            {"scores": scores, "mask": mask, "sum": total, "weights": weights},
+            {
+                "mask": wrong_cells,
+                "weights": found.leaks if wrong_weights is None else found.leaks | wrong_weights,
+            },
+            self._words(),
+            multiplies,
+            self.settings["cell"],
+            self._flipped(),
+        )
+        return View(panels.picture(), self._note(parts, mask, found, wrong_weights))
+
+    def _parts(self, ids: Tensor) -> dict[str, Tensor]:
+        """The masks of the preset, each from the student's function."""
+        preset, parts = self.settings["preset"], {}
+        if self.settings["kind"] != "none":
+            if preset != "padding":
+                parts["causal_mask"] = self.student.call("causal_mask", ids.size(1))
+            if preset != "causal":  # (1, 1, 1, key) -> (1, key)
+                parts["padding_mask"] = self.student.call("padding_mask", ids, PAD_ID)[0, 0]
+        return parts
+
+    def _as_chosen(self, mask: Tensor) -> Tensor:
+        """The mask in the chosen numbers, with the clicked cells turned over.
+
+        A student's value that neither opens nor blocks stays as it is, to be seen.
+        """
+        kind, opens, blocks = self.settings["kind"], 0.0, -math.inf
+        if kind == "zeros":
+            blocked, opens, blocks = is_blocked(mask), 1.0, 0.0
+            is_additive = (blocked | (mask == 0)).all()
+            mask = (~blocked).float() if is_additive else mask.masked_fill(blocked, 0)
+        elif kind == "large":
+            mask, blocks = mask.clamp(min=LARGE), LARGE
+        for cell in self._flipped():
+            was_blocked = mask[cell] == 0 if kind == "zeros" else is_blocked(mask[cell])
+            mask[cell] = opens if was_blocked else blocks
         return mask
+
+    def _flipped(self) -> list[tuple[int, int]]:
+        return [] if self.settings["kind"] == "none" else sorted(self.settings["flipped"])
 
     def _words(self) -> list[str]:
         length, padding = self.settings["length"], self.settings["padding"]
         words = WORDS if length <= len(WORDS) else [str(index) for index in range(length)]
         return words[: length - padding] + ["<pad>"] * padding
 
-    def _picture(self, tables: dict[str, Tensor], leaks: Tensor) -> Picture:
-        length, zeros = self.settings["length"], self.settings["kind"] == "zeros"
-        small = length <= len(WORDS)
-        words = self._words() if small else None
-        cell = self.settings["cell"]
+    def _note(
+        self, parts: dict[str, Tensor], mask: Tensor, found: Findings, wrong_weights: Tensor | None
+    ) -> str:
+        kind, blame = self.settings["kind"], [wrong_masks(self.student, parts)]
+        if wrong_weights is not None:
+            cells = plural(int(wrong_weights.count_nonzero()), "cell")
+            blame.append(f"Your masked_softmax differs from the reference in {cells}.")
+        faults = [self._empty_row(mask, found), *found.sentences()]
+        if not any(blame + faults):
+            sound = "No leak: no weight falls on the future or on padding, and the rest is open."
+            return note_of(self.student, sound, "Click a cell to flip it.")
+        reasons = []
+        if flipped := self._flipped():
+            reasons.append(f"You flipped {plural(len(flipped), 'cell')}.")
+        if kind == "zeros" and (found.leaks & found.blocked).any():
+            reasons.append("A score of 0 still gets weight, since exp(0) = 1.")
+        if kind == "none":
+            reasons.append("There is no mask, so there are no cells to flip.")
+        return note_of(self.student, *blame, *faults, *reasons)
 
-        def panel(name: str, title: str, rows: Any = None, **options: Any) -> Picture:
-            return grid(
-                tables[name],
-                rows,
-                words,
-                title=title,
-                name=name,
-                column_axis="key",
-                clickable=True,
-                compact=not small,
-                size=(200, 200),
-                outlined=[cell] if cell else [],
-                **options,
-            )
-
-        values = 10.0 * torch.arange(1, length + 1)[:, None]  # (key, 1)
-        output = tables["weights"] @ values  # (query, 1)
-        return row(
-            panel("scores", "scores", words, row_axis="query", digits=1, limit=3),
-            "×" if zeros else "+",
-            panel("mask", "mask", colour="grey"),
-            "=",
-            panel("sum", "product" if zeros else "sum", digits=1, limit=3),
-            "-> softmax",
-            panel(
-                "weights",
-                "weights",
-                digits=2,
-                colour="green",
-                limit=1 if small else 8 / length,
-                marked=leaks if small else [],
-            ),
-            "-> @ values\n10, 20, …",
-            grid(
-                output,
-                title="output",
-                name="output",
-                digits=1,
-                colour="purple",
-                compact=not small,
-                size=(28, 200),
-            ),
-            gap=8,
-        )
-
-    def _verdict(self, mask: Tensor, weights: Tensor, future: Tensor, padded: Tensor) -> str:
-        kind = self.settings["kind"]
-        if empty := (mask <= BLOCKING).all(dim=-1).nonzero().flatten().tolist():
-            start = f"Row “{self._words()[empty[0]]}” is wholly blocked. "
-            if mask[empty[0]].isfinite().any():
-                return (
-                    start + "A finite number cannot block it: its weights still sum to 1, and leak."
-                )
-            if self.settings["softmax"] == "masked":
-                return (
-                    start + "masked_softmax should give such a row zeros, where softmax gives NaN."
-                )
-            return start + "Every exp is 0, so softmax divides 0 by 0: NaN. Try the masked softmax."
-        if weights.isnan().any():
-            return "Some weights are NaN, and so is every output that uses them."
-        counts = {"the future": int(future.sum()), "padding": int(padded.sum())}
-        seen = [f"{what} in {n:,} cell{'s' * (n > 1)}" for what, n in counts.items() if n]
-        if not seen:
-            return "No leak: no weight falls on the future or on padding. Click a cell to flip it."
-        flagged = " (flagged)" if len(weights) <= len(WORDS) else ""
-        why = " A score of 0 still gets weight, since exp(0) = 1." if kind == "zeros" else ""
-        return f"Leak: weight falls on {', and on '.join(seen)}{flagged}.{why}"
-
-    def _about_cell(self, tables: dict[str, Tensor]) -> str:
-        if not (cell := self.settings["cell"]):
+    def _empty_row(self, mask: Tensor, found: Findings) -> str:
+        """What became of the first row in which every key is blocked."""
+        rows = found.blocked.all(dim=-1).nonzero().flatten().tolist()
+        if not rows or self.settings["kind"] == "zeros":
             return ""
-        score, mask, total, weight = (table[cell].item() for table in tables.values())
-        query, key = (self._words()[index] for index in cell)
-        sign = "×" if self.settings["kind"] == "zeros" else "+"
-        return (
-            f" Query “{query}”, key “{key}”: {number(score, 1)} {sign} {number(mask, 0)}"
-            f" = {number(total, 1)}, weight {number(weight, 3)}."
-        )
+        start, weights = f"Row “{self._words()[rows[0]]}” is wholly blocked", found.weights[rows[0]]
+        if weights.isnan().any():
+            if self.settings["softmax"] == "plain":
+                return f"{start}, so softmax divides 0 by 0. Try the masked softmax."
+            return f"{start}, and gets NaN, not zeros."
+        if not weights.any():
+            return f"{start}, and masked_softmax gives it zeros."
+        if mask[rows[0]].isfinite().any():
+            return f"{start}, but a finite number cannot take its weight away."
+        return f"{start}, but its weights are not zeros."
