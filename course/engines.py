@@ -7,9 +7,13 @@ import torch
 import typer
 
 from translator import checkpoint, hardware, load, phrasebook, published
-from translator.screening import REAL_DATA, screen
+from translator.tokenizers import Words
 
 MOST_NOTES = 20
+REAL_DATA = (
+    "For a wider vocabulary, train on real sentences: decoder-course train --tatoeba LANGUAGE "
+    "--out FOLDER, then decoder-course translate --model FOLDER."
+)
 
 # Takes lines and the number of the first, and gives one line for each.
 Engine = Callable[[list[str], int], list[str]]
@@ -54,13 +58,16 @@ def course_engine(
         native = phrasebook.to_native(roman, language)
         return native if script == "native" else f"{roman}\t{native}"
 
+    def refuses(line: str) -> bool:
+        """With a whole word unknown, any translation would be nonsense."""
+        return isinstance(translator.source, Words) and bool(translator.source.unknown(line))
+
     def engine(lines: list[str], first: int) -> list[str]:
-        accepted = []
-        for number, line in enumerate(lines, first):
-            if doubt := screen(translator, line):
-                notes.add(number, *doubt)
-            accepted.append("" if doubt and doubt.refused else line)
-        return [spell(text) for text in translator.translate(accepted, beams)]
+        texts = translator.translate(["" if refuses(line) else line for line in lines], beams)
+        for number, (line, text) in enumerate(zip(lines, texts, strict=True), first):
+            if doubt := translator.doubt(line, text):
+                notes.add(number, doubt, refuses(line))
+        return [spell(text) for text in texts]
 
     return engine
 
@@ -79,7 +86,7 @@ def published_engine(name: str, beams: int, device: str, notes: Notes) -> Engine
     def engine(lines: list[str], first: int) -> list[str]:
         for number, line in enumerate(lines, first):
             if (length := len(vocabulary.encode(line))) > longest:
-                message = f"only the first {longest} of its {length} tokens were translated."
+                message = f"Only the first {longest} of its {length} tokens were translated."
                 notes.add(number, message, refused=False)
         return translator.translate(lines, beams)
 

@@ -9,12 +9,18 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from translator.doubts import doubt
     from translator.practice import PhrasebookData
     from translator.translating import Translator, load
 
-__all__ = ["PhrasebookData", "Translator", "load"]
+__all__ = ["PhrasebookData", "Translator", "doubt", "load"]
 
-_HOMES = {"PhrasebookData": "practice", "Translator": "translating", "load": "translating"}
+_HOMES = {
+    "PhrasebookData": "practice",
+    "Translator": "translating",
+    "doubt": "doubts",
+    "load": "translating",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import ClassVar
 
 from reference import Transformer, greedy_decode, pad_batch
-from translator import checkpoint, decoding
+from translator import checkpoint, decoding, doubts, phrasebook
 from translator.checkpoint import Checkpoint, CheckpointError
 from translator.stepper import Prepared
-from translator.tokenizers import BOS_ID, EOS_ID, PAD_ID, Tokenizer
+from translator.tokenizers import BOS_ID, EOS_ID, PAD_ID, Tokenizer, Words
 
 SHIPPED = Path(__file__).parent / "checkpoints"
 BATCH_TOKENS = 16_384  # room in the key-value cache, over all rows that are decoded together
@@ -57,6 +57,26 @@ class Translator:
             for line, ids in zip(group, outputs, strict=True):
                 translations[line] = self.target.decode(ids)
         return translations
+
+    @property
+    def language(self) -> str:
+        """The phrasebook's language that this model writes; "" if it learned from other pairs."""
+        whole_words = isinstance(self.source, Words) and isinstance(self.target, Words)
+        return phrasebook.language_of(self.target.tokens) if whole_words else ""
+
+    def doubt(self, english: str, translation: str) -> str:
+        """One short sentence to show beside a translation, or "" if there is no known doubt.
+
+        A phrasebook model is checked against the grammar. Of any other, only the input is checked.
+        """
+        if unknown := self.source.unknown(english):
+            what = "" if isinstance(self.source, Words) else "some characters of "
+            return f"The model never saw {what}{doubts.named(unknown)}."
+        length, longest = len(self.source.encode(english)), self.model.config.max_length
+        if length > longest:
+            return f"Only the first {longest} of its {length} tokens were translated."
+        language = self.language
+        return doubts.doubt(english, translation, language) if language else ""
 
     def save(self, folder: str | Path, overwrite: bool = False) -> Path:
         """Write a folder that `load` and `decoder-course translate --model` can read."""

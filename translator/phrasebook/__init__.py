@@ -20,6 +20,9 @@ __all__ = [
     "Sentence",
     "covers",
     "gloss",
+    "known_words",
+    "language_of",
+    "look_up",
     "normalise",
     "sentences",
     "split",
@@ -78,6 +81,25 @@ def unknown_words(english_text: str) -> list[str]:
 def covers(english_text: str) -> bool:
     """Whether the grammar makes this sentence. Known words can still be in an unknown pattern."""
     return normalise(english_text) in _english_sentences()
+
+
+def look_up(english_text: str, language: str) -> Sentence | None:
+    """The grammar's own translation, or None if it does not make this sentence."""
+    wanted = normalise(english_text)
+    return next((s for s in sentences(language) if s.english.lower().rstrip("?") == wanted), None)
+
+
+def known_words() -> list[str]:
+    """Every English word, as a model reads it, in alphabetical order."""
+    return sorted(_english_words())
+
+
+def language_of(roman_words: list[str]) -> str:
+    """The language that has most of these words; "" if neither has."""
+    for language in LANGUAGES:
+        if 2 * len(_build(language)[1].keys() & roman_words) > len(roman_words):
+            return language
+    return ""
 
 
 def _grammar(language: str) -> ModuleType:

@@ -1,0 +1,37 @@
+"""Whether a translation can be shown as it is. Each doubt is one short sentence, or ""."""
+
+import re
+import unicodedata
+
+from translator import phrasebook
+
+MOST_NAMED, LONGEST_NAMED = 3, 20  # words in a doubt, and letters of each
+SENTENCE_BREAK = re.compile(r"\w\W*[.?!;।]\W*\w")
+
+
+def doubt(english: str, translation: str, language: str) -> str:
+    """Why not to trust a phrasebook model's translation, which may be in either script.
+
+    It is "" only if the grammar makes this English sentence, and translates it in this very way.
+    """
+    right = phrasebook.look_up(english, language)
+    typed = unicodedata.normalize("NFKC", english)
+    if unknown := phrasebook.unknown_words(english):
+        return f"The phrasebook does not have {named(unknown)}."
+    if not phrasebook.normalise(english):
+        return "There is no sentence to translate." if translation.strip() else ""
+    if SENTENCE_BREAK.search(typed):
+        return "The model reads this as one sentence: give it one at a time."
+    if right is None:
+        return "The model never saw this pattern of words, so this is a guess."
+    if "?" in typed and not right.english.endswith("?"):
+        return 'The model sees no "?", so it reads a statement: ask as in "Are you...".'
+    if " ".join(translation.split()) not in (right.roman, right.native):
+        return f'The phrasebook has "{right.roman}".'
+    return ""
+
+
+def named(words: list[str]) -> str:
+    """The first few words, in quotation marks."""
+    first = ", ".join(f'"{word[:LONGEST_NAMED]}"' for word in words[:MOST_NAMED])
+    return first + (" and more" if len(words) > MOST_NAMED else "")
