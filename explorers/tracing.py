@@ -1,11 +1,12 @@
 """Watching a model run: what goes into each box, and what comes out."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from explorers.student import Fault, first_nan
@@ -17,6 +18,7 @@ ATTENTIONS = {
     "cross": "decoder.layers.{}.cross_attention",
 }
 BOXES = ("embedding", "positions", "attention", "_norm", "feed_forward", "coder", "head")
+ROUNDING = 1e-3  # two right answers differ by less
 
 
 class Call(NamedTuple):
@@ -40,25 +42,34 @@ def trace(
 ) -> Trace:
     """Run the model once. `masks` replaces, by kind, the masks that its attentions are given."""
     calls: Trace = {} if into is None else into
+    entered: dict[str, list[Any]] = {}
 
-    def record(name: str, module: nn.Module, args: Any, kwargs: Any, result: Any) -> None:
+    # Both keep copies, since a later `x += ...` would change what was recorded.
+    def enter(name: str, module: nn.Module, args: Any, kwargs: Any) -> None:
+        entered[name] = _copies(_in_order(module, args, kwargs))
+
+    def leave(name: str, module: nn.Module, args: Any, result: Any) -> None:
+        call = Call(
+            entered[name], _copies(result if isinstance(result, tuple | list) else [result])
+        )
         if name == "positions":  # one module serves both sides
-            name = "target_positions" if "source_positions" in calls else "source_positions"
-        outputs = list(result) if isinstance(result, tuple | list) else [result]
-        calls[name] = Call(_in_order(module, args, kwargs), outputs)
+            is_target = "encoder" in calls or "source_positions" in calls
+            name = "target_positions" if is_target else "source_positions"
+        calls[name] = call
 
     def remask(mask: Tensor, module: nn.Module, args: Any, kwargs: Any) -> tuple[Any, Any]:
         return (*_in_order(module, args, kwargs)[:2], mask), {}
 
     with ExitStack() as hooks:
         for name, module in model.named_modules():
-            if name.endswith(BOXES):
-                hook = module.register_forward_hook(partial(record, name), with_kwargs=True)
-                hooks.enter_context(hook)
             for kind, mask in (masks or {}).items():
                 if name in (ATTENTIONS[kind].format(part) for part in name.split(".")):
                     swap = module.register_forward_pre_hook(partial(remask, mask), with_kwargs=True)
                     hooks.enter_context(swap)
+            if name.endswith(BOXES):
+                before = module.register_forward_pre_hook(partial(enter, name), with_kwargs=True)
+                hooks.enter_context(before)
+                hooks.enter_context(module.register_forward_hook(partial(leave, name)))
         calls["logits"] = Call([source, decoder_input], [model(source, decoder_input)])
     return calls
 
@@ -84,6 +95,31 @@ def compare_shapes(theirs: Trace, ours: Trace) -> None:
     for name, call in theirs.items():
         if name in ours and _shapes(call) != _shapes(ours[name]):
             raise Fault(f"gave {_shapes(call)} in {name}, not {_shapes(ours[name])}.")
+
+
+def same(theirs: Any, ours: Any) -> bool:
+    """Whether two results are equal, but for rounding."""
+    if not (isinstance(theirs, Tensor) and isinstance(ours, Tensor)):
+        return theirs is ours
+    return theirs.shape == ours.shape and torch.allclose(
+        theirs.float(), ours.float(), rtol=ROUNDING, atol=ROUNDING, equal_nan=True
+    )
+
+
+def first_difference(theirs: Trace, ours: Trace) -> str | None:
+    """Where a run first parts from the reference's run on the same weights and input."""
+    for name, expected in ours.items():
+        if name not in theirs:
+            side, _, box = name.partition("_")
+            return f"never adds the {side}'s positions" if box == "positions" else f"skips {name}"
+        if not all(map(same, theirs[name].outputs, expected.outputs)):
+            entered = all(map(same, theirs[name].inputs[:2], expected.inputs[:2]))
+            return f"first differs from the reference in {'' if entered else 'the input of '}{name}"
+    return None
+
+
+def _copies(values: Iterable[Any]) -> list[Any]:
+    return [value.clone() if isinstance(value, Tensor) else value for value in values]
 
 
 def _shapes(call: Call) -> str:

@@ -1,34 +1,36 @@
 """What the explorers of a trained translator share: the model, the sentence and its words."""
 
-from collections.abc import Mapping
-from copy import deepcopy
-from functools import cache
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 import reference
-import translator
-from explorers.assembly import assemble, role, try_out
 from explorers.controls import Choice, Control, Text
 from explorers.explorer import Explorer, NothingToShow, View
-from explorers.student import Fault, Student, quietly, whose
-from explorers.tracing import Trace, trace, where_nan
+from explorers.models import LANGUAGES, Model, language_of, shipped, students_model
+from explorers.student import Student, quietly
+from explorers.tracing import Trace
+from figures import Picture
+from figures.picture import lines_of_text
+from figures.style import INK, RED
+from figures.svg import safe
 from translator import Translator, phrasebook
-from translator.checkpoint import as_reference
 
 SENTENCES = {"hindi": "We are friends", "telugu": "I live in Chennai"}
 MOST_TOKENS = 12  # on either side, so that a picture still fits a screen
 MOST_IN_MENU = 400
 
-shipped = cache(translator.load)
-
 
 class TranslatingExplorer(Explorer):
-    """While `draw` runs, `self.model` is the student's; if that fails, it is the reference."""
+    """While `draw` runs, `self.model` is the student's; if that fails, it is the reference.
 
-    model: Any
+    `labels` and `example` are the right answer: what the reference code writes with the trained
+    weights. `written`, `translation` and `run` come from `self.model`, right or wrong.
+    """
+
+    running: Model
 
     def __init__(
         self, student: Student, given: Any, language: str, sentence: str | None, **settings: Any
@@ -43,14 +45,24 @@ class TranslatingExplorer(Explorer):
         )
         if not (given is None or is_classes or isinstance(self._given, nn.Module)):
             raise TypeError(f"model is a class, a list of them or a model, not {given!r}.")
-        self._name = " and ".join(map(role, self._given)) if is_classes else "Transformer"
-        owners = (whose(cls, role(cls)) for cls in self._given) if is_classes else ()
-        self._shown = " and ".join(owners) or "your Transformer"
-        self.model = self._given
-        self._models: dict[str, Any] = {}
-        self._translations: dict[tuple[str, str], list[int]] = {}
+        known = language_of(self._own) if self._own else language
+        self._glossed, language = known is not None, known or language
+        self._attention: Callable[..., Any] | None = student.pieces.get("attention")
+        self._models: dict[str, Model] = {}
+        self._references: dict[str, Model] = {}
+        self._menus: dict[str, dict[int, str]] = {}
+        self.running = self._students_model(language)
         sentence = SENTENCES[language] if sentence is None else sentence
         super().__init__(student, language=language, sentence=sentence, **settings)
+
+    @property
+    def model(self) -> Any:
+        return self.running.module
+
+    @property
+    def config(self) -> reference.Config:
+        """The sizes of the model that is shown."""
+        return self.model.config
 
     @property
     def base(self) -> Translator:
@@ -61,18 +73,19 @@ class TranslatingExplorer(Explorer):
         return [Text("sentence", "English"), *self.language_control()]
 
     def language_control(self) -> list[Control]:
-        languages = Choice("language", "Into", {name: name.title() for name in SENTENCES})
+        languages = Choice("language", "Into", {name: name.title() for name in LANGUAGES})
         return [] if isinstance(self._given, nn.Module) else [languages]
 
     def word_menu(self, name: str, label: str) -> Choice:
         """The target's commonest words with their meanings, by id. None stands for no choice."""
-        entries = {
-            index: self.glossed(word)
-            for index, word in enumerate(self.base.target.tokens[:MOST_IN_MENU])
-            if index >= self.base.eos_id
-        }
-        ordered = dict(sorted(entries.items(), key=lambda entry: entry[1]))
-        return Choice(name, label, {None: "choose…", **ordered}, menu=True)
+        if (language := self.settings["language"]) not in self._menus:
+            entries = {
+                index: self.glossed(word)
+                for index, word in enumerate(self.base.target.tokens[:MOST_IN_MENU])
+                if index >= self.base.eos_id
+            }
+            self._menus[language] = dict(sorted(entries.items(), key=lambda entry: entry[1]))
+        return Choice(name, label, {None: "choose…", **self._menus[language]}, menu=True)
 
     def source_ids(self, sentence: str | None = None) -> list[int]:
         ids = self.base.source.encode(self.settings["sentence"] if sentence is None else sentence)
@@ -81,25 +94,32 @@ class TranslatingExplorer(Explorer):
         return ids
 
     def labels(self, sentence: str | None = None) -> list[int]:
-        """The trained model's translation, then <end>."""
-        key = (self.settings["language"], sentence or self.settings["sentence"])
-        if key not in self._translations:
-            self.source_ids(sentence)
-            ids = self.base.target.encode(self.base.translate([key[1]])[0])
-            self._translations[key] = [*ids[: MOST_TOKENS - 1], self.base.eos_id]
-        return self._translations[key]
+        """The reference code's translation with the trained weights, then <end>."""
+        ids = self._reference(self.settings["language"]).write(
+            self.source_ids(sentence), MOST_TOKENS
+        )
+        return [*ids[:-1], self.base.eos_id]
 
     def example(self) -> tuple[Tensor, Tensor]:
         """The source and the decoder's input, each a batch of one."""
         labels = torch.tensor([self.labels()])
         return torch.tensor([self.source_ids()]), reference.shift_right(labels, self.base.bos_id)
 
+    def written(self) -> list[int]:
+        """What the model on show writes, greedily. It ends with <end>, unless it was cut short."""
+        return self.running.write(self.source_ids(), MOST_TOKENS)
+
+    def own_example(self) -> tuple[Tensor, Tensor]:
+        """The source, and the decoder's input at the last step of `written`."""
+        fed = [self.base.bos_id, *self.written()[:-1]]
+        return torch.tensor([self.source_ids()]), torch.tensor([fed])
+
     def run(
         self, source: Tensor, decoder_input: Tensor, masks: Mapping[str, Tensor] | None = None
     ) -> Trace:
-        calls = trace(self.model, source, decoder_input, masks)
-        if fault := where_nan(calls):
-            self.student.report(f"The model {fault}")
+        """Trace the model on show, and report where it parts from the reference."""
+        calls, _, problem = self.running.run(source, decoder_input, masks)
+        self._problem = self._problem or problem
         return calls
 
     def words(self, ids: Tensor | list[int], side: str = "target") -> list[str]:
@@ -107,64 +127,80 @@ class TranslatingExplorer(Explorer):
         return [tokens[i] if 0 <= i < len(tokens) else f"id {i}?" for i in map(int, ids)]
 
     def gloss(self, word: str) -> str:
-        return "" if self._own else phrasebook.gloss(word, self.settings["language"])
+        return phrasebook.gloss(word, self.settings["language"]) if self._glossed else ""
 
     def glossed(self, word: str) -> str:
         return f"{word} ({meaning})" if (meaning := self.gloss(word)) else word
 
     def native(self, roman: str) -> str:
-        return roman if self._own else phrasebook.to_native(roman, self.settings["language"])
+        return phrasebook.to_native(roman, self.settings["language"]) if self._glossed else roman
+
+    def spelt(self, ids: list[int]) -> str:
+        """Some ids as text, romanised and in their own script."""
+        roman = self.base.target.decode(ids)
+        native = self.native(roman)
+        return f"{roman} ({native})" if native != roman else roman or "(no words)"
 
     def translation(self) -> str:
-        """The sentence and its translation, romanised and in its own script."""
-        roman = self.base.target.decode(self.labels())
-        script = "" if self.native(roman) == roman else f" ({self.native(roman)})"
-        return f"{self.settings['sentence'].strip()} → {roman}{script}"
+        """The sentence, and the translation that the model on show writes."""
+        return f"{self.settings['sentence'].strip()} → {self.spelt(self.written())}"
+
+    def doubt(self, ids: list[int] | None = None) -> str:
+        """Why `written`, or another translation, may be wrong; "" if there is no reason."""
+        ids = self.written() if ids is None else ids
+        if self.base.eos_id not in ids:
+            return f"The translation is cut short: only {MOST_TOKENS} tokens fit here."
+        return self.base.doubt(self.settings["sentence"], self.base.target.decode(ids))
+
+    def caption(self) -> Picture:
+        """The translation with its doubt below it, in at most two lines of a stage."""
+        sentence, ids = self.settings["sentence"].strip(), self.written()
+        roman = self.base.target.decode(ids)
+        wordings = [self.translation(), f"{sentence} → {roman}", f"→ {roman}"]
+        return lines_of_text([(wordings, INK), ([self.doubt()], RED)])
+
+    def note_doubt(self) -> str:
+        """The doubt that this drawing must show. An explorer with no sentence box has none."""
+        has_sentence = any(control.name == "sentence" for control in self.controls())
+        return self.doubt() if has_sentence else ""
 
     def _view(self) -> View:
-        view = None
-        if self._given:
+        language = self.settings["language"]
+        theirs = self._students_model(language)
+        with quietly(), torch.random.fork_rng(devices=[]):
             try:
-                with quietly():
-                    self.model = self._students_model()
-                    view = self.draw()
-                self.student.shown["model"] = self._shown
+                return self._view_of(theirs)
             except NothingToShow:
                 raise
             except (Exception, SystemExit) as error:
-                self.student.fell_back(self._name, error)
-        else:
-            self.student.shown["model"] = "the reference Transformer"
-        if view is None:
-            self.model = as_reference(self._own.model) if self._own else self.base.model
-            for name, count in (("layer", self.config.layers), ("head", self.config.heads)):
-                if isinstance(self.settings.get(name), int):  # theirs may have had more
-                    self.settings[name] = min(self.settings[name], count - 1)
-            view = self.draw()
-        if unknown := self.base.source.unknown(self.settings["sentence"]):
-            warning = f"The model never saw “{'”, “'.join(unknown)[:60]}”, and reads <unk>. "
-            return View(view.picture, warning + view.note)
-        return view
+                if not theirs.owners:
+                    raise
+                self.student.begin()
+                return self._view_of(theirs.given_up(error))
 
-    def _students_model(self) -> Any:
-        language, ours = self.settings["language"], self.base.model
+    def _view_of(self, model: Model) -> View:
+        self.running, self._problem = model, ""
+        for name, count in (("layer", self.config.layers), ("head", self.config.heads)):
+            if isinstance(self.settings.get(name), int):  # another model may have had more
+                self.settings[name] = min(self.settings[name], count - 1)
+        model.report_failures(self.student)
+        picture, note = self.draw()
+        doubt = self.note_doubt()
+        if self._problem:
+            self.student.report(self._problem)
+        model.introduce(self.student)
+        is_shown = doubt in note or safe(doubt) in picture.body
+        return View(picture, note if is_shown else f"{doubt} {note}")
+
+    def _reference(self, language: str) -> Model:
+        if language not in self._references:
+            self._references[language] = students_model(self._own or shipped(language))
+        return self._references[language]
+
+    def _students_model(self, language: str) -> Model:
+        if not (self._given or self._attention):
+            return self._reference(language)
         if language not in self._models:
-            if isinstance(self._given, nn.Module):
-                theirs: Any = deepcopy(self._given).to("cpu", torch.float32).eval()
-                sizes = [
-                    (m.config.source_vocab_size, m.config.target_vocab_size) for m in (theirs, ours)
-                ]
-                if sizes[0] != sizes[1]:
-                    raise Fault(f"has vocabularies of {sizes[0]}, but {language} has {sizes[1]}.")
-                ours = as_reference(theirs)
-            else:
-                theirs = assemble(self._given, ours)
-            try_out(theirs, ours)
-            theirs.config = ours.config
-            self._models[language] = theirs
+            base = self._own or shipped(language)
+            self._models[language] = students_model(base, self._given, self._attention)
         return self._models[language]
-
-    @property
-    def config(self) -> reference.Config:
-        """The sizes of the model that is shown."""
-        return getattr(self.model, "config", self.base.model.config)

@@ -2,6 +2,7 @@
 
 import base64
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +11,9 @@ from figures.style import FONT, MUTED, PAPER, RULE
 from figures.svg import Point, arrow, element, moved, rect, text, text_width
 
 MARGIN = 16
+# An explorer's stage on a projector, less the margins, and the smallest text that it may hold.
+STAGE_WIDTH, STAGE_HEIGHT, STAGE_TEXT = 1180 - 2 * MARGIN, 440 - 2 * MARGIN, 20
+LINE = 25  # the height of a line of that text
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,6 +85,32 @@ def label(words: str, size: float = 16, *, bold: bool = False) -> Picture:
     width = text_width(words, size) * (1.07 if bold else 1)
     height = 1.24 * size * (words.count("\n") + 1)
     return Picture(text(width / 2, height / 2, words, size, bold=bold), width, height, words)
+
+
+def shortened(words: str, width: float, size: float = STAGE_TEXT) -> str:
+    """The words, or as many of their letters as fit in `width` before an ellipsis."""
+    if text_width(words, size) <= width:
+        return words
+    while words and text_width(f"{words}…", size) > width:
+        words = words[:-1]
+    return f"{words}…"
+
+
+def lines_of_text(
+    lines: Sequence[tuple[Sequence[str], str]], width: float = STAGE_WIDTH
+) -> Picture:
+    """Lines for a stage, as (wordings, colour). Each shows its first wording that fits."""
+    chosen = [
+        (next((w for w in wordings if text_width(w, STAGE_TEXT) <= width), wordings[-1]), colour)
+        for wordings, colour in lines
+        if wordings[0]
+    ]
+    widest = min(width, max(text_width(words, STAGE_TEXT) for words, _ in chosen))
+    body = "".join(
+        text(widest / 2, LINE * (index + 0.5), shortened(words, width), STAGE_TEXT, fill=colour)
+        for index, (words, colour) in enumerate(chosen)
+    )
+    return Picture(body, widest, LINE * len(chosen), " ".join(words for words, _ in chosen))
 
 
 def row(
