@@ -1,17 +1,23 @@
 """A word's nearest words, before and after training."""
 
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from explorers.controls import Control, Slider, Text
+import reference
+from explorers.controls import Choice, Control, Slider, Text
 from explorers.explorer import Explorer, NothingToShow, View
+from explorers.fitting import note_of, plural
 from explorers.student import Student
 from explorers.translating import TranslatingExplorer
 from figures import Picture, bars, column, grid, row
-from figures.picture import slot
+from figures.picture import shortened, slot
+from figures.svg import number
+
+WIDEST_LABEL = 270
 
 
 def explore_embeddings(
@@ -23,7 +29,7 @@ def explore_embeddings(
 ) -> Explorer:
     """Type a word of either language, or click a neighbour to go to it."""
     student = Student(nearest_tokens=nearest_tokens)
-    return EmbeddingExplorer(student, model, language, None, word=word, k=6)
+    return EmbeddingExplorer(student, model, language, None, word=word, side="source", k=6)
 
 
 def untrained(vocab_size: int, d_model: int) -> Tensor:
@@ -32,46 +38,92 @@ def untrained(vocab_size: int, d_model: int) -> Tensor:
     return torch.randn(vocab_size, d_model, generator=generator) * d_model**-0.5
 
 
+class Neighbours(NamedTuple):
+    ids: list[int]
+    cosines: Tensor  # NaN for an id that the table lacks
+    wrong: list[int]  # the places whose word is not as near as that place's should be
+
+
 class EmbeddingExplorer(TranslatingExplorer):
+    """`side` is the table in which to look first, for a word that both languages have."""
+
     name = "embeddings"
 
     def controls(self) -> list[Control]:
+        sides = Choice("side", "Table", {"source": "source", "target": "target"})
         neighbours = Slider("k", "Neighbours", range(1, 9))
-        return [Text("word", "Word"), *self.language_control(), neighbours]
+        choice = [sides] if len(self._places()) > 1 else []
+        return [Text("word", "Word"), *self.language_control(), neighbours, *choice]
 
     def pick(self, name: str, *place: str) -> None:
-        self.settings["word"] = self._neighbours[name][int(place[0])]
+        word = self._neighbours[name][int(place[0])]
+        if word in getattr(self.base, self.settings["side"]).tokens:
+            self.settings["word"] = word
 
     def draw(self) -> View:
-        side, token_id = self._find(self.settings["word"].strip())
+        self._neighbours: dict[str, list[str]] = {"before": [], "after": []}
+        if not (places := self._places()):
+            word, examples = self.settings["word"].strip(), ", ".join(self.base.source.tokens[-5:])
+            raise NothingToShow(f"“{word[:30]}” is in neither vocabulary.\nTry one of: {examples}.")
+        side, token_id = next(iter(places.items()))
+        self.settings["side"] = side
         trained = getattr(self.model, f"{side}_embedding").table.weight.detach()
-        self._neighbours: dict[str, list[str]] = {}
-        before = self._panel("before", untrained(*trained.shape), side, token_id)
-        after = self._panel("after", trained, side, token_id)
-        return View(
-            row(before, "-> training", after, gap=20),
-            f"“{self.words([token_id], side)[0]}” is row {token_id} of the {side} table, "
-            f"{tuple(trained.shape)}. At first its neighbours are chance. Training pulls together "
-            "words that the model uses alike. Click a neighbour to go to it.",
-        )
+        tables = {"before": untrained(*trained.shape), "after": trained}
+        found = {name: self._nearest(table, token_id) for name, table in tables.items()}
+        before, after = (self._panel(n, tables[n][token_id], found[n], side) for n in tables)
+        word = self.words([token_id], side)[0]
+        place = f"“{word}” is row {token_id} of the {side} table, {tuple(trained.shape)}."
+        picture = row(before, "-> training", after, gap=8, large=True)
+        return View(picture, self._note(place, side, **found))
 
-    def _find(self, word: str) -> tuple[str, int]:
-        for side in ("source", "target"):
+    def _places(self) -> dict[str, int]:
+        """The word's id in each vocabulary that has it, the preferred one first."""
+        word, places = self.settings["word"].strip(), {}
+        for side in sorted(("source", "target"), key=lambda side: side != self.settings["side"]):
             tokens = getattr(self.base, side).tokens
-            for spelling in (word, word.lower(), f"▁{word}", f"▁{word.lower()}"):
-                if spelling in tokens:
-                    return side, tokens.index(spelling)
-        examples = ", ".join(self.base.source.tokens[-5:])
-        raise NothingToShow(f"“{word[:30]}” is in neither vocabulary.\nTry one of: {examples}.")
+            spellings = (word, word.lower(), f"▁{word}", f"▁{word.lower()}")
+            if known := [spelling for spelling in spellings if spelling in tokens]:
+                places[side] = tokens.index(known[0])
+        return places
 
-    def _panel(self, name: str, table: Tensor, side: str, token_id: int) -> Picture:
-        nearest = self.student.call("nearest_tokens", table, token_id, self.settings["k"])
-        words = self._neighbours[name] = self.words(nearest, side)
-        cosines = torch.cosine_similarity(table[nearest.clamp(0, len(table) - 1)], table[token_id])
+    def _nearest(self, table: Tensor, token_id: int) -> Neighbours:
+        k = min(self.settings["k"], len(table) - 1)
+        ids = self.student.call("nearest_tokens", table, token_id, k)
+        every = torch.cosine_similarity(table, table[token_id])  # (vocab_size,)
+        cosines = every[ids.clamp(0, len(table) - 1)]
+        cosines[(ids < 0) | (ids >= len(table))] = math.nan
+        # Compared by cosine, since words that are as near as each other may come in any order.
+        best = every[reference.nearest_tokens(table, token_id, k)]
+        is_right = torch.isclose(cosines, best, rtol=0, atol=1e-5, equal_nan=True)
+        return Neighbours(ids.tolist(), cosines, (~is_right).nonzero().flatten().tolist())
+
+    def _panel(self, name: str, vector: Tensor, found: Neighbours, side: str) -> Picture:
+        words = self._neighbours[name] = self.words(found.ids, side)
         labels = list(map(self.glossed, words)) if side == "target" else words
-        colour = "grey" if name == "before" else "blue"
         neighbours = bars(
-            cosines, labels, caption="cosine", limit=1, colour=colour, name=name, clickable=True
+            found.cosines,
+            [shortened(label, WIDEST_LABEL) for label in labels],
+            caption="cosine",
+            marked=found.wrong,
+            limit=1,
+            width=130,
+            colour="grey" if name == "before" else "blue",
+            large=True,
+            name=name,
+            clickable=True,
         )
-        vector = grid(table[token_id], self.words([token_id], side), compact=True, size=(320, 26))
-        return slot(column(vector, neighbours, title=f"{name.title()} training"), 480)
+        title = f"{name.title()} training"
+        strip = grid(vector, [""], title=title, compact=True, size=(320, 22), large=True)
+        return slot(column(strip, neighbours, gap=6), 500)
+
+    def _note(self, place: str, side: str, before: Neighbours, after: Neighbours) -> str:
+        if count := len(before.wrong) + len(after.wrong):
+            blame = f"Your nearest_tokens is wrong in {plural(count, 'place')} (framed)."
+            rule = "It should give the other rows with the largest cosines, largest first."
+            return note_of(self.student, blame, rule, place)
+        first, then = (
+            f"“{self.words(found.ids, side)[0]}” ({number(found.cosines[0].item())})"
+            for found in (before, after)
+        )
+        nearest = f"In a random table its nearest word is {first}; after training it is {then}."
+        return note_of(self.student, place, nearest, "Click a neighbour to go to it.")

@@ -30,6 +30,11 @@ def wrong_masks(student: Student, masks: dict[str, Tensor]) -> str:
     return f"{said}."
 
 
+def too_much_blocked(cells: Tensor) -> str:
+    count = int(cells.count_nonzero())
+    return f"Too much is blocked: {plural(count, 'cell')} should be open." if count else ""
+
+
 @dataclass
 class Findings:
     """Every tensor is (query, key), or broadcasts to it. All but `weights` are booleans."""
@@ -51,7 +56,8 @@ class Findings:
 
     def sentences(self) -> list[str]:
         """One for each kind of fault. With none, the mask and the weights are sound."""
-        return [said for said in (self._nan(), self._leak(), self._excess(), self._sums()) if said]
+        each = self._nan(), self._leak(), too_much_blocked(self.overblocked), self._sums()
+        return [sentence for sentence in each if sentence]
 
     def _nan(self) -> str:
         rows = int(self.weights.sum(dim=-1).isnan().sum())
@@ -62,10 +68,6 @@ class Findings:
         counts = {what: int((self.leaks & cells).count_nonzero()) for what, cells in places.items()}
         seen = [f"{what} in {plural(count, 'cell')}" for what, count in counts.items() if count]
         return f"Leak: weight falls on {', and on '.join(seen)} (flagged)." if seen else ""
-
-    def _excess(self) -> str:
-        count = int(self.overblocked.count_nonzero())
-        return f"Too much is blocked: {plural(count, 'cell')} should be open." if count else ""
 
     def _sums(self) -> str:
         is_off = (self.weights.sum(dim=-1) - 1).abs() > TOLERANCE

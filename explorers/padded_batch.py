@@ -1,6 +1,6 @@
 """A padded batch: how one row of mask for each sentence serves every head and every query."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -9,12 +9,16 @@ from torch import Tensor
 import reference
 from explorers.controls import Choice, Control, counted
 from explorers.explorer import Explorer, View
+from explorers.fitting import first_that_fits, note_of
+from explorers.mask_findings import Findings, is_blocked, wrong_masks
 from explorers.student import Student
 from explorers.tracing import ATTENTIONS, mask_of
 from explorers.translating import TranslatingExplorer
 from figures import Picture, column, grid, row
+from figures.picture import shortened
 
 BATCH = ["We are friends", "I live in Chennai", "She is not a doctor"]
+WIDEST_WORD = 130
 
 
 def explore_padded_batch(
@@ -54,61 +58,115 @@ class PaddedBatchExplorer(TranslatingExplorer):
         keys, key_side = (target, "target") if kind == "masked" else (source, "source")
         queries, query_side = (source, "source") if kind == "encoder" else (target, "target")
 
-        call = self.run(source, target, self._masks(keys))[ATTENTIONS[kind].format(0)]
+        parts = self._masks(keys)
+        given = {kind: sum(parts.values(), torch.zeros(len(keys), 1, 1, keys.size(1)))}
+        is_models_own = self.settings["masking"] == "on" and not parts
+        call = self.run(source, target, None if is_models_own else given)[
+            ATTENTIONS[kind].format(0)
+        ]
         weights, mask = call.outputs[1], mask_of(call)  # (batch, heads, query, key) and less
         spread = mask.expand_as(weights)
-        padding = keys == pad_id
-        wasted = padding[chosen] & (weights[chosen, head] > 0)
 
-        key_words = [self.words(ids, key_side) for ids in keys]
-        query_words = self.words(queries[chosen], query_side)
-        picked = [(chosen, j) for j in range(keys.size(1))]
-        each: dict[str, Any] = {"rows": range(len(BATCH)), "outlined": picked, "clickable": True}
-        # The decoder's mask has a row for each query. Its last hides only the padding.
-        last_rows = spread[:, 0, -1]
-        about = "its last query" if mask.size(2) > 1 else "one row for each sentence"
-        batch = column(
-            grid(key_words, title=f"keys {_shape(keys)}", hatched=padding, name="ids", **each),
-            grid(last_rows, title=f"mask {_shape(mask)}: {about}", name="mask", **each),
-        )
-        place = f"sentence {chosen}, head {head}"
+        padding = keys == pad_id  # (batch, key)
+        future = torch.ones_like(weights[0, 0], dtype=torch.bool).triu(1) & (kind == "masked")
+        blocked = is_blocked(spread[chosen, head])
+        found = Findings(weights[chosen, head], blocked, future, padding[chosen])
+        hidden = padding[:, None, None, :] & (self.settings["masking"] == "on")
+        wrong = is_blocked(spread) != future | hidden  # (batch, heads, query, key)
+        for name in parts.keys() & self.student.differs.keys():
+            wrong = wrong | self.student.differs[name]
 
-        def panel(x: Tensor, rows: list[str] | None, title: str, **look: Any) -> Picture:
-            table, title = x[chosen, head], f"{title} {_shape(x)}"
-            return grid(table, rows, key_words[chosen], title=title, caption=place, **look)
-
-        shares: dict[str, Any] = {"colour": "green", "digits": 2, "limit": 1, "marked": wasted}
-        picture = row(
-            batch,
-            "-> broadcast",
-            panel(spread, query_words, "mask as", name="spread", colour="grey"),
-            "-> softmax",
-            panel(weights, None, "weights", name="weights", **shares),
-        )
-        share = (weights[chosen, head] * padding[chosen]).sum(dim=-1).mean().item()
-        return View(picture, self._note(mask, weights, share, bool(padding[chosen].any())))
+        key_words = [self._short_words(ids, key_side) for ids in keys]
+        query_words = self._short_words(queries[chosen], query_side)
+        batch = self._batch(key_words, padding, mask, spread, wrong)
+        flags = {"spread": wrong[chosen, head], "weights": found.leaks}
+        tables = {"spread": spread, "weights": weights}
+        layouts = self._layouts(batch, tables, flags, query_words, key_words[chosen])
+        blame = wrong_masks(self.student, parts) or "The model’s mask is wrong." * bool(wrong.any())
+        return View(first_that_fits(layouts), self._note(blame, found, mask, weights))
 
     def _masks(self, keys: Tensor) -> dict[str, Tensor]:
-        """What to give the chosen attention in place of the model's own mask, if anything."""
-        kind = self.settings["kind"]
+        """By function, the masks that the chosen attention gets in place of the model's own."""
+        is_masked = self.settings["kind"] == "masked"
         if self.settings["masking"] == "off":
-            nothing = torch.zeros(len(keys), 1, 1, keys.size(1))
-            future = reference.causal_mask(keys.size(1)) if kind == "masked" else 0
-            return {kind: nothing + future}
-        name = "decoder_mask" if kind == "masked" else "padding_mask"
+            return (
+                {"causal_mask": self.student.call("causal_mask", keys.size(1))} if is_masked else {}
+            )
+        name = "decoder_mask" if is_masked else "padding_mask"
         if self.student.pieces[name] is None:
             return {}
-        return {kind: self.student.call(name, keys, self.base.pad_id)}
+        return {name: self.student.call(name, keys, self.base.pad_id)}
 
-    def _note(self, mask: Tensor, weights: Tensor, share: float, padded: bool) -> str:
+    def _short_words(self, ids: Tensor, side: str) -> list[str]:
+        return [shortened(word, WIDEST_WORD) for word in self.words(ids, side)]
+
+    def _batch(
+        self, words: list[list[str]], padding: Tensor, mask: Tensor, spread: Tensor, wrong: Tensor
+    ) -> Picture:
+        """Every sentence's keys, and its row of the mask."""
+        picked = [(self.settings["row"], j) for j in range(padding.size(1))]
+        each: dict[str, Any] = {"rows": range(len(words)), "outlined": picked}
+        each |= {"large": True, "clickable": True}
+        # The decoder's mask has a row for each query. Its last hides only the padding.
+        about = "its last query’s row" if mask.size(2) > 1 else "one row for each sentence"
+        return column(
+            grid(words, title=f"keys {_shape(padding)}", hatched=padding, name="ids", **each),
+            grid(
+                spread[:, 0, -1],
+                title=f"mask {_shape(mask)}",
+                caption=about,
+                marked=wrong[:, 0, -1],
+                colour="yellow",
+                name="mask",
+                **each,
+            ),
+        )
+
+    def _layouts(
+        self,
+        batch: Picture,
+        tables: dict[str, Tensor],
+        flags: dict[str, Tensor],
+        queries: list[str],
+        keys: list[str],
+    ) -> Iterator[Picture]:
+        """Longer sentences lose the broadcast mask's numbers, then the batch, then all numbers."""
+        chosen, head = self.settings["row"], self.settings["head"]
+        looks: dict[str, dict[str, Any]] = {
+            "spread": {"title": f"broadcast {_shape(tables['spread'])}", "colour": "yellow"},
+            "weights": {"title": f"weights {_shape(tables['weights'])}", "colour": "green"},
+        }
+        looks["weights"] |= {"digits": 2, "limit": 1}
+
+        def panel(name: str, *labels: list[str] | None, **options: Any) -> Picture:
+            options |= {"caption": f"sentence {chosen}, head {head}", "marked": flags[name]}
+            table = tables[name][chosen, head]  # (query, key)
+            return grid(table, *labels, large=True, name=name, **looks[name], **options)
+
+        spread, weights = panel("spread", queries, keys), panel("weights", None, keys)
+        yield row(batch, "→", spread, "-> softmax", weights, gap=6, large=True)
+        yield row(batch, "→", spread, "→", weights, gap=4)
+        small = panel("spread", compact=True, size=(150, 150))
+        yield row(batch, "→", small, "→", panel("weights", queries, keys), gap=4)
+        yield row(spread, "-> softmax", weights, large=True)
+        spread, weights = (panel(name, compact=True, size=(360, 240)) for name in tables)
+        yield row(spread, "-> softmax", weights, large=True)
+
+    def _note(self, blame: str, found: Findings, mask: Tensor, weights: Tensor) -> str:
+        faults = found.sentences()
+        if (share := (found.weights * found.padding).sum(dim=-1).mean().item()) >= 0.005:
+            faults.append(f"Padding gets {share:.0%} of this head’s weight.")
+        if blame and not faults:
+            return note_of(self.student, blame, "These weights do not show it, but the mask does.")
+        if faults:
+            return note_of(self.student, blame, *faults)
         axes = zip(("sentences", "heads", "queries"), mask.shape, weights.shape, strict=False)
         copies = " and ".join(f"all {full} {name}" for name, size, full in axes if size < full)
-        spreading = f"An axis of size 1 broadcasts: the same mask serves {copies}. " * bool(copies)
-        if not padded:
-            return f"{spreading}This sentence is the longest, so it has no padding."
-        if share > 0:
-            return f"{spreading}Leak: {share:.0%} of this head's weight falls on padding (flagged)."
-        return f"{spreading}No weight falls on a padded key. Padded queries are ignored later."
+        spreading = f"An axis of size 1 broadcasts: the same mask serves {copies}." * bool(copies)
+        if not found.padding.any():
+            return note_of(self.student, spreading, "This sentence has no padding.")
+        sound = f"No weight falls on a padded key{' or on the future' * bool(found.future.any())}."
+        return note_of(self.student, spreading, sound, "Padded queries are ignored later.")
 
 
 def _shape(x: Tensor) -> str:

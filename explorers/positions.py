@@ -2,16 +2,23 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from explorers.controls import Control, Slider
 from explorers.explorer import Explorer, View
+from explorers.fitting import note_of, plural
 from explorers.student import Student
-from figures import column, grid, lines, row
+from figures import Picture, column, grid, lines, row
 from figures.picture import slot
 from figures.svg import number
+
+TABLE = (512, 240)  # in units
+MOST_COLUMNS = 256  # that the table's width can tell apart
+# One scale for every column, so that a slow wave looks as flat as it is.
+PLOT: dict[str, Any] = {"size": (400, 116), "y_range": (-1, 1), "large": True}
 
 
 def explore_positions(
@@ -43,7 +50,9 @@ class PositionExplorer(Explorer):
         now["column"] = min(now["column"], now["d_model"] - 1)
 
     def point(self, name: str, *place: str) -> None:
-        self.settings["position"], self.settings["column"] = map(int, place)
+        position, index = map(int, place)
+        index = {"even": 2 * index, "odd": 2 * index + 1}.get(name, index)
+        self.settings.update(position=position, column=index)
         self.changed(name)
 
     def draw(self) -> View:
@@ -52,45 +61,81 @@ class PositionExplorer(Explorer):
         table = self.student.call("sinusoidal_table", length, d_model)
         value = table[position, index].item()
         similarity = torch.cosine_similarity(table, table[position])  # (length,)
-        picture = grid(
-            table,
-            range(length),
-            range(d_model),
-            title=f"The table, {tuple(table.shape)}",
-            row_axis="position",
-            column_axis="column",
-            outlined=[(position, index)],
-            compact=max(length, d_model) > 8,
-            size=(460, 280),
-            digits=2,
-            limit=1,
-            name="table",
-            clickable=True,
-        )
         wave = lines(
             {"value": table[:, index]},
             title=f"Column {index}, against position",
             points={"": (position, value)} if math.isfinite(value) else None,
-            size=(440, 110),
+            **PLOT,
         )
         nearness = lines(
             {"cosine": similarity},
             torch.arange(length) - position,
-            title=f"Cosine with row {position}, against distance from it",
-            size=(440, 110),
+            title=f"Cosine with row {position}, against distance",
+            **PLOT,
         )
-        plots = slot(column(wave, nearness), 520)
-        return View(row(picture, plots, gap=30), self._note(value, similarity))
+        plots = slot(column(wave, nearness), 480)
+        return View(row(self._table(table), plots, gap=20), self._note(value, similarity))
+
+    def _table(self, table: Tensor) -> Picture:
+        length, d_model = table.shape
+        position, index = self.settings["position"], self.settings["column"]
+        wrong = self.student.differs.get("sinusoidal_table", torch.zeros(1, 1, dtype=torch.bool))
+        title = f"The table, {tuple(table.shape)}"
+        look: dict[str, Any] = {"digits": 2, "limit": 1, "large": True, "clickable": True}
+        if d_model <= MOST_COLUMNS:
+            has_numbers = max(length, d_model) <= 8 and not (table.abs() >= 10).any()
+            return grid(
+                table,
+                range(length),
+                range(d_model),
+                title=title,
+                row_axis="position",
+                column_axis="column",
+                outlined=[(position, index)],
+                marked=wrong if has_numbers else [],  # paint would hide the student's pattern
+                compact=not has_numbers,
+                size=TABLE,
+                name="table",
+                **look,
+            )
+        # Neighbouring columns must share a pixel, and the mean of a sine and a cosine is neither.
+        even, odd = (
+            grid(
+                table[:, first::2],
+                [""] * length if first else range(length),
+                range(first, d_model, 2),
+                row_axis="" if first else "position",
+                column_axis=f"{name} columns",
+                outlined=[(position, index // 2)] if index % 2 == first else [],
+                compact=True,
+                size=(TABLE[0] / 2 - 6, TABLE[1] - 30),
+                name=name,
+                **look,
+            )
+            for first, name in enumerate(("even", "odd"))
+        )
+        return row(even, odd, title=title, gap=2, large=True)
 
     def _note(self, value: float, similarity: Tensor) -> str:
         position, index, d_model = (self.settings[n] for n in ("position", "column", "d_model"))
         wave, even = (math.cos if index % 2 else math.sin), index - index % 2
         slowness = 10000 ** (even / d_model)
         neighbour = position - 1 if position else 1
-        return (
-            f"Row {position}, column {index} holds {number(value, 3)}. The rule gives "
-            f"{wave.__name__}({position} / 10000^({even}/{d_model})) = "
-            f"{number(wave(position / slowness), 3)}, a wave that repeats every "
-            f"{2 * math.pi * slowness:,.1f} positions. Rows {position} and {neighbour} have the "
-            f"cosine {number(similarity[neighbour].item(), 3)}."
+        held = f"Row {position}, column {index} holds {number(value, 3)}."
+        rule = (
+            f"The rule gives {wave.__name__}({position} / 10000^({even}/{d_model})) = "
+            f"{number(wave(position / slowness), 3)}"
+        )
+        if (wrong := self.student.differs.get("sinusoidal_table")) is not None:
+            first = "row {}, column {}".format(
+                *divmod(int(wrong.flatten().byte().argmax()), d_model)
+            )
+            blame = f"Your table is wrong in {plural(int(wrong.sum()), 'cell')}, first at {first}."
+            return note_of(self.student, blame, held, f"{rule}.")
+        return note_of(
+            self.student,
+            held,
+            f"{rule}, a wave that repeats every {2 * math.pi * slowness:,.1f} positions.",
+            f"Rows {position} and {neighbour} have the cosine "
+            f"{number(similarity[neighbour].item(), 3)}.",
         )

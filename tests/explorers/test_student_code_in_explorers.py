@@ -178,3 +178,36 @@ def test_a_stand_in_from_the_reference_is_not_called_the_students():
     masks = explorers.explore_masks(rebind(reference.causal_mask, {}))
     assert "the reference Transformer" in decoder.showing
     assert "the reference causal_mask" in masks.showing
+
+
+@pytest.mark.parametrize(("explore", "name"), PIECES)
+def test_a_function_that_is_defined_again_is_the_one_that_runs(explore, name):
+    notebook = {"spoiled": spoiled, "torch": torch}
+    cell = "def {0}(*arguments): return spoiled('{0}', {1})(*arguments)"
+    exec(cell.format(name, "torch.ones_like"), notebook)
+    earlier = notebook[name]
+    explorer = explore(**{name: earlier})
+    wrong = explorer.picture.svg
+    exec(cell.format(name, "torch.clone"), notebook)
+    explorer.reset()
+    assert (
+        explorer.picture.svg == explore(**{name: spoiled(name, torch.clone)}).picture.svg != wrong
+    )
+    assert f"your {name}" in explorer.showing
+    assert explore(**{name: earlier}).picture.svg == wrong  # asked for by another name
+
+
+@pytest.mark.parametrize("explore", WITH_A_MODEL)
+def test_a_class_that_is_defined_again_is_the_one_that_runs(explore):
+    notebook = {"reference": reference}
+    cell = "class FeedForward(reference.FeedForward):\n def forward(self, x): return {}"
+    exec(cell.format("x"), notebook)
+    explorer = explore(model=notebook["FeedForward"])
+    earlier = explorer.model
+    exec(cell.format("super().forward(x)"), notebook)
+    explorer.reset()
+    assert any(type(module) is notebook["FeedForward"] for module in explorer.model.modules())
+    assert (explorer.problems, explorer.picture.svg) == ([], explore().picture.svg)
+    assert (
+        "FeedForward has changed since this model was built" in explore(model=earlier).problems[0]
+    )

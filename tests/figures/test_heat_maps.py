@@ -23,9 +23,9 @@ def find(picture, tag):
     return ElementTree.fromstring(picture.svg).findall(f".//{{*}}{tag}")
 
 
-def pixels(picture):
+def pixels(picture, index=0):
     """The heat map's image, as (row, column, RGBA)."""
-    data = find(picture, "image")[0].get("href").partition(",")[2]
+    data = find(picture, "image")[index].get("href").partition(",")[2]
     return np.asarray(Image.open(io.BytesIO(base64.b64decode(data))).convert("RGBA")).astype(int)
 
 
