@@ -1,8 +1,7 @@
 """A trained model's attention, with the arithmetic behind any one cell."""
 
-import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,13 +10,17 @@ import reference
 from explorers.controls import Choice, Control, counted
 from explorers.explorer import Explorer, View
 from explorers.student import Student
-from explorers.tracing import ATTENTIONS, mask_of
-from explorers.translating import TranslatingExplorer
-from figures import Picture, column, grid, row
-from figures.picture import fitted
+from explorers.tracing import ATTENTIONS, differing, mask_of
+from explorers.translating import TranslatingExplorer, briefest
+from figures import Picture, column, row
+from figures.picture import LINE, STAGE_HEIGHT, STAGE_WIDTH, lines_of_text
+from figures.style import INK, MUTED
 from figures.svg import number
+from figures.tables import HIGHEST_ROW, divide_height, label_width, table
 
 IN_A_ROW = 4  # heads, when all are shown
+TERMS = 7  # of a dot product, before the others are added up
+GAP = 16
 
 
 def explore_attention(
@@ -34,7 +37,18 @@ def explore_attention(
     if isinstance(attention, type) and model is None:  # explore_attention(MultiHeadAttention)
         attention, model = None, attention
     start = {"kind": kind, "layer": layer, "head": head, "script": "roman", "cell": None}
-    return AttentionExplorer(Student(attention=attention), model, language, sentence, **start)
+    student = Student(attention=attention)
+    return AttentionExplorer(student, model, language, sentence, first_head=0, **start)
+
+
+class Attended(NamedTuple):
+    """One attention in one run. Each tensor has the heads first."""
+
+    query: Tensor
+    key: Tensor
+    mask: Tensor
+    weights: Tensor
+    wrong: Tensor  # the weights that are not the reference's
 
 
 class AttentionExplorer(TranslatingExplorer):
@@ -42,14 +56,18 @@ class AttentionExplorer(TranslatingExplorer):
     follows_pointer = True
 
     def controls(self) -> list[Control]:
-        heads = counted("head", "Head", self.config.heads)
+        count = self.config.heads
+        heads = counted("head", "Head", count)
         heads.options = {**heads.options, "all": "all"}
+        groups = {h: f"{h} to {min(h + IN_A_ROW, count) - 1}" for h in range(0, count, IN_A_ROW)}
+        is_paged = self.settings["head"] == "all" and len(groups) > 1
         return [
             *self.sentence_controls(),
             Choice("script", "Script", {"roman": "roman", "native": "native"}),
             Choice("kind", "Attention", {kind: kind for kind in ATTENTIONS}),
             counted("layer", "Layer", self.config.layers),
             heads,
+            *([Choice("first_head", "Heads", groups, menu=True)] if is_paged else []),
         ]
 
     def point(self, name: str, *place: str) -> None:
@@ -63,66 +81,81 @@ class AttentionExplorer(TranslatingExplorer):
 
     def draw(self) -> View:
         kind, head = self.settings["kind"], self.settings["head"]
-        source, target = self.example()
-        query, key, mask, weights = self._attend(source, target)
+        source, target = self.own_example()
+        found = self._attend(source, target)
         english, translated = self.words(source[0], "source"), self.words(target[0])
         queries = english if kind == "encoder" else translated
         keys = translated if kind == "masked" else english
-        i, j = self._cell(weights.mean(dim=0) if head == "all" else weights[head])
+        i, j = self._cell(found.weights.mean(dim=0) if head == "all" else found.weights[head])
         axes = [self._spelt(words) if words is translated else words for words in (queries, keys)]
-        pair = (
+        caption = self.caption()
+        height = STAGE_HEIGHT - caption.height - 4 - LINE  # less the titles
+        draw = self._all_heads if head == "all" else self._one_head
+        picture, fact = draw(found, (i, j), axes[0], axes[1], height)
+        pairs = [
             f"Query {self._named(queries[i], queries is translated)}, "
-            f"key {self._named(keys[j], keys is translated)}"
-        )
+            f"key {self._named(keys[j], keys is translated)}",
+            f"Query “{queries[i]}”, key “{keys[j]}”",
+            "The framed cell",
+        ]
+        note = briefest(f"{pair}: {fact}" for pair in pairs)
+        return View(column(picture, caption, gap=4), note)
 
-        def panel(h: int, **about: Any) -> Picture:
-            look: dict[str, Any] = {"colour": "green", "digits": 2, "limit": 1, "clickable": True}
-            rows = None if head == "all" and h % IN_A_ROW else axes[0]
-            return grid(weights[h], rows, axes[1], outlined=[(i, j)], **look, **about)
+    def _all_heads(
+        self, found: Attended, cell: tuple[int, int], rows: list[str], keys: list[str], room: float
+    ) -> tuple[Picture, str]:
+        first = self.settings["first_head"]
+        heads = range(first, min(first + IN_A_ROW, len(found.weights)))
+        if not heads:  # another model had more
+            heads = range(min(IN_A_ROW, len(found.weights)))
+        width = (STAGE_WIDTH - label_width(rows) + 8) / len(heads) - 8
+        row_height, head = divide_height(room, len(rows), keys)
+        size = {"row_height": row_height, "head": head, "width": width}
+        panels = [
+            _weights(found, h, cell, rows * (h == heads[0]), keys, f"Head {h}", f"head{h}", size)
+            for h in heads
+        ]
+        each = ", ".join(number(float(found.weights[h][cell])) for h in heads)
+        flagged = " Flagged weights are not the reference's." * bool(found.wrong[heads].any())
+        return row(*panels, gap=8), f"the heads give {each}.{flagged} Click a cell for more."
 
-        if head == "all":
-            panels = [panel(h, title=f"Head {h}", name=f"head{h}") for h in range(len(weights))]
-            starts = range(0, len(panels), IN_A_ROW)
-            rows = [row(*panels[at : at + IN_A_ROW], gap=10) for at in starts]
-            each = ", ".join(number(w) for w in weights[:, i, j].tolist())
-            note = f"{pair}: the heads give {each}. Click a cell for its arithmetic."
-            return View(column(*rows, caption=self.translation()), note)
-
-        q, k = query[head, i], key[head, j]
-        scores = reference.attention_scores(query, key)
-        steps = torch.stack([x[head, i] for x in (scores, mask, weights)], dim=1)  # (key, 3)
-        whole_row = grid(
+    def _one_head(
+        self, found: Attended, cell: tuple[int, int], rows: list[str], keys: list[str], room: float
+    ) -> tuple[Picture, str]:
+        (i, j), h = cell, self.settings["head"]
+        q, k = found.query[h, i], found.key[h, j]
+        scores = reference.attention_scores(found.query[h], found.key[h])[i]  # (key,)
+        steps = torch.stack([scores, found.mask[h, i], found.weights[h, i]], dim=1)  # (key, 3)
+        wrong = found.wrong[h, i, :, None] & torch.tensor([False, False, True])
+        whole_row = table(
             steps,
-            axes[1],
+            keys,
             ["score", "mask", "weight"],
-            title=f"Row “{axes[0][i]}”",
+            row_height=divide_height(room, len(keys))[0],
+            title=f"Row “{rows[i]}”",
             outlined=[(j, step) for step in range(3)],
-            digits=2,
+            marked=wrong,
             name="row",
         )
-        table = panel(head, title="Weights", row_axis="query", column_axis="key", name="weights")
-        height = max(table.height, 370)
-        picture = row(
-            fitted(table, max(table.width, 450), height),  # the largest of the three
-            fitted(_products(q, k), 490, height, most=1),
-            fitted(whole_row, 270, height, most=1),
-            caption=self.translation(),
-        )
-        return View(picture, f"{pair}: {_arithmetic(q, k, steps, j)}")
+        products = _products(q, k, room)
+        width = STAGE_WIDTH - whole_row.width - products.width - 2 * GAP - label_width(rows)
+        row_height, head = divide_height(room, len(rows), keys)
+        size = {"row_height": row_height, "head": head, "width": width}
+        weights = _weights(found, h, cell, rows, keys, "Weights: query × key", "weights", size)
+        picture = row(weights, products, whole_row, gap=GAP, level=False)
+        return picture, _arithmetic(q, k, steps, j, bool(found.wrong[h].any()))
 
-    def _attend(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The chosen attention's queries, keys, mask and weights, each with the heads first."""
+    def _attend(self, source: Tensor, target: Tensor) -> Attended:
         name = ATTENTIONS[self.settings["kind"]].format(self.settings["layer"])
         call, module = self.run(source, target)[name], self.model.get_submodule(name)
         x, context = call.inputs[:2]
-        query, key, value = (
+        query, key = (
             reference.split_heads(module.get_submodule(projection)(inputs), self.config.heads)
-            for projection, inputs in (("q_proj", x), ("k_proj", context), ("v_proj", context))
+            for projection, inputs in (("q_proj", x), ("k_proj", context))
         )  # (1, heads, time, d_head)
-        weights, mask = call.outputs[1], mask_of(call)
-        if self.student.pieces["attention"]:
-            _, weights = self.student.call("attention", query, key, value, mask)
-        return query[0], key[0], mask.expand_as(weights)[0], weights[0]
+        weights = call.outputs[1]
+        wrong = differing(weights, self.expected(source, target)[name].outputs[1])
+        return Attended(query[0], key[0], mask_of(call).expand_as(weights)[0], weights[0], wrong[0])
 
     def _cell(self, weights: Tensor) -> tuple[int, int]:
         """The cell that was pointed at; before that, the second row's heaviest."""
@@ -138,28 +171,62 @@ class AttentionExplorer(TranslatingExplorer):
         return f"“{word}” ({self.native(word)}, {meaning})" if meaning else f"“{word}”"
 
 
-def _products(q: Tensor, k: Tensor) -> Picture:
-    """The query, the key and their products, eight columns to a line."""
-    table, names = torch.stack([q, k, q * k]), ["query", "key", "product"]
-    if len(q) > 16:
-        return grid(table, names, title="Query and key", compact=True, size=(440, 150))
-    limit = table.nan_to_num().abs().max().item()
-    blocks = [
-        grid(
-            block, names, range(8 * n, 8 * n + block.size(1)), digits=2, limit=limit, name=f"qk{n}"
-        )
-        for n, block in enumerate(table.split(8, dim=1))
-    ]
-    return column(*blocks, gap=4)
+def _weights(
+    found: Attended,
+    head: int,
+    cell: tuple[int, int],
+    rows: list[str],
+    keys: list[str],
+    title: str,
+    name: str,
+    size: dict[str, Any],
+) -> Picture:
+    return table(
+        found.weights[head],
+        rows,
+        keys,
+        title=title,
+        colour="green",
+        limit=1,
+        outlined=[cell],
+        marked=found.wrong[head],
+        name=name,
+        clickable=True,
+        **size,
+    )
 
 
-def _arithmetic(q: Tensor, k: Tensor, steps: Tensor, j: int) -> str:
+def _products(q: Tensor, k: Tensor, room: float) -> Picture:
+    """The first terms of the dot product, and the sum of all the others."""
+    terms = torch.stack([q, k, q * k], dim=1)[:TERMS]  # (term, 3)
+    picture = table(
+        terms,
+        [str(index) for index in range(len(terms))],
+        ["query", "key", "q × k"],
+        row_height=min(HIGHEST_ROW, (room - 3 * LINE) / TERMS),
+        title="Dot product",
+        name="qk",
+    )
+    rest = f"{len(q) - TERMS} more: {number(float(q[TERMS:] @ k[TERMS:]))}" * (len(q) > TERMS)
+    sums = lines_of_text([([rest], MUTED), ([f"sum: {number(float(q @ k))}"], INK)])
+    return column(picture, sums, gap=0)
+
+
+def _arithmetic(q: Tensor, k: Tensor, steps: Tensor, j: int, flagged: bool) -> str:
+    """From the query and key to the weight, and the model's own weight if that is another."""
     score, mask, weight = steps[j].tolist()
-    exps = (steps[:, 0] + steps[:, 1]).double().exp()
-    expected = (exps[j] / exps.sum()).item()
-    agrees = math.isclose(expected, weight, abs_tol=1e-3)
-    return (
-        f"the products sum to {number(float(q @ k))}; ÷ √{len(q)} gives the score {number(score)}; "
-        f"the mask adds {number(mask, 0)}; exp gives {number(exps[j].item())} of the row's "
-        f"{number(exps.sum().item())}, a weight of {number(expected)}."
-    ) + ("" if agrees else f" Your code gives {number(weight)}.")
+    scores = (steps[:, 0] + steps[:, 1]).double()
+    expected = float(scores.softmax(dim=0)[j])
+    start = f"{number(float(q @ k))} ÷ √{len(q)} is the score {number(score)}; the mask adds "
+    start += number(mask, 0 if mask.is_integer() else 2)
+    if differing(torch.tensor(weight), torch.tensor(expected)):
+        digits = 3 if number(weight) == number(expected) else 2
+        gives = (
+            f"should give {number(expected, digits)}, but the model gives {number(weight, digits)}"
+        )
+        return f"{start}; softmax {gives}."
+    if flagged:
+        return f"{start}; softmax gives {number(weight)}. Flagged weights are not the reference's."
+    exps = scores.exp()
+    share = f"exp gives {number(float(exps[j]))} of the row's {number(float(exps.sum()))}"
+    return f"{start}; {share}, a weight of {number(weight)}."

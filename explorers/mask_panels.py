@@ -39,7 +39,15 @@ class MaskPanels:
         if length <= 8:
             ending = [panel("weights"), "→", self._output_panel()]
             if length <= 4:
-                yield [panel("scores", True), sign, panel("mask"), "=", panel("sum"), "-> softmax", *ending]
+                yield [
+                    panel("scores", True),
+                    sign,
+                    panel("mask"),
+                    "=",
+                    panel("sum"),
+                    "-> softmax",
+                    *ending,
+                ]
             if length <= 6:
                 yield [panel("scores", True), sign, panel("mask"), "-> softmax", *ending]
             yield [panel("mask", True), f"-> {sign} scores,\nsoftmax", *ending]

@@ -132,12 +132,6 @@ def students_model(
     return model
 
 
-def language_of(own: Translator) -> str | None:
-    """The phrasebook's language that has all of this translator's words, if there is one."""
-    words = set(own.target.tokens)
-    return next((name for name in LANGUAGES if words <= set(shipped(name).target.tokens)), None)
-
-
 def _take_model(model: Model, given: nn.Module) -> None:
     try:
         theirs = _on_the_cpu(deepcopy(given))

@@ -101,9 +101,13 @@ def same(theirs: Any, ours: Any) -> bool:
     """Whether two results are equal, but for rounding."""
     if not (isinstance(theirs, Tensor) and isinstance(ours, Tensor)):
         return theirs is ours
-    return theirs.shape == ours.shape and torch.allclose(
-        theirs.float(), ours.float(), rtol=ROUNDING, atol=ROUNDING, equal_nan=True
-    )
+    return theirs.shape == ours.shape and not differing(theirs, ours).any()
+
+
+def differing(theirs: Tensor, ours: Tensor) -> Tensor:
+    """Which values differ by more than rounding."""
+    close = partial(torch.isclose, rtol=ROUNDING, atol=ROUNDING, equal_nan=True)
+    return ~close(theirs.float(), ours.float())
 
 
 def first_difference(theirs: Trace, ours: Trace) -> str | None:

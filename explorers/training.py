@@ -18,6 +18,7 @@ REDRAWS = 40  # in a whole run
 KEPT_STEPS = (0, 20, 40, 60, 80, 100, 200, 400, 800, 1600)  # the table's rows, beside the newest
 MOST_WORDS = 8  # an untrained model can babble for long
 CELL = 'style="text-align:left;padding:0.15em 0.7em"'
+RESUMED = "This model was already trained when this run began. For a fresh start, make a new model."
 
 
 class LiveRun:
@@ -33,6 +34,8 @@ class LiveRun:
     ) -> None:
         self.steps, self.translator, self.examples = steps, translator, examples
         self.losses: list[float] = []
+        #: Whether the model had already been trained, as when a stopped cell is run again.
+        self.resumed = not is_untrained(translator.model)
         self.samples = {0: self._translate()}  # by step
         self._started, self._seconds = time.monotonic(), 0.0
         self._output = DisplayHandle()
@@ -57,11 +60,13 @@ class LiveRun:
 
     def _progress(self) -> str:
         step, device = len(self.losses), next(self.translator.model.parameters()).device
-        words = f"step {step:,} of {self.steps:,} on {device}, {self._seconds:.0f} s"
+        count = f"{step:,} of {self.steps:,}"
+        count = f"{count} more steps" if self.resumed else f"step {count}"
+        words = f"{count} on {device}, {self._seconds:.0f} s"
         if self.losses:
             words += f", loss {statistics.fmean(self.losses[-10:]):.3f}"
         bar = f'<progress value="{step}" max="{self.steps}" aria-label="Training"></progress>'
-        return f"<p>{bar} {words}</p>"
+        return f"<p>{bar} {words}</p>" + (f"<p>{RESUMED}</p>" if self.resumed else "")
 
     def _curve(self) -> Picture:
         each = max(1, self.steps // 100)
@@ -70,7 +75,7 @@ class LiveRun:
         curve = ([0, *ends], [*self.losses[:1], *means]) if self.losses else ([], [])
         return lines(
             {"loss": curve},
-            x_axis="step",
+            x_axis="more steps" if self.resumed else "step",
             y_axis="loss (log scale)",
             log_y=True,
             size=(560, 200),
@@ -84,15 +89,27 @@ class LiveRun:
         rows = [row("step", [escape(english) for english, _ in self.examples], "th")]
         for step, guesses in self.samples.items():
             pairs = zip(guesses, self.examples, strict=True)
-            rows.append(row(f"{step:,}", [_marked(guess, true) for guess, (_, true) in pairs]))
+            when = (f"+{step:,}" if step else "before") if self.resumed else f"{step:,}"
+            rows.append(row(when, [_marked(guess, true) for guess, (_, true) in pairs]))
         rows.append(row("wanted", [escape(true) for _, true in self.examples], "th"))
         return f"<table>{''.join(rows)}</table>"
+
+
+def is_untrained(model: nn.Module) -> bool:
+    """Whether no step has been taken: each LayerNorm starts as ones and zeros, and then moves."""
+    starts = {"norm.weight": 1, "norm.bias": 0}
+    return all(
+        bool((parameter == start).all())
+        for name, parameter in model.named_parameters()
+        for ending, start in starts.items()
+        if name.endswith(ending)
+    )
 
 
 def _marked(guess: str, true: str) -> str:
     words = guess.split()
     shown = escape(" ".join(words[:MOST_WORDS])) + (" …" if len(words) > MOST_WORDS else "")
-    return f"<b>{shown} ✓</b>" if guess == true else shown or "<i>(nothing)</i>"
+    return f"<b>{shown} ✓</b>" if guess == true else f"{shown or '<i>(nothing)</i>'} ✗"
 
 
 def errors_by_position(model: Transformer, data: PhrasebookData, positions: int = 6) -> Picture:

@@ -1,6 +1,6 @@
 """What the explorers of a trained translator share: the model, the sentence and its words."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
@@ -9,11 +9,11 @@ from torch import Tensor, nn
 import reference
 from explorers.controls import Choice, Control, Text
 from explorers.explorer import Explorer, NothingToShow, View
-from explorers.models import LANGUAGES, Model, language_of, shipped, students_model
+from explorers.models import LANGUAGES, Model, shipped, students_model
 from explorers.student import Student, quietly
 from explorers.tracing import Trace
 from figures import Picture
-from figures.picture import lines_of_text
+from figures.picture import STAGE_WIDTH, lines_of_text
 from figures.style import INK, RED
 from figures.svg import safe
 from translator import Translator, phrasebook
@@ -21,6 +21,13 @@ from translator import Translator, phrasebook
 SENTENCES = {"hindi": "We are friends", "telugu": "I live in Chennai"}
 MOST_TOKENS = 12  # on either side, so that a picture still fits a screen
 MOST_IN_MENU = 400
+LONGEST_NOTE = 200  # characters: two lines on a projector
+
+
+def briefest(wordings: Iterable[str]) -> str:
+    """The first wording of a note that fits its two lines, or else the last."""
+    choices = list(wordings)
+    return next((note for note in choices if len(note) <= LONGEST_NOTE), choices[-1])
 
 
 class TranslatingExplorer(Explorer):
@@ -45,10 +52,10 @@ class TranslatingExplorer(Explorer):
         )
         if not (given is None or is_classes or isinstance(self._given, nn.Module)):
             raise TypeError(f"model is a class, a list of them or a model, not {given!r}.")
-        known = language_of(self._own) if self._own else language
-        self._glossed, language = known is not None, known or language
-        self._attention: Callable[..., Any] | None = student.pieces.get("attention")
-        self._models: dict[str, Model] = {}
+        known = self._own.language if self._own else language
+        self._glossed, language = bool(known), known or language
+        self.student = student
+        self._models: dict[tuple[Any, ...], Model] = {}
         self._references: dict[str, Model] = {}
         self._menus: dict[str, dict[int, str]] = {}
         self.running = self._students_model(language)
@@ -122,6 +129,10 @@ class TranslatingExplorer(Explorer):
         self._problem = self._problem or problem
         return calls
 
+    def expected(self, source: Tensor, decoder_input: Tensor) -> Trace:
+        """The reference code's trace, on the same weights and input."""
+        return self.running.run(source, decoder_input).expected
+
     def words(self, ids: Tensor | list[int], side: str = "target") -> list[str]:
         tokens = getattr(self.base, side).tokens
         return [tokens[i] if 0 <= i < len(tokens) else f"id {i}?" for i in map(int, ids)]
@@ -152,12 +163,12 @@ class TranslatingExplorer(Explorer):
             return f"The translation is cut short: only {MOST_TOKENS} tokens fit here."
         return self.base.doubt(self.settings["sentence"], self.base.target.decode(ids))
 
-    def caption(self) -> Picture:
+    def caption(self, width: float = STAGE_WIDTH) -> Picture:
         """The translation with its doubt below it, in at most two lines of a stage."""
         sentence, ids = self.settings["sentence"].strip(), self.written()
         roman = self.base.target.decode(ids)
         wordings = [self.translation(), f"{sentence} → {roman}", f"→ {roman}"]
-        return lines_of_text([(wordings, INK), ([self.doubt()], RED)])
+        return lines_of_text([(wordings, INK), ([self.doubt()], RED)], width)
 
     def note_doubt(self) -> str:
         """The doubt that this drawing must show. An explorer with no sentence box has none."""
@@ -198,9 +209,12 @@ class TranslatingExplorer(Explorer):
         return self._references[language]
 
     def _students_model(self, language: str) -> Model:
-        if not (self._given or self._attention):
+        """The model of the student's pieces, as they were last defined."""
+        given, attention = self._given, self.student.pieces.get("attention")
+        if not (given or attention):
             return self._reference(language)
-        if language not in self._models:
-            base = self._own or shipped(language)
-            self._models[language] = students_model(base, self._given, self._attention)
-        return self._models[language]
+        if isinstance(given, list | tuple):
+            given = tuple(map(self.student.latest, given))
+        if (key := (language, given, attention)) not in self._models:
+            self._models[key] = students_model(self._own or shipped(language), given, attention)
+        return self._models[key]

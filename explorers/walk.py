@@ -2,17 +2,19 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
-import reference
 from explorers.controls import Button, Control, counted
 from explorers.explorer import Explorer, View
-from explorers.student import Student
-from explorers.tracing import Call, Trace
+from explorers.stages import Shown, Weights, shapes, stages, tokens
+from explorers.student import Fault, Student
+from explorers.tracing import Call, Trace, differing
 from explorers.translating import TranslatingExplorer
-from figures import Picture, column, diagram, grid, row
-from figures.architecture import BOXES, GROUPS
-from figures.picture import fitted
+from figures import Picture, column, row
+from figures.architecture import BOXES, GROUPS, stage_diagram
+from figures.picture import STAGE_HEIGHT, STAGE_WIDTH, lines_of_text, placed
+from figures.style import INK, MUTED
 
 # The modules behind the boxes that repeat in each layer.
 MODULES = {
@@ -23,25 +25,27 @@ MODULES = {
     **{box: f"decoder.layers.{{}}.{box}" for box in GROUPS["decoder"]},
 }
 
-# By the ending of a box's name; the first that fits.
+# What the reference does, by the ending of a box's name; the first that fits.
 NOTES = {
     "source": "Each word becomes its id in the English vocabulary.",
-    "shift": "The labels move one place right, behind <start>, so each position must predict the "
-    "word that comes next.",
+    "shift": "The target moves one place later, behind <start>, so each position must predict "
+    "the word that comes next.",
     "embedding": "Each id picks its row of the table, which is multiplied by √d_model.",
     "positions": "Each position's row of the sinusoid table is added, so that order counts.",
     "encoder_attention": "Every source word reads every other: there is no future to hide.",
-    "self_attention": "Each position reads itself and earlier ones. The mask gives later ones a "
-    "weight of 0.",
+    "self_attention": "Each position reads itself and earlier ones. The causal mask gives later "
+    "ones a weight of 0.",
     "cross_attention": "Queries come from the decoder; keys and values from the encoder's memory. "
-    "One output for each target position.",
-    "norm": "The sublayer's update is added to its own input, and each row is normalised.",
+    "There is one output for each target position.",
+    "norm": "The residual connection adds the sublayer's update to its input, and each row is "
+    "normalised.",
     "feed_forward": "Each position on its own is widened, passed through ReLU, and narrowed again.",
-    "linear": "One matrix, after the whole stack, gives a logit for every word of the target "
+    "linear": "One matrix, after the whole stack, gives a logit for every token of the target "
     "vocabulary.",
-    "softmax": "Each row becomes probabilities. Its likeliest word (framed) is that position's "
-    "prediction of the next word.",
+    "softmax": "Each row of logits becomes probabilities. Its likeliest token is that position's "
+    "prediction of the next one.",
 }
+GAP = 14
 
 
 def explore_decoder(
@@ -49,7 +53,7 @@ def explore_decoder(
     *,
     language: str = "hindi",
     sentence: str | None = None,
-    box: str = "shift",
+    box: str = "source",
 ) -> Explorer:
     """Step with Back and Next, or click a box. `box` is any of `figures.diagram`'s."""
     if box not in BOXES:
@@ -75,8 +79,7 @@ class DecoderExplorer(TranslatingExplorer):
         if name == "box":
             now["box"] = place[0]
             return
-        here = route.index((now["box"], now["layer"] if now["box"] in MODULES else 0))
-        there = min(max(here + (1 if name == "next" else -1), 0), len(route) - 1)
+        there = min(max(self._here() + (1 if name == "next" else -1), 0), len(route) - 1)
         now["box"], now["layer"] = route[there]
 
     def _route(self) -> list[tuple[str, int]]:
@@ -90,81 +93,135 @@ class DecoderExplorer(TranslatingExplorer):
                 route.append((box, 0))
         return route
 
+    def _here(self) -> int:
+        box = self.settings["box"]
+        return self._route().index((box, self.settings["layer"] if box in MODULES else 0))
+
     def draw(self) -> View:
         box, layer = self.settings["box"], self.settings["layer"]
-        source, target = self.example()
-        side = "source" if box.startswith(("source", "encoder")) else "target"
-        words = self.words((source if side == "source" else target)[0], side)
-        stages, before, after = self._stages(self.run(source, target), words)
-        if after.dim() == 3:  # the whole output, of which the grids show a corner
-            whole = grid(after[0], words, compact=True, size=(620, 19 * len(words)))
-            stages = column(stages, whole, gap=8)
-        title = BOXES[box].words + (f", layer {layer}" if box in MODULES else "")
-        shapes = f"{tuple(before.shape)} → {tuple(after.shape)}"
-        values = fitted(column(stages, title=f"{title}: {shapes}"), 760, 496, most=1.7)
-        picture = row(diagram(box, layers=self.config.layers, clickable=True), values)
-        note = next(words for ending, words in NOTES.items() if box.endswith(ending))
-        return View(picture, f"{self.translation()}. {note}")
+        diagram = stage_diagram(box, self.config.layers)
+        width = STAGE_WIDTH - diagram.width - GAP
+        caption = self.caption(width)
+        room = (width, STAGE_HEIGHT - caption.height - 58)  # less two lines of heading
+        values, sizes, note = self._inside(room)
+        title = f"Step {self._here() + 1} of {len(self._route())}: {BOXES[box].words}"
+        title += f", layer {layer}" if box in MODULES else ""
+        heading = lines_of_text([([title], INK), ([sizes], MUTED)], width)
+        right = column(heading, placed(values, *room), caption, gap=4)
+        return View(row(diagram, placed(right, width, STAGE_HEIGHT), gap=GAP), note)
 
-    def _stages(self, calls: Trace, words: list[str]) -> tuple[Picture, Tensor, Tensor]:
-        """What happens inside the box, then the tensors that enter and leave it."""
-        box = self.settings["box"]
+    def _inside(self, room: tuple[float, float]) -> tuple[Picture, str, str]:
+        """What happens in the box, the shapes that enter and leave it, and the note."""
+        box, example = self.settings["box"], self.own_example()
+        calls, expected = self.run(*example), self.expected(*example)
+        english, translated = self.words(example[0][0], "source"), self.words(example[1][0])
+        words = english if box.startswith(("source", "encoder")) else translated
+        note = next(text for ending, text in NOTES.items() if box.endswith(ending))
         if box in ("source", "shift"):
-            return self._tokens(calls["logits"], words)
-        if box in ("linear", "softmax"):
-            return self._head(calls["head"], words)
-        name = MODULES.get(box, box).format(self.settings["layer"])
-        call = calls[name]
-        x, output = call.inputs[0], call.output
+            return *self._tokens(*example, words, room), note
+        name = "head" if box in GROUPS["head"] else MODULES.get(box, box)
+        name = name.format(self.settings["layer"])
+        if name not in calls:
+            nothing = lines_of_text([(["The model never runs this box."], INK)])
+            return nothing, "", f"This box is left out. In the reference: {note}"
+        call, ours = calls[name], expected[name]
+        if box == "softmax":
+            call, ours = (
+                self._softmax(calls, self.model),
+                self._softmax(expected, self.running.twin),
+            )
+        parts, sizes = self._parts(name, call, ours, words, english)
+        wrong = sum(
+            int(differing(*pair).sum()) for pair in zip(call.outputs, ours.outputs, strict=True)
+        )
+        if wrong:
+            note = f"{wrong:,} values here differ from the reference's (flagged). There: {note}"
+        return stages(parts, words, room), sizes, note
+
+    def _parts(
+        self, name: str, call: Call, ours: Call, words: list[str], english: list[str]
+    ) -> tuple[list[Shown | Weights | str], str]:
+        """The box's tensors from left to right, with what joins them; and their shapes."""
+        box, x = self.settings["box"], call.inputs[0]
+        entering, output = (
+            Shown("input", x, ours.inputs[0]),
+            Shown("output", call.output, ours.output),
+        )
+        sizes = shapes(x, "→", call.output)
+        if box in GROUPS["head"]:
+            return self._head(call, ours), sizes
         if box.endswith("embedding"):
-            ids = grid(x[0, :, None], words, ["id"], colour="grey")
-            parts: list[Picture | str] = [ids, "-> look up,\nscale"]
-        elif box.endswith("positions"):
-            parts = [_corner(x, "embedding", words), "+", _corner(output - x, "position"), "="]
-        elif box.endswith("norm"):
-            parts = [_corner(x, "input", words), "+", _corner(call.inputs[1], "update"), "-> norm"]
-        elif box.endswith("feed_forward"):
-            hidden = self.model.get_submodule(f"{name}.expand")(x).relu()
-            parts = [_corner(x, "input", words), "->", _corner(hidden, "after ReLU"), "->"]
-        else:
-            source, head = calls["logits"].inputs[0][0], self.settings["head"]
-            keys = self.words(source, "source") if box == "cross_attention" else words
-            look: dict[str, Any] = {"colour": "green", "digits": 2, "limit": 1, "name": "weights"}
-            weights = grid(call.outputs[1][0, head], words, keys, title=f"head {head}", **look)
-            parts = [weights, "-> mix values,\nmerge heads"]
-        columns = 3 if len(parts) > 2 else 8 if box.endswith("embedding") else 6
-        return row(*parts, _corner(output, "output", None, columns), gap=8), x, output
+            return [Shown("id", x), "->", output], sizes
+        if box.endswith("positions"):
+            added = Shown("position", call.output - x, ours.output - ours.inputs[0])
+            return [entering, "+", added, "=", output], sizes
+        if box.endswith("norm"):
+            update = Shown("update", call.inputs[1], ours.inputs[1])
+            return [entering, "+", update, "-> norm", output], sizes
+        if box.endswith("feed_forward"):
+            hidden = _hidden(self.model.get_submodule(name), x)
+            if hidden is None:
+                return [entering, "->", output], sizes
+            wide = Shown(
+                "hidden", hidden, _hidden(self.running.twin.get_submodule(name), ours.inputs[0])
+            )
+            return [entering, "->", wide, "->", output], shapes(x, "→", hidden, "→", call.output)
+        head, weights = self.settings["head"], call.outputs[1]
+        keys = english if box == "cross_attention" else words
+        looked = Weights(f"head {head}", weights[0, head], ours.outputs[1][0, head], keys)
+        leaving = ("→ weights", weights, "→", call.output)
+        if box != "cross_attention":
+            return [looked, "->", output], shapes(x, *leaving)
+        memory = Shown("memory", call.inputs[1], ours.inputs[1], english)
+        sizes = shapes("memory", call.inputs[1], "and input", x, *leaving)
+        return [memory, entering, "->", looked, "->", output], sizes
 
-    def _tokens(self, call: Call, words: list[str]) -> tuple[Picture, Tensor, Tensor]:
-        source, target = call.inputs
+    def _tokens(
+        self, source: Tensor, target: Tensor, words: list[str], room: tuple[float, float]
+    ) -> tuple[Picture, str]:
         if self.settings["box"] == "source":
-            table = [words, source[0].tolist()]
-            return grid(table, ["word", "id"], name="output", limit=1e6), source, source
-        labels = self.words(self.labels())
-        table = [[self.gloss(word) for word in labels], labels, words, target[0].tolist()]
-        rows = ["meaning", "label", "decoder input", "its id"]
-        moved = [(2, 0)]
-        return grid(table, rows, outlined=moved, name="output", limit=1e6), target, target
+            table = {"word": words, "id": list(map(str, source[0].tolist()))}
+            return tokens(table, room), shapes(f"{len(words)} tokens →", source)
+        written = self.words(self.written())
+        table = {
+            "meaning": [self.gloss(word) for word in written],
+            "target": written,
+            "decoder input": words,
+            "its id": list(map(str, target[0].tolist())),
+        }
+        return tokens(table, room, outlined=(2, 0)), shapes(target, "→", target)
 
-    def _head(self, call: Call, words: list[str]) -> tuple[Picture, Tensor, Tensor]:
-        x, logits = call.inputs[0], call.output
-        best = logits[0].argmax(dim=-1).tolist()
-        ids = list(dict.fromkeys(best))
-        names, framed = self.words(ids), [(i, ids.index(token)) for i, token in enumerate(best)]
-        caption = f"{len(ids)} of {logits.size(-1)} columns"
-        about: dict[str, Any] = {"columns": names, "caption": caption, "digits": 2}
-        if self.settings["box"] == "linear":
-            scores = grid(logits[0][:, ids], title="logits", name="output", **about)
-            return row(_corner(x, "input", words), "-> @ Wᵀ + b", scores), x, logits
-        shares = reference.softmax(logits, dim=-1)
-        scores = grid(logits[0][:, ids], words, title="logits", **about)
-        about |= {"name": "output", "colour": "green", "outlined": framed}
-        chances = grid(shares[0][:, ids], title="probabilities", **about)
-        return row(scores, "-> softmax", chances), logits, shares
+    def _softmax(self, calls: Trace, model: Any) -> Call:
+        """The Softmax box, which `forward` leaves to whoever wants probabilities."""
+        logits = calls["head"].output
+        shares = model.head.probabilities(calls["head"].inputs[0].clone())
+        if not isinstance(shares, Tensor) or shares.shape != logits.shape:
+            raise Fault(
+                f"has a head whose probabilities are not of the shape {tuple(logits.shape)}."
+            )
+        return Call([logits], [shares])
+
+    def _head(self, call: Call, ours: Call) -> list[Shown | Weights | str]:
+        """Of each row, only the tokens with the largest logits."""
+        is_linear = self.settings["box"] == "linear"
+        logits = call.output if is_linear else call.inputs[0]
+        ids = logits.topk(3).indices  # (1, time, 3)
+
+        def largest(title: str, name: str, theirs: Tensor, expected: Tensor) -> Shown:
+            values = (torch.gather(each, -1, ids) for each in (theirs, expected))
+            return Shown(title, *values, ranked=True, name=name)
+
+        best = Shown("likeliest", self.words(ids[0, :, 0]))
+        if is_linear:
+            entering = Shown("input", call.inputs[0], ours.inputs[0])
+            return [entering, "->", largest("logits", "output", logits, ours.output), best]
+        shares = largest("probability", "output", call.output, ours.output)
+        return [largest("logits", "logits", logits, ours.inputs[0]), "->", shares, best]
 
 
-def _corner(x: Tensor, name: str, words: list[str] | None = None, columns: int = 3) -> Picture:
-    """The first columns of a (1, time, width) tensor."""
-    shown = x[0, :, :columns]
-    caption = f"{shown.size(1)} of {x.size(-1)} columns"
-    return grid(shown, words, title=name, caption=caption, digits=2, name=name)
+def _hidden(feed_forward: Any, x: Tensor) -> Tensor | None:
+    """What a feed-forward network gives to its second layer."""
+    seen: list[Tensor] = []
+    with feed_forward.contract.register_forward_pre_hook(lambda _, args: seen.extend(args)):
+        feed_forward(x.clone())
+    return seen[0].reshape(*x.shape[:-1], -1) if seen else None

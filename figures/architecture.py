@@ -1,12 +1,13 @@
 """The encoder-decoder diagram of "Attention Is All You Need", with some boxes lit."""
 
 from collections.abc import Iterable
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from figures.picture import Picture, titled
+from figures.picture import STAGE_HEIGHT, STAGE_TEXT, Picture, titled
 from figures.style import INK, MUTED, PANEL, RULE, hue
-from figures.svg import arrow, box, element, hooks, rect, text
+from figures.svg import arrow, box, element, hooks, line, rect, text
 
 WIDTH, HEIGHT = 176, 28
 ENCODER, DECODER = 150, 396  # the two columns' centres
@@ -84,6 +85,40 @@ def diagram(
         f" Highlighted: {stressed}." if names else ""
     )
     return titled(Picture(body, DECODER + 146, 496, alt), title, caption)
+
+
+@cache
+def stage_diagram(lit: str, layers: int) -> Picture:
+    """The diagram for an explorer's stage: narrower, in larger text, and every box a button."""
+    height, step, widths, centres = 25, 37.5, (134, 166), (79, 249)
+    short = {"source": "Source", "shift": "Target, shifted", "self_attention": "Masked attention"}
+    floors = {name: index if index < 7 else index - 7 for index, name in enumerate(BOXES)}
+    ys = {name: STAGE_HEIGHT - height / 2 - step * floor for name, floor in floors.items()}
+    body = ""
+    for side, stack in enumerate((GROUPS["encoder"], GROUPS["decoder"])):
+        top, left = ys[stack[-1]] - 18, centres[side] - widths[side] / 2 - (4 if side else 12)
+        size = (widths[side] + 16, step * len(stack) + 2)
+        body += rect(left, top, *size, rx=8, fill=PANEL, stroke=RULE)
+    body += text(centres[0], 52, f"{layers} layers\nin each stack", STAGE_TEXT, fill=MUTED)
+    for name, (words, x, _, colour) in BOXES.items():
+        side = int(x == DECODER)
+        x, y, width = centres[side], ys[name], widths[side]
+        if floors[name]:
+            body += arrow([(x, y + step - height / 2), (x, y + height / 2 + 1)], width=1.2)
+        if name.endswith("_norm"):  # the residual connection
+            edge, out, fork = x + (side - 0.5) * width, 16 * side - 8, y + step + 22
+            path = [(x, fork), (edge + out, fork), (edge + out, y), (edge, y)]
+            body += line(path, width=1.4)
+        paint = hue(colour if name == lit else "grey")
+        drawn = box(x - width / 2, y - height / 2, width, height, paint, strong=name == lit)
+        drawn += text(x, y, short.get(name, words), STAGE_TEXT, fill=INK if name == lit else MUTED)
+        body += element("g", drawn, **hooks(f"box:{name}", words, pressed=name == lit))
+    top, into = ys["encoder_feed_forward_norm"] - height / 2, ys["cross_attention"]
+    memory = [(centres[0], top), (centres[0], top - 14), (154, top - 14), (154, into), (166, into)]
+    body += arrow(memory, hue("green"), 2.2)
+    body += text(centres[0] + 30, top - 29, "memory", STAGE_TEXT, fill=MUTED)
+    alt = f"The Transformer. Highlighted: {BOXES[lit].words}."
+    return Picture(body, centres[1] + widths[1] / 2 + 12, STAGE_HEIGHT, alt)
 
 
 def _boxes_of(lit: Iterable[str]) -> list[str]:

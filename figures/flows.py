@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from figures.grids import plain
-from figures.picture import Picture, titled
+from figures.picture import STAGE_TEXT, Picture, shortened, titled
 from figures.style import MUTED, PURPLE, RED, hue
-from figures.svg import Point, arrow, box, line, text, text_width
+from figures.svg import Point, arrow, box, element, line, text, text_width
 
 
 def flow(
@@ -123,3 +123,18 @@ def alignment(
     size = (x(max(len(top), len(bottom)) - 1) + width / 2, 168 if glosses else 142)
     alt = alt or f"The words {' '.join(top)}, above the words {' '.join(bottom)}."
     return titled(Picture(body, *size, alt, ((left + size[0]) / 2, 71)), title, caption)
+
+
+def wrapped(words: Sequence[str], width: float, *, name: str = "") -> Picture:
+    """A box for each word, in as many lines of `width` as they need, in a stage's large text."""
+    body, x, y, widest, height = "", 0.0, 0, 0.0, 29
+    for index, word in enumerate(words):
+        word = shortened(word, width / 3)
+        size = text_width(word, STAGE_TEXT) + 14
+        if x + size > width:
+            x, y = 0, y + height + 4
+        drawn = box(x, y, size, height, hue("blue"))
+        drawn += text(x + size / 2, y + height / 2, word, STAGE_TEXT)
+        body += element("g", drawn, data_cell=f"{name}:0:{index}" if name else None)
+        widest, x = max(widest, x + size), x + size + 5
+    return Picture(body, widest, y + height, f"The tokens {' '.join(words)}.")

@@ -114,17 +114,25 @@ def lines_of_text(
 
 
 def row(
-    *parts: Picture | str, title: str = "", caption: str = "", gap: float = 14, alt: str = ""
+    *parts: Picture | str,
+    title: str = "",
+    caption: str = "",
+    gap: float = 14,
+    alt: str = "",
+    level: bool = True,
 ) -> Picture:
-    """Pictures side by side. Between them, "+" is a sign, and "-> softmax" a labelled arrow."""
+    """Pictures side by side. Between them, "+" is a sign, and "-> softmax" a labelled arrow.
+
+    Their centres are level, or with `level=False` their tops.
+    """
     pictures = [_joint(part, down=False) for part in parts]
-    level = max(_centre(picture)[1] for picture in pictures)
+    middle = max(_centre(picture)[1] for picture in pictures)
     body, x, height = "", 0.0, 0.0
     for picture in pictures:
-        y = level - _centre(picture)[1]
+        y = middle - _centre(picture)[1] if level else 0
         body += moved(picture.body, x, y)
         x, height = x + picture.width + gap, max(height, y + picture.height)
-    whole = Picture(body, x - gap, height, alt or _alt(pictures), ((x - gap) / 2, level))
+    whole = Picture(body, x - gap, height, alt or _alt(pictures), ((x - gap) / 2, middle))
     return titled(whole, title, caption)
 
 
@@ -168,6 +176,24 @@ def slot(picture: Picture, width: float) -> Picture:
     body, y = moved(picture.body, left, 0), _centre(picture)[1]
     width = picture.width + 2 * left
     return Picture(body, width, picture.height, picture.alt, (width / 2, y))
+
+
+def placed(picture: Picture, width: float, height: float) -> Picture:
+    """The picture in the middle of at least this room."""
+    width, height = max(width, picture.width), max(height, picture.height)
+    body = moved(picture.body, (width - picture.width) / 2, (height - picture.height) / 2)
+    return Picture(body, width, height, picture.alt)
+
+
+def stage_joint(part: str) -> Picture:
+    """A sign, or an arrow as in `row`, in a stage's large text."""
+    if not part.startswith("->"):
+        return label(part, 28)
+    words = part.removeprefix("->").strip()
+    width, top = max(24, text_width(words, STAGE_TEXT)), LINE * len(words.splitlines()) + 8
+    body = arrow([(0, top), (width, top)])
+    body += text(width / 2, top / 2 - 4, words, STAGE_TEXT, fill=MUTED) if words else ""
+    return Picture(body, width, top + 8, f"then {words}:" if words else "then:", (width / 2, top))
 
 
 def fitted(picture: Picture, width: float, height: float, most: float = 1.4) -> Picture:

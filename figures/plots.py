@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from figures.grids import plain
-from figures.picture import Picture, titled
+from figures.picture import LINE, STAGE_TEXT, Picture, shortened, titled
 from figures.style import COLOURS, INK, MUTED, PANEL, RED, RULE, hue
 from figures.svg import Point, arrow, element, hooks, line, moved, number, rect, text, text_width
 
@@ -60,6 +60,56 @@ def bars(
     height = 32 * len(amounts) - 2
     picture = Picture(body, left + width + right, height, alt, (left + width / 2, height / 2))
     return titled(picture, title, caption)
+
+
+def stage_bars(
+    amounts: Sequence[float],
+    labels: Sequence[str],
+    *,
+    row_height: float,
+    title: str,
+    name: str,
+    labelled: bool = True,
+    clickable: int = 0,
+    crossed: Collection[int] = (),
+    marked: Collection[int] = (),
+    colour: str = "blue",
+    digits: int = 2,
+    limit: float | None = None,
+) -> Picture:
+    """Bars in a stage's large text, of a width that the amounts do not change.
+
+    The first `clickable` bars are buttons. `crossed` ones get a ×, and `marked` ones are red.
+    A last label may have no amount.
+    """
+    left, width, right = 280 if labelled else 0, 125, 84
+    finite = [0, *filter(math.isfinite, amounts)]
+    low, high = min(finite), limit or max(finite)
+    scale, body = width / (high - low or 1), ""
+    for index, (words, amount) in enumerate(itertools.zip_longest(labels, amounts)):
+        y = LINE + row_height * index
+        middle, thick = y + row_height / 2, row_height - 8
+        bar = rect(0, y, left + width + right, row_height, fill="transparent")
+        if labelled:
+            bar += text(left - 8, middle, shortened(words, left - 8), STAGE_TEXT, anchor="end")
+        if amount is None:
+            body += bar
+            continue
+        written = number(amount, digits) + (" ×" if index in crossed else "")
+        length = min(amount, high) * scale if math.isfinite(amount) else 0
+        is_red = index in marked or math.isnan(amount)
+        paint = {"fill": RED if is_red else hue(colour), "fill_opacity": 0.7}
+        bar += rect(left, y + 4, width, thick, fill=PANEL)
+        bar += rect(left - low * scale + min(0, length), y + 4, abs(length), thick, **paint)
+        ink = RED if is_red else INK
+        bar += text(left + width + 6, middle, written, STAGE_TEXT, anchor="start", fill=ink)
+        about = hooks(f"{name}:{index}:0", f"{words}: {written}") if index < clickable else {}
+        flag = "true" if index in marked else None
+        body += element("g", bar, data_bar=f"{name}:{index}", data_marked=flag, **about)
+    body += text(left + (width + right) / 2 - 12, LINE / 2, title, STAGE_TEXT, bold=True)
+    listed = ", ".join(f"{w} {number(a, digits)}" for w, a in zip(labels, amounts, strict=False))
+    height = LINE + row_height * len(labels)
+    return Picture(body, left + width + right, height, f"{title}: {listed}.")
 
 
 def lines(
