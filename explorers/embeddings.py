@@ -13,11 +13,10 @@ from explorers.explorer import Explorer, NothingToShow, View
 from explorers.fitting import note_of, plural
 from explorers.student import Student
 from explorers.translating import TranslatingExplorer
-from figures import Picture, bars, column, grid, row
-from figures.picture import shortened, slot
+from figures import Picture, column, grid
+from figures.large import large_row
+from figures.plots import stage_bars
 from figures.svg import number
-
-WIDEST_LABEL = 270
 
 
 def explore_embeddings(
@@ -73,7 +72,7 @@ class EmbeddingExplorer(TranslatingExplorer):
         before, after = (self._panel(n, tables[n][token_id], found[n], side) for n in tables)
         word = self.words([token_id], side)[0]
         place = f"“{word}” is row {token_id} of the {side} table, {tuple(trained.shape)}."
-        picture = row(before, "-> training", after, gap=8, large=True)
+        picture = large_row(before, "-> training", after, gap=20)
         return View(picture, self._note(place, side, **found))
 
     def _places(self) -> dict[str, int]:
@@ -100,25 +99,24 @@ class EmbeddingExplorer(TranslatingExplorer):
     def _panel(self, name: str, vector: Tensor, found: Neighbours, side: str) -> Picture:
         words = self._neighbours[name] = self.words(found.ids, side)
         labels = list(map(self.glossed, words)) if side == "target" else words
-        neighbours = bars(
-            found.cosines,
-            [shortened(label, WIDEST_LABEL) for label in labels],
-            caption="cosine",
+        neighbours = stage_bars(
+            found.cosines.tolist(),
+            labels,
+            row_height=32,
+            title="cosine",
             marked=found.wrong,
             limit=1,
-            width=130,
             colour="grey" if name == "before" else "blue",
-            large=True,
             name=name,
-            clickable=True,
+            clickable=len(words),
         )
         title = f"{name.title()} training"
         strip = grid(vector, [""], title=title, compact=True, size=(320, 22), large=True)
-        return slot(column(strip, neighbours, gap=6), 500)
+        return column(strip, neighbours, gap=10)
 
     def _note(self, place: str, side: str, before: Neighbours, after: Neighbours) -> str:
         if count := len(before.wrong) + len(after.wrong):
-            blame = f"Your nearest_tokens is wrong in {plural(count, 'place')} (framed)."
+            blame = f"Your nearest_tokens is wrong in {plural(count, 'place')} (in red)."
             rule = "It should give the other rows with the largest cosines, largest first."
             return note_of(self.student, blame, rule, place)
         first, then = (

@@ -6,7 +6,7 @@ from explorers.student import Student
 from figures import Picture
 from figures.picture import STAGE_HEIGHT, STAGE_WIDTH
 
-LONGEST_NOTE = 200  # characters
+LONGEST_NOTE = 200  # characters: two lines on a projector
 
 
 def first_that_fits(layouts: Iterable[Picture]) -> Picture:

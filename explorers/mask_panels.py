@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from explorers.fitting import first_that_fits
-from figures import Picture, column, grid, label, row
+from figures import Picture, column, grid, label
+from figures.large import large_row
 from figures.picture import STAGE_TEXT
 from figures.svg import number
 
@@ -30,26 +31,19 @@ class MaskPanels:
     def picture(self) -> Picture:
         arithmetic = label(self._arithmetic(), STAGE_TEXT)
         return first_that_fits(
-            column(row(*parts, gap=4, large=True), arithmetic, gap=8) for parts in self._layouts()
+            column(large_row(*parts, gap=4), arithmetic, gap=8) for parts in self._layouts()
         )
 
     def _layouts(self) -> Iterator[list[Picture | str]]:
         """A longer sentence loses the sum, then the scores, and then its numbers."""
         length, sign, panel = len(self.words), "×" if self.multiplies else "+", cache(self._panel)
         if length <= 8:
-            ending = [panel("weights"), "→", self._output_panel()]
-            if length <= 4:
-                yield [
-                    panel("scores", True),
-                    sign,
-                    panel("mask"),
-                    "=",
-                    panel("sum"),
-                    "-> softmax",
-                    *ending,
-                ]
+            ending: list[Picture | str] = [panel("weights"), "->", self._output_panel()]
             if length <= 6:
-                yield [panel("scores", True), sign, panel("mask"), "-> softmax", *ending]
+                start: list[Picture | str] = [panel("scores", True), sign, panel("mask")]
+                if length <= 4:
+                    yield [*start, "=", panel("sum"), "-> softmax", *ending]
+                yield [*start, "-> softmax", *ending]
             yield [panel("mask", True), f"-> {sign} scores,\nsoftmax", *ending]
         scores, mask, total, weights = (panel(n, n == "scores", True) for n in self.tables)
         yield [scores, sign, mask, "=", total, "-> softmax", weights]

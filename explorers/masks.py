@@ -7,7 +7,6 @@ from functools import cache
 import torch
 from torch import Tensor
 
-import reference
 from explorers.controls import Choice, Control, Slider
 from explorers.explorer import Explorer, View
 from explorers.fitting import note_of, plural
@@ -89,7 +88,7 @@ class MaskExplorer(Explorer):
         multiplies = kind == "zeros"  # the tempting mistake: multiply the unwanted scores away
         total = scores * mask if multiplies else scores + mask
         if self.settings["softmax"] == "plain":
-            weights = reference.softmax(total, dim=-1)
+            weights = self.student.call("softmax", total, -1)
         elif multiplies:
             weights = self.student.call("masked_softmax", total, torch.zeros_like(mask))
         else:

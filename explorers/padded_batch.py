@@ -14,7 +14,8 @@ from explorers.mask_findings import Findings, is_blocked, wrong_masks
 from explorers.student import Student
 from explorers.tracing import ATTENTIONS, mask_of
 from explorers.translating import TranslatingExplorer
-from figures import Picture, column, grid, row
+from figures import Picture, column, grid
+from figures.large import large_row
 from figures.picture import shortened
 
 BATCH = ["We are friends", "I live in Chennai", "She is not a doctor"]
@@ -144,13 +145,13 @@ class PaddedBatchExplorer(TranslatingExplorer):
             return grid(table, *labels, large=True, name=name, **looks[name], **options)
 
         spread, weights = panel("spread", queries, keys), panel("weights", None, keys)
-        yield row(batch, "→", spread, "-> softmax", weights, gap=6, large=True)
-        yield row(batch, "→", spread, "→", weights, gap=4)
+        yield large_row(batch, "->", spread, "-> softmax", weights)
+        yield large_row(batch, "->", spread, "->", weights, gap=4)
         small = panel("spread", compact=True, size=(150, 150))
-        yield row(batch, "→", small, "→", panel("weights", queries, keys), gap=4)
-        yield row(spread, "-> softmax", weights, large=True)
+        yield large_row(batch, "->", small, "->", panel("weights", queries, keys), gap=4)
+        yield large_row(spread, "-> softmax", weights)
         spread, weights = (panel(name, compact=True, size=(360, 240)) for name in tables)
-        yield row(spread, "-> softmax", weights, large=True)
+        yield large_row(spread, "-> softmax", weights)
 
     def _note(self, blame: str, found: Findings, mask: Tensor, weights: Tensor) -> str:
         faults = found.sentences()

@@ -11,14 +11,12 @@ from explorers.controls import Control, Slider
 from explorers.explorer import Explorer, View
 from explorers.fitting import note_of, plural
 from explorers.student import Student
-from figures import Picture, column, grid, lines, row
-from figures.picture import slot
+from figures import Picture, column, grid, row
+from figures.large import large_titled, unit_plot
 from figures.svg import number
 
 TABLE = (512, 240)  # in units
 MOST_COLUMNS = 256  # that the table's width can tell apart
-# One scale for every column, so that a slow wave looks as flat as it is.
-PLOT: dict[str, Any] = {"size": (400, 116), "y_range": (-1, 1), "large": True}
 
 
 def explore_positions(
@@ -61,20 +59,11 @@ class PositionExplorer(Explorer):
         table = self.student.call("sinusoidal_table", length, d_model)
         value = table[position, index].item()
         similarity = torch.cosine_similarity(table, table[position])  # (length,)
-        wave = lines(
-            {"value": table[:, index]},
-            title=f"Column {index}, against position",
-            points={"": (position, value)} if math.isfinite(value) else None,
-            **PLOT,
-        )
-        nearness = lines(
-            {"cosine": similarity},
-            torch.arange(length) - position,
-            title=f"Cosine with row {position}, against distance",
-            **PLOT,
-        )
-        plots = slot(column(wave, nearness), 480)
-        return View(row(self._table(table), plots, gap=20), self._note(value, similarity))
+        wave = unit_plot(table[:, index].tolist(), 0, position, f"Column {index}, against position")
+        title = f"Cosine with row {position}, against distance from it"
+        plots = column(wave, unit_plot(similarity.tolist(), -position, position, title))
+        picture = row(self._table(table), plots, gap=20, level=False)
+        return View(picture, self._note(value, similarity))
 
     def _table(self, table: Tensor) -> Picture:
         length, d_model = table.shape
@@ -114,7 +103,7 @@ class PositionExplorer(Explorer):
             )
             for first, name in enumerate(("even", "odd"))
         )
-        return row(even, odd, title=title, gap=2, large=True)
+        return large_titled(row(even, odd, gap=2), title)
 
     def _note(self, value: float, similarity: Tensor) -> str:
         position, index, d_model = (self.settings[n] for n in ("position", "column", "d_model"))

@@ -12,12 +12,13 @@ from explorers.explorer import Explorer, NothingToShow, View
 from explorers.fitting import note_of, plural
 from explorers.student import Student
 from explorers.translating import TranslatingExplorer
-from figures import Picture, bars, column, grid, row
+from figures import Picture, column, grid, row
 from figures.picture import STAGE_TEXT, shortened, slot
+from figures.plots import stage_bars
 from figures.svg import text_width
 
 COMMON_WORDS = 24
-WIDEST_WORD, TABLE_ROOM, BARS_ROOM = 160, 660, 360
+WIDEST_WORD, TABLE_ROOM = 160, 540
 
 
 def explore_teacher_forcing(
@@ -165,17 +166,16 @@ class TeacherForcingExplorer(TranslatingExplorer):
             clickable=True,
         )
         top = reference.softmax(run.logits, dim=-1).topk(3)
-        likeliest = bars(
-            top.values,
-            [shortened(word, WIDEST_WORD) for word in self.words(top.indices)],
+        likeliest = stage_bars(
+            top.values.tolist(),
+            self.words(top.indices),
+            row_height=30,
             title=f"Likeliest at step {last + 1}",
             limit=1,
-            width=110,
             colour="green",
-            large=True,
             name=name,
         )
-        return row(slot(table, 480), slot(likeliest, BARS_ROOM), gap=16)
+        return row(slot(table, TABLE_ROOM + 110), likeliest, gap=4)
 
     def _wrong_inputs(self) -> list[int]:
         cells = self.student.differs.get("shift_right")

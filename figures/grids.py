@@ -10,7 +10,8 @@ import numpy as np
 
 from figures.grid_labels import column_labels, row_labels
 from figures.heat import BLOCKING, block_for, heat_map, legend
-from figures.picture import Picture, titled
+from figures.large import large_titled
+from figures.picture import STAGE_TEXT, Picture, titled
 from figures.style import BLOCKED, BLUE, GREY, INK, ON_BLOCKED, ORANGE, PANEL, RED, hue
 from figures.svg import element, hatch, hooks, moved, number, rect, text, text_width
 
@@ -26,7 +27,7 @@ class Measures(NamedTuple):
     finest_pixel: float  # of a heat map: it stays a whole pixel on the smallest screen
 
 
-PAGE, STAGE = Measures(16, 38, 42, 13, 1.25), Measures(20, 30, 32, 7, 1.62)
+PAGE, STAGE = Measures(16, 38, 42, 13, 1.25), Measures(STAGE_TEXT, 30, 32, 7, 1.62)
 
 
 def grid(
@@ -116,7 +117,8 @@ def grid(
     body = moved(element("g", body + side + head, data_grid=name or None), left, top)
     alt = alt or _describe(table, title, digits)
     centre = (left + width / 2, top + height / 2)
-    return titled(Picture(body, whole_width, whole_height, alt, centre), title, caption)
+    picture = Picture(body, whole_width, whole_height, alt, centre)
+    return (large_titled if large else titled)(picture, title, caption)
 
 
 # The looks that attention has throughout the course.

@@ -1,4 +1,4 @@
-"""With any known answer and any setting, a mask explorer draws that answer and says what it drew."""
+"""With any known answer and setting, a mask explorer draws that answer and says what it drew."""
 
 import math
 import random

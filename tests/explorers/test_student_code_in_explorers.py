@@ -12,6 +12,7 @@ import reference
 import translator
 from autograder.rebind import rebind
 from explorers.assembly import ARGUMENTS
+from explorers.redefinition import redefined_in
 from tests.support.explorers import as_tensor, assert_shows, drawn
 
 PIECES = [
@@ -208,6 +209,4 @@ def test_a_class_that_is_defined_again_is_the_one_that_runs(explore):
     explorer.reset()
     assert any(type(module) is notebook["FeedForward"] for module in explorer.model.modules())
     assert (explorer.problems, explorer.picture.svg) == ([], explore().picture.svg)
-    assert (
-        "FeedForward has changed since this model was built" in explore(model=earlier).problems[0]
-    )
+    assert (redefined_in(earlier), redefined_in(explorer.model)) == (["FeedForward"], [])
