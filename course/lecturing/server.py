@@ -22,6 +22,7 @@ from voila.tornado.handler import TornadoVoilaHandler
 
 from course.jupyter.connection import EagerConnection
 from course.lecturing.deck import read_deck
+from course.lecturing.kernels import PageKernel
 from figures import style
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -174,6 +175,18 @@ class Notes(Page):
 
 
 class Lecture(Page, TornadoVoilaHandler):
+    def initialize(self, **options: Any) -> None:
+        super().initialize(**options)
+        self._kernel = PageKernel(self.settings["kernel_manager"])
+
+    @property
+    def kernel_manager(self) -> Any:
+        return self._kernel
+
+    def on_connection_close(self) -> None:
+        super().on_connection_close()
+        self._kernel.page_left = True
+
     @web.authenticated
     async def get(self, name: str) -> None:
         """The screens go out at once. Voilà then starts a kernel, and sends the explorers after."""
@@ -182,4 +195,7 @@ class Lecture(Page, TornadoVoilaHandler):
         _ = self.xsrf_token  # sets the cookie that lets a page end its kernel as it closes
         self.show("screens.html", deck=read_deck(path))
         await self.flush()
-        await super().get(path.name)
+        try:
+            await super().get(path.name)
+        finally:
+            ioloop.IOLoop.current().spawn_callback(self._kernel.end_with_page)

@@ -1,96 +1,116 @@
 // Moves through the screens. It needs no kernel, so a lecture can begin while the explorers start.
 
+const LECTURE = document.body.dataset.lecture;
 const screens = [...document.querySelectorAll(".screen")];
 const statusLine = document.querySelector("nav > span");
-const notesWindow = new BroadcastChannel(document.body.dataset.lecture);
+const presses = []; // of the clicker, that wait for an explorer's answer: true is forward
 let current = 0;
 
-const hasSecret = () => screens[current].matches(":not(.revealed):has(> .answer)");
+const isRevealed = (screen) => screen.matches(".revealed");
+
+/** A dot for each step of this screen's script, filled once it is done. */
+function dots() {
+  const { done = 0, steps = 0 } = screens[current].querySelector(".explorer")?.dataset ?? {};
+  return Array.from({ length: steps }, (_, i) => (i < done ? "●" : "○")).join("");
+}
+
+function showPlace() {
+  const hasSecret = screens[current].matches(":not(.revealed):has(> .answer)");
+  document.querySelector('[data-do="reveal"]').hidden = !hasSecret;
+  document.querySelector("nav > output").value = `${current + 1} / ${screens.length}`;
+  document.querySelector("nav > small").textContent = dots();
+  sessionStorage[`revealed ${LECTURE}`] = JSON.stringify(screens.map(isRevealed));
+  tellNotes();
+}
 
 function go(index) {
-  const wanted = Math.max(0, Math.min(screens.length - 1, index));
-  if (wanted !== current && screens[current].contains(document.activeElement)) document.activeElement.blur();
-  current = wanted;
+  current = Math.max(0, Math.min(screens.length - 1, index));
   screens.forEach((screen, i) => (screen.hidden = i !== current));
-  document.querySelector("nav > output").value = `${current + 1} / ${screens.length}`;
-  document.querySelector('[data-do="reveal"]').hidden = !hasSecret();
   history.replaceState(null, "", `#${current + 1}`); // so that a reload keeps the place
-  notesWindow.postMessage({ screen: current });
+  takeKeys();
+  showPlace();
+}
+
+function jump(index) {
+  presses.length = 0;
+  go(index);
 }
 
 function setRevealed(revealed) {
   screens[current].classList.toggle("revealed", revealed);
-  go(current);
+  showPlace();
 }
 
+/** Offer a press to the screen's answer and explorers, in reading order, and then move on. */
+function step(forward) {
+  const parts = [...screens[current].querySelectorAll(":scope > .answer, .explorer")];
+  const answer = parts.find((part) => part.matches(".answer"));
+  for (const part of forward ? parts : parts.reverse()) {
+    if (part === answer && isRevealed(screens[current]) !== forward) return setRevealed(forward);
+    const offer = new CustomEvent("explorer-step", { detail: { forward }, cancelable: true });
+    if (!part.dispatchEvent(offer)) return;
+  }
+  go(current + (forward ? 1 : -1));
+}
+
+/** Only an explorer's last answer says whether it has another step, so quick presses wait. */
+function catchUp() {
+  const busy = () => screens[current].querySelector('.explorer[aria-busy="true"]:not([data-late])');
+  while (presses.length && !busy()) step(presses.shift());
+}
+
+function press(forward) {
+  takeKeys();
+  presses.push(forward);
+  catchUp();
+}
+
+function enterFullScreen() {
+  document.documentElement.requestFullscreen().catch(() => {
+    statusLine.textContent = "For full screen, press F in this window.";
+  });
+}
+
+const leaveFullScreen = () => document.fullscreenElement && document.exitFullscreen();
+
 const actions = {
-  next: () => (hasSecret() ? setRevealed(true) : go(current + 1)),
-  back: () => (screens[current].matches(".revealed") ? setRevealed(false) : go(current - 1)),
+  next: () => press(true),
+  back: () => press(false),
+  nextScreen: () => jump(current + 1),
+  previousScreen: () => jump(current - 1),
+  first: () => jump(0),
+  last: () => jump(screens.length - 1),
   reveal: () => setRevealed(true),
-  first: () => go(0),
-  last: () => go(screens.length - 1),
   reset() {
     screens.forEach((screen) => screen.classList.remove("revealed"));
     document.querySelectorAll(".explorer-reset").forEach((button) => button.click());
-    go(0);
+    jump(0);
   },
-  notes: () => open(location.pathname.replace("/lecture/", "/notes/"), "notes", "width=860,height=700"),
-  dark: () => (document.body.dataset.jpThemeLight = document.body.dataset.jpThemeLight === "false"),
-  blank: () => document.body.classList.toggle("blank"),
-  fullScreen: () =>
-    document.fullscreenElement ? document.exitFullscreen() : document.documentElement.requestFullscreen(),
+  notes: () => open(`/notes/${encodeURIComponent(LECTURE)}`, "notes", "width=860,height=700"),
+  dark: toggleDark,
+  blank: () => document.body.classList.add("blank"),
+  present: enterFullScreen,
+  escape: leaveFullScreen,
+  fullScreen: () => leaveFullScreen() || enterFullScreen(),
 };
 
-// A clicker sends Page Up and Page Down or the arrows, F5 to start, and "." or B to blank.
-const KEYS = {
-  PageDown: "next", ArrowRight: "next", ArrowDown: "next", " ": "next",
-  PageUp: "back", ArrowLeft: "back", ArrowUp: "back",
-  Home: "first", End: "last",
-  f: "fullScreen", F5: "fullScreen", n: "notes", d: "dark", b: "blank", ".": "blank",
-};
-
-function press(key) {
-  actions[document.body.matches(".blank") ? "blank" : KEYS[key]]();
+/** On a blank screen, any key only brings the same screen back. */
+function act(action) {
+  if (!document.body.matches(".blank")) return actions[action]();
+  document.body.classList.remove("blank");
+  takeKeys();
 }
 
-// What was clicked leaves the arrows to the lecture. What was reached in another way keeps them.
-const PARTS = ".explorer-control, .explorer-stage, .output, nav";
-let clicked = null;
-addEventListener("pointerdown", (event) => (clicked = event.target.closest(PARTS)), true);
-addEventListener("keydown", (event) => {
-  const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-  if (key === "Tab") clicked = null;
-  const byKeyboard = event.target.closest(PARTS) !== clicked;
-  const typing = event.target.matches('input[type="text"], textarea');
-  if (key === "Escape" || (key === "Enter" && typing && !byKeyboard)) event.target.blur();
-  if (!Object.hasOwn(KEYS, key) || event.ctrlKey || event.metaKey || event.altKey) return;
-  const choosing = event.target.matches("select") && key.length === 1;
-  const operating = byKeyboard && (event.target.closest(".output") || (key === " " && event.target.closest("nav")));
-  if ((typing || choosing || operating) && !["PageUp", "PageDown", "F5"].includes(key)) return;
-  event.preventDefault();
-  event.stopPropagation();
-  press(key);
-}, true);
-
-document.querySelectorAll("[data-do]").forEach((button) => (button.onclick = actions[button.dataset.do]));
-notesWindow.onmessage = ({ data }) => (data.key ? press(data.key) : data.screen ?? go(current));
-onhashchange = () => go((parseInt(location.hash.slice(1)) || 1) - 1);
-onhashchange();
-
-// The rest of the page calls these, as the kernel runs the cells.
-
-function placeOutput(cell, template) {
-  const place = document.querySelector(`[data-output="${cell}"]`);
-  if (!template.content.children.length) return place.remove();
-  place.append(template.content);
-  delete place.dataset.waiting;
+function start() {
+  const revealed = JSON.parse(sessionStorage[`revealed ${LECTURE}`] ?? "[]");
+  screens.forEach((screen, i) => screen.classList.toggle("revealed", revealed[i] ?? false));
+  for (const button of document.querySelectorAll("[data-do]")) {
+    button.onclick = () => (takeKeys(), act(button.dataset.do));
+  }
+  const changes = { subtree: true, attributeFilter: ["aria-busy", "data-late"], childList: true };
+  const watcher = new MutationObserver(() => (catchUp(), showPlace()));
+  watcher.observe(document.querySelector("main"), changes);
+  onhashchange = () => jump((parseInt(location.hash.slice(1)) || 1) - 1);
+  onhashchange();
+  if (!document.hidden) lead();
 }
-
-function finishOutputs() {
-  const error = document.querySelector('.output [role="alert"]');
-  document.querySelectorAll("[data-waiting]").forEach((place) => place.remove()); // after an error
-  statusLine.textContent = error ? `A cell failed, and no later one ran. ${error.textContent}` : "";
-  if (error) statusLine.role = "alert";
-}
-
-function voila_heartbeat() {} // Voilà calls this while a cell is slow
