@@ -1,37 +1,65 @@
 """Hands and eyes for an explorer in a browser."""
 
 import re
+from pathlib import Path
 from xml.etree import ElementTree
 
 import torch
 
 PROJECTORS = [(1920, 1080), (1280, 720)]
-MEASURE = """screen => {
-  const box = (element) => element.getBoundingClientRect();
-  const within = (inner, outer) =>
-    inner.left >= outer.left - 1 && inner.right <= outer.right + 1 &&
-    inner.top >= outer.top - 1 && inner.bottom <= outer.bottom + 1;
-  const all = (selector) => [...screen.querySelectorAll(selector)].filter((e) => box(e).width);
-  const frame = (e) => e.ownerSVGElement ?? screen;
-  const spills = (e) => e.scrollHeight > e.clientHeight + 4 || e.scrollWidth > e.clientWidth + 1;
-  const scale = (e) => e.getScreenCTM?.().a ??
-    Math.min(box(e).width / e.naturalWidth, box(e).height / e.naturalHeight);
-  return {
-    clipped: all("h1, h2, p, li, img, button, text, .explorer-note")
-      .filter((e) => !within(box(e), box(frame(e)))).map((e) => e.textContent || e.alt),
-    scrolling: [document.documentElement, document.body, screen, ...all(".words, .explorer")]
-      .filter(spills).map((e) => e.className || e.tagName),
-    lines: Math.max(0, ...all("img, svg").map((e) => innerHeight / (16 * scale(e)))),
-  };
-}"""
+STAGE = (1180, 440)  # what any explorer's picture fits in, with text of 20 units
+MEASURE = Path(__file__).with_name("measure.js").read_text(encoding="utf-8")
+
+LONG = "My mother and my father do not live in a big house"  # as many tokens as an explorer takes
+#: Each explorer at its largest settings: a call, and the moves that take it there.
+LARGEST = [
+    ("explore_masks(length=8, padding=3, kind='large')", ["mask:1:2"]),
+    ("explore_masks(length=512, padding=100)", []),
+    ("explore_leaks(sentence=LONG)", []),
+    ("explore_padded_batch(kind='masked', language='telugu')", [{"row": 2, "masking": "off"}]),
+    ("explore_teacher_forcing(sentence=LONG)", [{"mistake": 0}, *["next"] * 11]),
+    ("explore_embeddings(word='hum')", [{"k": 8}]),
+    ("explore_positions(length=512, d_model=512)", [{"position": 511, "column": 511}]),
+    ("explore_positions(length=8, d_model=8)", []),
+    ("explore_attention(sentence=LONG, kind='encoder')", []),
+    ("explore_attention(sentence=LONG, language='telugu', head='all')", [{"script": "native"}]),
+    ("explore_decoder(sentence=LONG, box='encoder_attention')", []),
+    ("explore_decoder(sentence=LONG, box='cross_attention')", []),
+    ("explore_decoder(sentence=LONG, box='softmax')", []),
+    ("explore_generation(sentence=LONG)", [{"temperature": 10.0}, *["sample"] * 12]),
+    ("explore_generation(sentence=LONG, view='beam')", [{"width": 5}, *["next"] * 11]),
+    ("explore_generation(sentence=LONG, view='cache')", ["next"] * 11),
+]
+LARGEST_SETUP = f"""
+from explorers import *
+LONG = {LONG!r}
+def after(explorer, moves):
+    for move in moves:
+        explorer.move(move)
+    explorer.set()
+    return explorer
+"""
+LARGEST_CELLS = [f"after({call}, {moves!r})" for call, moves in LARGEST]
 
 
-def assert_fits(screen, lines=52):
-    """Nothing is clipped or scrolls, and the height holds at most `lines` of a picture's type."""
-    measured = screen.evaluate(MEASURE)
-    heading = screen.locator("h1, h2").text_content()
-    assert (measured["clipped"], measured["scrolling"]) == ([], []), heading
-    assert measured["lines"] <= lines, heading
+def faults_of(root, smallest, stage=(0, 0)):
+    """What is wrong with how an element is drawn: small or cut-off text, or too small a stage."""
+    seen = root.evaluate(MEASURE)
+    size, words = min(seen["sizes"])
+    faults = [f"{words!r} is {size:.1f} px high"] if size < smallest else []
+    faults += [f"{words!r} is cut off" for words in seen["clipped"]]
+    faults += [f"{name} overflows" for name in seen["overflowing"]]
+    small = [(w, h) for w, h in seen["stages"] if w < stage[0] or h < stage[1]]
+    return faults + [f"the stage is only {w:.0f} x {h:.0f}" for w, h in small]
+
+
+def faults_on_projector(screen):
+    """The same of a lecture's page. At 1280 x 720 text is 20 px, and it grows with the screen."""
+    scale = screen.page.viewport_size["height"] / 720
+    stage = [scale * side for side in STAGE]
+    heading = screen.locator("h1, h2").text_content().rstrip("¶")
+    faults = faults_of(screen.page.locator("body"), 20 * scale, stage)
+    return [f"{heading}: {fault}" for fault in faults]
 
 
 def parse_number(words):
