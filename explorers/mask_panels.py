@@ -72,7 +72,7 @@ class MaskPanels:
             **looks.get(name, {"digits": 1, "limit": 3}),
         )
         # The last slanted label may reach over the sign that follows.
-        return replace(picture, width=picture.width - 8) if words else picture
+        return replace(picture, width=picture.width - 10) if words else picture
 
     def _output(self) -> Tensor:
         values = 10.0 * torch.arange(1, len(self.words) + 1)[:, None]  # (key, 1)

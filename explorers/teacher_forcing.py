@@ -94,9 +94,11 @@ class TeacherForcingExplorer(TranslatingExplorer):
             "forced": Run(forced[0].tolist(), forced_guesses[: step + 1], forced_logits[step]),
             "free": Run(free[:-1], free[1:], free_logits),
         }
-        steps = self._steps_that_fit(list(runs.values()))
+        columns = zip(*(line for run in runs.values() for line in self._rows(run)), strict=True)
+        widths = [max(text_width(word, STAGE_TEXT) + 12 for word in [*c, "12"]) for c in columns]
+        steps = self._steps_that_fit(widths)
         self._first_shown = steps.start
-        panels = (self._panel(name, run, steps) for name, run in runs.items())
+        panels = (self._panel(name, run, steps, widths) for name, run in runs.items())
         return View(column(*panels, self.caption(), gap=6), self._note(**runs))
 
     def _free_run(self, source: Tensor, planted: int | None) -> tuple[list[int], Tensor]:
@@ -131,16 +133,14 @@ class TeacherForcingExplorer(TranslatingExplorer):
             for ids in (run.inputs, run.guesses, labels)
         ]
 
-    def _steps_that_fit(self, runs: list[Run]) -> range:
+    def _steps_that_fit(self, widths: list[float]) -> range:
         """Every step, or of a long sentence those that are nearest to the chosen one."""
-        columns = zip(*(line for run in runs for line in self._rows(run)), strict=True)
-        widths = [max(32, *(text_width(w, STAGE_TEXT) + 8 for w in words)) for words in columns]
         start, end, step = 0, len(widths), self.settings["step"]
         while sum(widths[start:end]) > TABLE_ROOM:
             start, end = (start + 1, end) if step - start > end - step else (start, end - 1)
         return range(start, end)
 
-    def _panel(self, name: str, run: Run, steps: range) -> Picture:
+    def _panel(self, name: str, run: Run, steps: range, widths: list[float]) -> Picture:
         labels, last = self.labels(), len(run.guesses) - 1  # free running may have ended early
         flagged = [(1, j) for j, guess in enumerate(run.guesses) if guess != labels[j]]
         if name == "forced":
@@ -161,6 +161,7 @@ class TeacherForcingExplorer(TranslatingExplorer):
             colour="blue" if name == "forced" else "purple",
             marked=shown(flagged),
             outlined=shown([(0, last), (2, last)]),
+            widths=widths[steps.start : steps.stop],
             large=True,
             name=name,
             clickable=True,
@@ -189,8 +190,8 @@ class TeacherForcingExplorer(TranslatingExplorer):
                 "should be <start>, then every label but the last."
             )
         if mistake is None or step <= mistake:
-            seen = self.words(forced.inputs[: step + 1])
-            read = " ".join(seen if len(seen) <= 7 else ["…", *seen[-6:]])
+            read = " ".join(self.words(forced.inputs[: step + 1]))
+            read = read if len(read) <= 70 else f"… {read[-70:].partition(' ')[2]}"
             aim = self.glossed(self.words(labels)[step])
             said = f"At step {step + 1} the decoder reads “{read}”, and should say {aim}."
             return note_of(self.student, said, "This prediction is planted." * (step == mistake))

@@ -23,11 +23,12 @@ class Measures(NamedTuple):
     text: float
     cell_height: float
     narrowest_cell: float
-    cell_padding: float
+    number_padding: float
+    word_padding: float
     finest_pixel: float  # of a heat map: it stays a whole pixel on the smallest screen
 
 
-PAGE, STAGE = Measures(16, 38, 42, 13, 1.25), Measures(STAGE_TEXT, 30, 32, 7, 1.62)
+PAGE, STAGE = Measures(16, 38, 42, 13, 13, 1.25), Measures(STAGE_TEXT, 30, 32, 5, 9, 1.62)
 
 
 def grid(
@@ -47,6 +48,7 @@ def grid(
     limit: float | None = None,
     compact: bool | None = None,
     size: tuple[float, float] | None = None,
+    widths: Sequence[float] | None = None,
     large: bool = False,
     name: str = "",
     clickable: bool = False,
@@ -57,8 +59,8 @@ def grid(
     `marked` cells get a red frame and a flag, `outlined` ones a plain frame, and `hatched` ones
     the stripes of -inf. Each is a list of (row, column), or booleans in the shape of `values`.
     `limit` is the value with the deepest colour. `compact` asks for a heat map or forbids one,
-    and `size` is a heat map's width and height. `large`, `name` and `clickable` are for
-    explorers: a large grid has text of 20 units, in cells that are no wider than it needs.
+    and `size` is a heat map's width and height. `widths` lines columns up with another grid's.
+    `large`, `name` and `clickable` are for explorers: a large grid has a stage's text.
     """
     table = _table(values)
     rows, columns = (
@@ -86,7 +88,7 @@ def grid(
         rows, columns = rows or range(len(table)), columns or range(table.shape[1])
     else:
         written = _written(table, digits)
-        widths = _widths(written, measures, each_its_own=large and table.dtype == object)
+        widths = widths or _widths(written, measures, has_words=table.dtype == object)
         edges, body = [0.0, *accumulate(widths)], ""
         width, height = edges[-1], measures.cell_height * len(table)
         for (i, j), value in np.ndenumerate(table):
@@ -172,10 +174,12 @@ def _written(table: np.ndarray, digits: int | None) -> np.ndarray:
     return np.array(words, dtype=object).reshape(table.shape)
 
 
-def _widths(written: np.ndarray, measures: Measures, *, each_its_own: bool) -> list[int]:
+def _widths(written: np.ndarray, measures: Measures, *, has_words: bool) -> list[int]:
+    """One width for all columns, but on a stage each column of words has its own."""
+    padding = measures.word_padding if has_words else measures.number_padding
     needed = [max(text_width(words, measures.text) for words in line) for line in written.T]
-    widths = [math.ceil(max(measures.narrowest_cell, w + measures.cell_padding)) for w in needed]
-    return widths if each_its_own else [max(widths)] * len(widths)
+    widths = [math.ceil(max(measures.narrowest_cell, each + padding)) for each in needed]
+    return widths if has_words and measures is STAGE else [max(widths)] * len(widths)
 
 
 @lru_cache(maxsize=2048)  # a click changes few cells
@@ -202,7 +206,7 @@ def _cell(
     elif not is_blocked and (depth := round(0.62 * min(1.0, abs(float(value)) / limit), 2)):
         body += rect(1, 1, *inside, fill=colours[int(value > 0)], fill_opacity=depth)
     if striped or is_blocked:
-        body += hatch(1, 1, *inside, "#fff" if is_blocked else GREY)
+        body += hatch(1, 1, *inside, "#a9b0bb" if is_blocked else GREY)
     middle = (width / 2, measures.cell_height / 2)
     return body + text(*middle, words, measures.text, fill=ink, bold=ink == RED)
 
