@@ -1,7 +1,7 @@
 # %% [markdown] tags=["beside"]
 # # The decoder, end to end
 #
-# One sentence, through every box.
+# One sentence, through every box of an **encoder-decoder** Transformer.
 #
 # We are friends<br>
 # → **hum dost hain**<br>
@@ -25,29 +25,32 @@ from explorers import explore_decoder, explore_generation
 
 # %% [markdown] tags=["notes"] minutes=1
 # Read the rows aloud. The same loop writes a summary, or a chatbot's reply: only what the decoder is given to read differs.
+# A decoder-only model, such as GPT, has no encoder and no cross-attention: its prompt is simply the first words of its input.
 
 # %% [markdown]
 # ## Words become vectors, and the vectors get a position
 
 # %%
-explore_decoder()
+explore_decoder(box="shift").demonstrate("next", "next")
 
 # %% [markdown] tags=["notes"] minutes=1.5
 # These are the real numbers of a small trained translator: 2 layers, 4 heads and vectors of 64, where the paper has 6, 8 and 512.
+# It opens on the decoder's input: the translation, moved one place right, behind `<start>`. Each numbered line in these notes is one press of the clicker.
 #
-# 1. The input is the translation, moved one place right, behind `<start>`.
-# 2. Press **Next** in the explorer: each id picks a row of a table, and (1, 4) becomes (1, 4, 64).
-# 3. **Next** again: the position is *added*, so the shape stays.
+# 1. Each id picks a row of a table, and (1, 4) becomes (1, 4, 64).
+# 2. The position is *added*, so the shape stays.
 
 # %% [markdown]
 # ## Masked self-attention: what have I written so far?
 
 # %%
-explore_decoder(box="self_attention")
+explore_decoder(box="self_attention").demonstrate({"head": 1}, "next")
 
 # %% [markdown] tags=["notes"] minutes=1.5
-# Each row says how much one position takes from each of the others, and sums to 1. Point at the zeros above the diagonal:
-# nobody reads a later word. Try the other heads. Then press **Next**, for Add & Norm: the result is added to what came in, so nothing is lost.
+# Each row says how much one position takes from each of the others, and sums to 1. Point at the zeros above the diagonal: nobody reads a later word.
+#
+# 1. Another head has other weights, and the same zeros.
+# 2. Add & Norm: the result is added to what came in, so nothing is lost. This is a residual connection.
 
 # %% [markdown]
 # ## Cross-attention: what does the English say?
@@ -67,12 +70,13 @@ explore_decoder(box="self_attention")
 # ## The only box where the two languages meet
 
 # %%
-explore_decoder(box="cross_attention")
+explore_decoder(box="cross_attention").demonstrate(["next", "next"], ["next", "next"])
 
 # %% [markdown] tags=["notes"] minutes=1.5
-# 1. The grid is not square: Hindi down the side, English along the top. The row *hum* looks at *friends*, the word that it must translate next.
-# 2. Press **Next** twice, for the feed-forward network, which works on each position alone.
-# 3. Press it twice more: the same three steps begin again in layer 1. Ask what has happened to the shape. Nothing has.
+# The grid is not square: Hindi down the side, English along the top. The row *hum* looks at *friends*, the word that it must translate next.
+#
+# 1. The feed-forward network works on each position alone.
+# 2. The same three sublayers begin again in layer 1. Ask what has happened to the shape. Nothing has.
 
 # %% [markdown]
 # ## The shape never changes, so layers stack
@@ -93,7 +97,7 @@ explore_decoder(box="cross_attention")
 # %% [markdown] tags=["answer"]
 # ![Four vectors times one matrix give a logit for each word of the vocabulary, and softmax turns each row into probabilities.](figure:stack.every_row_through_the_head)
 #
-# **All Hindi words.** One matrix, after the whole stack: (1, 512) @ (512, 1000) for 1,000 words.
+# **All Hindi words.** One matrix gives each a score, its **logit**: (1, 512) @ (512, 1000).
 
 # %% [markdown] tags=["notes"] minutes=1.5
 # The picture has a vocabulary of five. Read the framed cells from top to bottom: they are the translation, one place ahead of the input.
@@ -105,15 +109,17 @@ explore_decoder(box="cross_attention")
 explore_generation()
 
 # %% [markdown] tags=["notes"] minutes=1.5
-# Press **Next** four times: *hum*, *dost*, *hain*, `<end>`. Each press is one trip through every box. Then take a sentence from the room. The
-# model knows about a hundred English words: try "She drinks tea" or "They live in Delhi". It says so when it meets a word that it never saw.
+# Four presses write *hum*, *dost*, *hain*, `<end>`. Each press is one trip through every box. Generation that reads its own output is called autoregressive.
+# If you have a keyboard, press 2 and type a sentence from the room, then Enter: try "She drinks tea" or "They live in Delhi". The model's vocabulary is small,
+# and the explorer says when a translation is in doubt.
 
 # %% [markdown] tags=["beside"]
 # ## To take away
 #
 # - Ids become **vectors**, with positions added.
 # - Each layer reads the **words so far**, then the **source**, then works on each position alone.
-# - One matrix and a softmax pick the **next word**.
+# - One matrix gives **logits** for the next word.
+# - A **decoder-only** model, such as GPT, has no source.
 #
 # ![The Transformer, with the decoder's layers and its head lit.](diagram:decoder,head)
 

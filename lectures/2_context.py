@@ -17,11 +17,13 @@ from explorers import explore_attention, explore_embeddings
 # ## An embedding gives a word one vector, in every sentence
 
 # %%
-explore_embeddings(word="hum")
+explore_embeddings(word="hum").demonstrate({"word": "tea"}, {"word": "eats"})
 
 # %% [markdown] tags=["notes"] minutes=1
-# *hum* is Hindi for "we". Before training its neighbours are chance; after it, the nearest are other pronouns. Type "eats", or "tea".
-# Then make the point: the box takes a word, never a sentence. A lookup cannot know which apple is meant.
+# *hum* is Hindi for "we". Before training its neighbours are chance; after it, the nearest is another pronoun. Each numbered line is one press of the clicker.
+#
+# 1. *tea*: ask the room what its neighbours have in common.
+# 2. *eats*. Then make the point: the box takes a word, never a sentence. A lookup cannot know which apple is meant.
 
 # %% [markdown]
 # ## The meaning is in the neighbours, so mix them in
@@ -48,7 +50,7 @@ explore_embeddings(word="hum")
 # learnt matrices. That is why *bank* can find *river* a better match than itself.
 
 # %% [markdown]
-# ## Softmax turns each row of scores into a recipe
+# ## Softmax turns each row of scores into weights
 #
 # ![Scores become weights by softmax along each row, and the weights mix the values. The row for bank is outlined.](figure:attention.every_row_at_once)
 #
@@ -77,11 +79,15 @@ explore_embeddings(word="hum")
 # ## The same arithmetic, in a trained model
 
 # %%
-explore_attention(sentence="She is not a doctor", kind="encoder")
+explore_attention(sentence="She is not a doctor", kind="encoder").demonstrate(
+    "weights:0:4", "weights:4:0"
+)
 
 # %% [markdown] tags=["notes"] minutes=1.5
-# Point at any cell of the weights, and read the line below: products, their sum, ÷ √16, exp, and its share of the row.
-# Compare a cell with its mirror image across the diagonal: attention is not symmetric. Real weights are less tidy than our example's.
+# Read the line below the picture: the products, their sum, ÷ √16, exp, and its share of the row. Real weights are less tidy than our example's.
+#
+# 1. The query *she* with the key *doctor*.
+# 2. Its mirror image across the diagonal has another weight: attention is not symmetric.
 
 # %% [markdown]
 # ## One set of weights can only blur
@@ -107,11 +113,15 @@ explore_attention(sentence="She is not a doctor", kind="encoder")
 # ## Four trained heads read one sentence in four ways
 
 # %%
-explore_attention(sentence="She is not a doctor", kind="encoder", head="all")
+explore_attention(sentence="She is not a doctor", kind="encoder", head="all").demonstrate(
+    {"layer": 1}, {"sentence": "They live in Delhi"}
+)
 
 # %% [markdown] tags=["notes"] minutes=1.5
-# Nobody gave the heads their jobs: they differ because they started from different random numbers. Try **Layer 1**, and a sentence from the room.
-# Resist naming each head. Most have no one tidy meaning.
+# Nobody gave the heads their jobs: they differ because they started from different random numbers.
+#
+# 1. The next layer has four heads of its own.
+# 2. Another sentence. Do not name each head: most have no single meaning.
 
 # %% [markdown]
 # ## To take away

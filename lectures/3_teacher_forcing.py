@@ -31,12 +31,12 @@ from explorers import explore_decoder, explore_leaks, explore_teacher_forcing
 # %% [markdown]
 # ## Teacher forcing: feed the true words, whatever it guessed
 #
-# ![Fed its own guesses, a decoder turns one slip into two. Fed the true tokens, it makes only the first.](figure:training.two_ways_to_feed)
+# ![Fed its own guesses, a decoder turns one mistake into two. Fed the true tokens, it makes only the first.](figure:training.two_ways_to_feed)
 #
 # In training we know the whole translation, so no step has to wait.
 
 # %% [markdown] tags=["notes"] minutes=1.5
-# The slip is made up: *main* (I) for *hum* (we). On the left the verb then agrees with the slip, *hoon* (am), and is marked wrong as well.
+# The mistake is made up: *main* (I) for *hum* (we). On the left the verb then agrees with the mistake, *hoon* (am), and is marked wrong as well.
 # On the right the guess is still scored, but then thrown away.
 
 # %% [markdown]
@@ -55,24 +55,38 @@ from explorers import explore_decoder, explore_leaks, explore_teacher_forcing
 # "having read `<start>` *hum*, say *dost*". Input and labels have the same length.
 
 # %% [markdown]
+# ## Shift another sentence
+
+# %% [markdown] tags=["question"]
+# The labels are *main chennai mein rahta hoon* `<end>`, "I Chennai in live am".<br>What has the decoder read when it must say *mein*?
+
+# %% [markdown] tags=["answer"]
+# `<start>` ***main chennai***: every label before that one, and no other.
+
+# %% [markdown] tags=["notes"] minutes=1
+# Have the room call it out. The usual mistakes are to forget `<start>`, and to include *mein* itself.
+
+# %% [markdown]
 # ## One sentence is four exercises
 
 # %%
 explore_teacher_forcing()
 
-# %% [markdown] tags=["notes"] minutes=1.5
-# Press **Next** in the explorer three times, and have the room call out each label first. The upper input row is complete from the start;
+# %% [markdown] tags=["notes"] minutes=1
+# It opens at step 1, and three presses of the clicker go on to step 4. The upper input row is complete from the start;
 # the lower one grows. While the model is right, the two runs agree.
 
 # %% [markdown]
 # ## All four are answered in one pass
 
 # %%
-explore_decoder(box="softmax")
+explore_decoder(box="linear").demonstrate("next")
 
 # %% [markdown] tags=["notes"] minutes=1
-# One call of the model gave all four rows. Each row is an input position, and its framed cell is the next word. The loss is the mean, over the rows, of
-# −log of the label's probability.
+# One call of the model gave all four rows of logits, one for each input position.
+#
+# 1. Softmax turns each row into probabilities, and its framed cell is the next word. The loss is the mean, over the rows, of
+# −log of the label's probability: the negative log-likelihood, or cross-entropy.
 
 # %% [markdown]
 # ## Is the shift enough?
@@ -93,23 +107,29 @@ explore_decoder(box="softmax")
 # ## With the mask, one pass is as honest as four
 
 # %%
-explore_leaks()
+explore_leaks().demonstrate({"position": 2})
 
 # %% [markdown] tags=["notes"] minutes=1
-# The last input word has been changed. With the mask on, no earlier output moves: each is what it would be if the later words were not there yet. Lecture 4 is about how.
+# The last input word has been changed. With the mask on, no earlier output moves: each is what it would be if the later words were not there yet.
+#
+# 1. The same holds for a word in the middle. Lecture 4 is about how.
 
 # %% [markdown]
 # ## The price: it never practised on its own mistakes
 
 # %%
-explore_teacher_forcing(sentence="I live in Chennai")
+explore_teacher_forcing(sentence="I live in Chennai").demonstrate(
+    {"mistake": 0}, ["next", "next"], ["next", "next"]
+)
 
 # %% [markdown] tags=["notes"] minutes=2
 # The translation is *main chennai mein rahta hoon*, "I Chennai in live am".
 #
-# 1. Under *Plant a wrong word*, choose **at step 0**. The explorer picks a harmful word. Press **Next** to the end.
-# 2. Above, the teacher puts the true word back, and every later word is right. Below, the model reads its own slip, and is lost. This is called exposure bias.
-# 3. Let the room choose other words. A mild slip, such as *hum* (we), may do no further harm: the English is still there to read.
+# 1. A wrong word is planted at step 1. The explorer picks a harmful one.
+# 2. Above, the teacher puts the true word back. Below, the model reads its own mistake.
+# 3. Above, every later word is right. Below, not all are. This is called exposure bias.
+#
+# With a mouse, let the room choose other words. A mild mistake may do no further harm: the English is still there to read.
 
 # %% [markdown]
 # ## To take away

@@ -26,7 +26,7 @@ from explorers import explore_leaks, explore_masks, explore_padded_batch
 # is the very next column. Every flagged cell is a look at the future.
 
 # %% [markdown]
-# ## The obvious cure: set those scores to 0
+# ## The obvious fix: set those scores to 0
 
 # %% [markdown] tags=["question"]
 # The first row's scores are now 2, 0, 0, 0.<br>How much of its weight falls on the future?
@@ -44,13 +44,16 @@ from explorers import explore_leaks, explore_masks, explore_padded_batch
 # ## Only exp(−∞) is 0. So add −∞, before the softmax
 
 # %%
-explore_masks(kind="zeros", preset="causal")
+explore_masks(kind="zeros", preset="causal").demonstrate(
+    {"kind": "-inf"}, "mask:1:2", ["mask:1:2", {"kind": "large"}]
+)
 
 # %% [markdown] tags=["notes"] minutes=2
-# 1. It opens with zeros: six cells leak.
-# 2. Under *Block with*, press **−inf**. The flags go, and each row still sums to 1.
-# 3. Click the mask's cell in row *hum*, column *dost*. One open cell is enough to move that row's output.
-# 4. Click it again, and press **−1e9**. The weights are the same, since exp(−1e9) rounds to 0.
+# It opens with zeros: six cells leak. Each numbered line is one press of the clicker.
+#
+# 1. **−inf**. The flags go, and each row still sums to 1. This is the causal mask.
+# 2. The cell in row *hum*, column *dost* is opened. One open cell is enough to move that row's output.
+# 3. It is closed again, with **−1e9**. The weights are those of −inf, since exp(−1e9) rounds to 0.
 
 # %% [markdown]
 # ## Why block the whole future?
@@ -71,12 +74,13 @@ explore_masks(kind="zeros", preset="causal")
 # ## The leak test: change a later word, and watch the earlier ones
 
 # %%
-explore_leaks()
+explore_leaks().demonstrate({"position": 2}, {"position": 1})
 
 # %% [markdown] tags=["notes"] minutes=1.5
-# This is the trained translator. The last word has been changed. With the mask on, every earlier output moves by
-# exactly 0; with it off, they all move. Click the column of position 2, and let the room choose the new word.
-# The test needs no look inside the model, so it works on any decoder.
+# This is the trained translator. The last word has been changed. With the mask on, every earlier output moves by exactly 0; with it off, they all move.
+#
+# 1. Position 2 is changed. Ask first which outputs may move: its own, and the later one.
+# 2. Position 1. The test needs no look inside the model, so it works on any decoder.
 
 # %% [markdown]
 # ## Padding is the other thing to hide
@@ -93,23 +97,28 @@ explore_leaks()
 # ## One row of mask serves every head and every query
 
 # %%
-explore_padded_batch()
+explore_padded_batch().demonstrate({"masking": "off"}, {"masking": "on", "kind": "masked"})
 
 # %% [markdown] tags=["notes"] minutes=1.5
-# 1. Read the shape aloud: (batch, 1, 1, key). The two 1s are heads and queries.
-# 2. Turn the *Padding mask* **off**: weight falls on `<pad>`. This is cross-attention, so it is not only the encoder that must mask.
-# 3. Turn it on, and choose **masked**: the triangle and the columns together.
+# Read the shape aloud: (batch, 1, 1, key). The two 1s are heads and queries.
+#
+# 1. With the padding mask **off**, weight falls on `<pad>`. This is cross-attention, so it is not only the encoder that must mask.
+# 2. It is on again, in masked self-attention: the triangle and the columns together.
 
 # %% [markdown]
 # ## What if a whole row is blocked?
 
 # %%
-explore_masks(padding=1)
+explore_masks(padding=1).demonstrate(
+    "mask:0:0", {"kind": "large"}, {"kind": "-inf", "softmax": "masked"}
+)
 
 # %% [markdown] tags=["notes"] minutes=1.5
-# Ask for a prediction, then click the first cell of the mask's first row. Softmax divides 0 by 0, and gives NaN.
-# Press **−1e9**: the NaN goes, but the row now leaks, which is worse for being silent. Go back to **−inf** and choose
-# the **masked** softmax, which gives such a row zeros.
+# The first row has one open cell. Ask what softmax will give when that is blocked too.
+#
+# 1. It divides 0 by 0, and gives NaN.
+# 2. With **−1e9** the NaN goes, but the row now leaks, which is worse for being silent.
+# 3. Back at **−inf**, the **masked** softmax gives such a row zeros.
 
 # %% [markdown]
 # ## To take away

@@ -60,31 +60,42 @@ from explorers import explore_attention, explore_padded_batch
 # ## Hindi: each row looks for the next word
 
 # %%
-explore_attention(layer=1, head=2)
+explore_attention(layer=1, head=2).demonstrate(
+    "weights:0:0", "weights:2:1", {"script": "native"}
+)
 
 # %% [markdown] tags=["notes"] minutes=1.5
-# Read down the rows: `<start>` looks at *we*, *hum* at *friends*, and *dost* at *are*. Nobody gave the model this alignment; it saw only pairs of sentences.
-# Point at a cell for its arithmetic. Press **native** for Devanagari.
+# It opens on the room's question: *hum* looks at *friends*. Each numbered line is one press of the clicker.
+#
+# 1. `<start>` looks at *we*.
+# 2. *dost* looks at *are*. Nobody gave the model this alignment; it saw only pairs of sentences.
+# 3. The same in Devanagari.
 
 # %% [markdown]
 # ## Telugu: the verb waits until the end
 
 # %%
-explore_attention(language="telugu", layer=1, head=2)
+explore_attention(language="telugu", layer=1, head=2).demonstrate(
+    "weights:3:1", {"sentence": "She lives in Delhi"}, {"language": "hindi"}
+)
 
 # %% [markdown] tags=["notes"] minutes=2
-# The rows look at *i*, *chennai*, *in* and only then *live*: the Telugu order. Type "She lives in Delhi": the pattern holds, and the verb's ending changes with the subject.
-# Press **Hindi**, for the same sentence through the other model.
+# The rows look at *i*, *chennai* and *in*: the Telugu order.
+#
+# 1. Only then does a row look at *live*.
+# 2. "She lives in Delhi": the pattern holds, and the verb's ending changes with the subject.
+# 3. The same sentence through the Hindi model.
 
 # %% [markdown]
 # ## One head is not the whole story
 
 # %%
-explore_attention(language="telugu", layer=1, head="all")
+explore_attention(language="telugu", layer=1, head="all").demonstrate({"layer": 0})
 
 # %% [markdown] tags=["notes"] minutes=1.5
 # We chose the tidiest head. Compare the row *lo* (in), which must predict the verb: some heads read *live*, and others *i*, which decides the verb's ending.
-# Weights show where a head looks. They do not prove why the model chose a word.
+#
+# 1. The other layer's heads differ again. Weights show where a head looks. They do not prove why the model chose a word.
 
 # %% [markdown]
 # ## These weights are not square
@@ -114,10 +125,12 @@ explore_attention(language="telugu", layer=1, head="all")
 # ## Forget that mask, and the decoder reads padding
 
 # %%
-explore_padded_batch(language="telugu")
+explore_padded_batch(language="telugu").demonstrate({"masking": "off"})
 
 # %% [markdown] tags=["notes"] minutes=1
-# Turn the *Padding mask* **off**, and read the share that leaks. Nothing crashes: a sentence's output just comes to depend on its neighbours in the batch.
+# With the mask, no weight falls on `<pad>`.
+#
+# 1. The mask is **off**: read the share that leaks. Nothing crashes, but a sentence's output now depends on its neighbours in the batch.
 
 # %% [markdown]
 # ## To take away
@@ -128,4 +141,5 @@ explore_padded_batch(language="telugu")
 # - The mask hides the source's **padding**, and nothing else.
 
 # %% [markdown] tags=["notes"] minutes=0.5
+# Cross-attention is what makes this an encoder-decoder. A decoder-only model has none: it reads the source by self-attention, as its prompt.
 # In lesson 08, students write cross-attention and the decoder layer around it.

@@ -1,7 +1,7 @@
 # %% [markdown] tags=["beside"]
 # # From logits to a sentence
 #
-# The model gives a score for every word. It never chooses one: that is up to us.
+# The model gives every word a score, its **logit**. It never chooses one: that is up to us.
 #
 # We are friends → **hum dost hain**,<br>
 # word for word "we friends are".
@@ -36,17 +36,24 @@ from explorers import explore_generation
 # **Everything so far,** and not only *dost*. Just the last position's logits are used.
 
 # %% [markdown] tags=["notes"] minutes=1
-# A Transformer has no state that it carries from step to step. Whatever it is to know must be in its input, or in a cache of it, which comes last today.
+# A Transformer has no state that it carries from step to step. Whatever it is to know must be in its input, or in a KV cache of it, which comes last today.
 
 # %% [markdown]
 # ## Greedy: always take the likeliest
 
 # %%
-explore_generation()
+explore_generation().demonstrate(
+    "next", "next", ["next", "next"], ["back"] * 4 + ["model:1:0"], ["next"] * 8
+)
 
 # %% [markdown] tags=["notes"] minutes=1.5
-# Press **Next** in the explorer until `<end>`: *hum dost hain*, "we friends are". The model is very sure, since its phrasebook has one right answer.
-# Press **Reset**, and click the second word to force it. Then go on: a choice is never taken back.
+# The model is very sure, since its phrasebook has one right answer. Each numbered line is one press of the clicker.
+#
+# 1. *hum*, "we".
+# 2. *dost*, "friends".
+# 3. *hain*, "are", and `<end>`.
+# 4. From the start again, with the second likeliest word forced.
+# 5. The model goes on from there: a choice is never taken back.
 
 # %% [markdown]
 # ## Or draw a word, at some temperature
@@ -73,15 +80,21 @@ explore_generation()
 # Each unlikely word is rare, but together they are not. Top-p adapts: it keeps one word when the model is sure, and many when it is not.
 
 # %% [markdown]
-# ## Heat it up, then rein it in
+# ## Raise the temperature, then cut the tail
 
 # %%
-explore_generation(sentence="I live in Chennai")
+explore_generation(sentence="I live in Chennai", seed=0).demonstrate(
+    {"temperature": 10.0},
+    ["sample"] * 4,
+    ["back"] * 4 + [{"top_k": 3}],
+    [{"top_k": 1}] + ["sample"] * 6,
+)
 
 # %% [markdown] tags=["notes"] minutes=2
-# 1. Raise *Temperature* to 10, and press **Sample** several times: nonsense. A model this sure needs far more heat than a large one does.
-# 2. Press **Reset**, go to 10 again, and set *Top-k* to 3. Read how many words can be drawn.
-# 3. Set *Top-k* to 1, and sample: that is greedy again, at any temperature.
+# 1. At temperature 10 the tail holds most of the probability. A model this sure needs far more heat than a large one does.
+# 2. Four words are sampled: nonsense.
+# 3. From the start again, with top-k of 3. Read how many words can be drawn.
+# 4. Top-k of 1, sampled to the end: that is greedy again, at any temperature.
 #
 # The draws are seeded, so they go as they did when you rehearsed.
 
@@ -103,20 +116,25 @@ explore_generation(sentence="I live in Chennai")
 # ## Beam search: extend them all, and keep the best few
 
 # %%
-explore_generation(view="beam")
+explore_generation(view="beam").demonstrate("next", "next", "next", {"alpha": 0.0}, {"width": 1})
 
 # %% [markdown] tags=["notes"] minutes=1.5
-# Press **Next** to the end. The numbers are sums of log-probabilities, so nearer to 0 is better. Every word lowers the sum, so the
-# final score is divided by a power of the length. Set *Width* to 1: greedy again.
+# The numbers are sums of log-probabilities, so nearer to 0 is better.
+#
+# 1. Every hypothesis is extended, and the best three are kept.
+# 2. Again. Point at what the beam has dropped.
+# 3. The best one ends. Every word lowers the sum, so the score is the sum divided by a power of the length: the length penalty.
+# 4. With α = 0 there is no length penalty, and the score is the sum itself.
+# 5. A width of 1 is greedy again.
 
 # %% [markdown]
-# ## Earlier keys and values never change, so keep them
+# ## The KV cache: earlier keys and values never change
 
 # %%
 explore_generation(sentence="I live in Chennai", view="cache")
 
 # %% [markdown] tags=["notes"] minutes=1.5
-# Press **Next**, and have the room watch the first row: it stays. Ask why. The mask: no position depends on a later one.
+# Each press writes one word. Have the room watch the first row: it stays. Ask why. The mask: no position depends on a later one.
 # So each step computes one new row, and n words take n rows in place of n(n + 1) / 2. The translation is the same.
 
 # %% [markdown]
@@ -125,7 +143,7 @@ explore_generation(sentence="I live in Chennai", view="cache")
 # - Generation is a **loop**: read everything so far, and add one word.
 # - **Greedy** takes the likeliest word. A **beam** looks for a likelier sentence.
 # - **Temperature**, **top-k** and **top-p** trade safety for variety.
-# - A **cache** saves work, and changes no answer.
+# - A **KV cache** saves work, and changes no answer.
 
 # %% [markdown] tags=["notes"] minutes=0.5
-# Students write the loop, the filters and the beam in lesson 11, and the cache in lesson 12.
+# Students write the loop, the filters and the beam in lesson 11, and the KV cache in lesson 12. A decoder-only model, such as GPT, generates in the same way.
