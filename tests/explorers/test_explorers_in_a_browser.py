@@ -12,11 +12,13 @@ from explorers.embeddings import untrained
 from explorers.masks import example_scores
 from reference.beam import beam_steps
 from tests.support.explorers import (
+    LARGEST_CELLS,
+    LARGEST_SETUP,
     PROJECTORS,
     Hands,
     as_tensor,
-    assert_fits,
     assert_shows,
+    faults_on_projector,
     parse_number,
 )
 from tests.support.voila import demo, show_screen, watched_page, write_lecture
@@ -31,16 +33,16 @@ def causal_mask(length):
     return reference.causal_mask(length).T
 explore_masks(causal_mask)
 """
+CELLS = [*(f"explore_{name.replace('-', '_')}()" for name in NAMES), BRITTLE]
 
 
 @pytest.fixture(scope="module")
 def served(browser, tmp_path_factory):
-    calls = [f"explore_{name.replace('-', '_')}()" for name in NAMES]
     path = tmp_path_factory.mktemp("explorers") / "all.ipynb"
-    write_lecture(path, "import reference\nfrom explorers import *", *calls, BRITTLE)
+    write_lecture(path, f"import reference{LARGEST_SETUP}", *CELLS, *LARGEST_CELLS)
     with demo(path.parent, path) as address, watched_page(browser) as (page, complaints):
         page.goto(address, timeout=180_000)
-        page.locator("[data-explorer]").nth(len(NAMES)).wait_for(state="attached")
+        page.locator(".explorer").nth(len(CELLS + LARGEST_CELLS) - 1).wait_for(state="attached")
         yield page, complaints
 
 
@@ -327,11 +329,15 @@ def test_a_view_is_saved_as_svg_and_png(explorer):
         assert image.convert("L").entropy() > 1
 
 
+@pytest.mark.parametrize("theme", ["light", "dark"])
 @pytest.mark.parametrize(("width", "height"), PROJECTORS)
-def test_each_fits_a_projector_under_a_heading(served, width, height):
-    page, _ = served
+def test_each_can_be_read_on_a_projector_at_its_largest(served, width, height, theme):
+    page, faults = served[0], []
     page.set_viewport_size({"width": width, "height": height})
-    for number in range(1, len(NAMES) + 1):
+    page.evaluate("theme => (localStorage.theme = theme, showTheme())", theme)
+    for number, source in enumerate([*CELLS, *LARGEST_CELLS], 1):
         screen = show_screen(page, number)
-        Hands(screen.locator("[data-explorer]")).press("Reset")
-        assert_fits(screen)
+        if source in CELLS:
+            Hands(screen.locator("[data-explorer]")).press("Reset")
+        faults += [f"{source}: {fault}" for fault in faults_on_projector(screen)]
+    assert faults == []

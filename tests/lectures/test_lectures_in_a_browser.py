@@ -10,12 +10,13 @@ import translator
 from course.lecturing import lectures
 from course.lecturing.deck import read_deck
 from explorers.masks import example_scores
-from tests.support.explorers import PROJECTORS, Hands, assert_fits, assert_shows
-from tests.support.voila import demo, show_screen, watched_page, write_lecture
+from tests.support.explorers import Hands, assert_shows, faults_on_projector
+from tests.support.voila import demo, kernels, show_screen, watched_page, write_lecture
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
 DECKS = {path.stem: read_deck(path) for path in lectures()}
+PATIENT = {"timeout": 60_000}
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +37,7 @@ def lecture(served):
             outputs = [b for s in DECKS[name].screens[1:] for b in s.blocks if b.form == "output"]
             expect(page.locator("[data-explorer]")).to_have_count(len(outputs), timeout=180_000)
         page.get_by_text("Reset lecture").click()
+        settled(page)
         return page
 
     with torch.no_grad():
@@ -126,19 +128,29 @@ OPERATE = {
 }
 
 
+def settled(page):
+    page.wait_for_function("!document.querySelector('.explorer[aria-busy=true]')")
+
+
+def view(page):
+    """The screen's number, and all that the room sees on it."""
+    settled(page)
+    return page.evaluate("[location.hash, document.querySelector('main').innerText]")
+
+
 def click_through(page, deck):
-    """Use nothing but a clicker's one button, and look at every screen."""
-    screen = page.locator(".screen:not([hidden])")
-    for number, written in enumerate(deck.screens, 1):
-        assert page.get_by_label("Screen", exact=True).text_content().startswith(f"{number} /")
-        assert_fits(screen)
-        if any(block.role == "answer" for block in written.blocks):
-            assert screen.locator(".question").is_visible()
-            assert screen.locator(".answer:visible").count() == 0
-            page.keyboard.press("PageDown")
-            assert screen.locator(".answer.words").is_visible()
-            assert_fits(screen)
+    """Use nothing but a clicker's one button. Give every view, and what is wrong with any."""
+    screen, views, faults = page.locator(".screen:not([hidden])"), [], set()
+    while (now := view(page)) not in views[-1:]:
+        views.append(now)
+        faults.update(faults_on_projector(screen))
         page.keyboard.press("PageDown")
+    for number, written in enumerate(deck.screens, 1):
+        seen = [words for place, words in views if place == f"#{number}"]
+        hides = any(block.role == "answer" for block in written.blocks)
+        runs = number > 1 and any(block.form == "output" for block in written.blocks)
+        assert len(seen) > 1 if runs else len(seen) == 1 + hides, written.heading
+    return views, faults
 
 
 @pytest.mark.parametrize("name", sorted(DECKS, key="4_masks".__eq__))  # which the next tests use
@@ -149,33 +161,69 @@ def test_a_lecture_is_given_and_reset(lecture, name):
     assert "explore_" not in page.locator("main").text_content()
     assert page.locator(".output pre, .explorer-problems:not(:empty)").count() == 0
 
-    for width, height in PROJECTORS:
-        page.set_viewport_size({"width": width, "height": height})
-        page.get_by_text("Reset lecture").click()
-        click_through(page, DECKS[name])
+    views, faults = click_through(page, DECKS[name])
+    for earlier in reversed(views[:-1]):
+        page.keyboard.press("PageUp")
+        assert view(page) == earlier
+
+    page.keyboard.press("d")
+    faults |= click_through(page, DECKS[name])[1]
+    page.keyboard.press("d")
+    page.set_viewport_size({"width": 1920, "height": 1080})
+    for number in range(1, len(DECKS[name].screens) + 1):
+        faults.update(faults_on_projector(show_screen(page, number)))
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.get_by_text("Reset lecture").click()
+    settled(page)
 
     hands = OPERATE[name](page)
     assert pictures.all_text_contents() != untouched
     page.get_by_text("Reset lecture").click()
     expect(pictures).to_have_text(untouched, timeout=60_000)
     assert page.url.endswith("#1") and not hands.root.is_visible()
+    assert sorted(faults) == []
+
+
+def test_quick_presses_are_all_counted_and_shift_skips_a_demonstration(lecture):
+    page = lecture("4_masks")
+    masks = explorer_under(page, "Only exp")
+    page.evaluate("[1, 2, 3, 4].forEach(() => document.querySelector('[data-do=next]').click())")
+    page.wait_for_url("**#5")
+    assert masks.root.get_attribute("data-done") == "3"
+    for key, place in [("Shift+ArrowLeft", 4), ("Shift+ArrowLeft", 3), ("Shift+PageDown", 4)]:
+        page.keyboard.press(key)
+        assert page.url.endswith(f"#{place}")
 
 
 def test_arrows_move_the_lecture_after_a_click_but_not_while_typing(lecture):
     page = lecture("4_masks")
-    explorer_under(page, "Only exp").click("mask:0:1")
-    for key, place in [("ArrowRight", 5), ("ArrowRight", 5), ("ArrowLeft", 5), ("ArrowLeft", 4)]:
-        page.keyboard.press(key)
-        assert page.url.endswith(f"#{place}")
+    masks = explorer_under(page, "Only exp")
+    masks.click("mask:0:1")
+    masks.key("ArrowRight")
+    assert masks.flagged("weights") == [] and page.locator("nav > small").inner_text() == "●○○"
 
-    box = explorer_under(page, "The leak test").control("sentence").locator("input")
-    box.click()
-    box.press("End")
-    box.press_sequentially(" b")
-    assert box.input_value() == "We are friends b" and box.is_visible()
-    page.keyboard.press("Enter")
-    page.keyboard.press("End")
-    assert page.url.endswith("#10")
+    for way_out in ["Enter", "Escape"]:
+        leaks = explorer_under(page, "The leak test")
+        leaks.key("Tab")
+        box = leaks.control("sentence").locator("input")
+        expect(box).to_be_focused()
+        page.keyboard.press("End")
+        page.keyboard.type(" b")
+        assert box.input_value().endswith("s b" if way_out == "Enter" else "b b")
+        leaks.key(way_out)
+        page.keyboard.press("End")
+        assert page.url.endswith("#10")
+
+
+def test_a_digit_reaches_a_control_and_space_does_not_reset_again(lecture):
+    page = lecture("4_masks")
+    masks = explorer_under(page, "Only exp")
+    for key in ["4", "ArrowRight", "Enter"]:
+        masks.key(key)
+    assert masks.words("mask")[0][1] == "−1e9"
+    page.get_by_text("Reset lecture").press("Enter")
+    page.keyboard.press("Space")
+    assert page.url.endswith("#2")
 
 
 def test_reveal_dark_blank_and_full_screen(lecture):
@@ -191,32 +239,78 @@ def test_reveal_dark_blank_and_full_screen(lecture):
     expect(page.locator(".explorer").first).to_have_css("background-color", "rgb(24, 27, 33)")
     page.keyboard.press("F5")
     page.wait_for_function("document.fullscreenElement")
-    page.keyboard.press("f")
+    page.keyboard.press("Escape")
+    page.wait_for_function("!document.fullscreenElement")
+    page.keyboard.press("d")
 
 
-def test_the_notes_follow_the_lecture_in_a_window_of_their_own(lecture):
+def test_a_reload_keeps_the_answer_and_the_dark_goes_everywhere(lecture, served):
+    page, night = lecture("4_masks"), "rgb(24, 27, 33)"
+    show_screen(page, 3)
+    page.keyboard.press("PageDown")
+    page.keyboard.press("d")
+    page.reload(wait_until="commit")
+    page.get_by_text("29%").wait_for()
+    expect(page.locator("body")).to_have_css("background-color", night)
+    page.goto(served[0])
+    expect(page.locator("body")).to_have_css("background-color", night)
+    page.keyboard.press("d")
+    expect(page.locator("body")).not_to_have_css("background-color", night)
+
+
+def test_the_notes_take_the_same_keys_and_follow_the_tab_that_was_used_last(lecture, served):
     page = lecture("4_masks")
     assert "Take a vote" not in page.content()
     show_screen(page, 3)
     with page.expect_popup() as opened:
         page.keyboard.press("n")
     notes = opened.value
-    expect(notes.locator("[aria-current]")).to_contain_text("Take a vote", timeout=60_000)
-    notes.keyboard.press("PageUp")
-    expect(notes.locator("[aria-current] h2")).to_contain_text("2. In training", timeout=60_000)
-    assert page.url.endswith("#2")
+    here = notes.locator("[aria-current] h2")
+    expect(notes.locator("[aria-current]")).to_contain_text("Take a vote", **PATIENT)
+    for key, words in [("ArrowUp", "2. In"), ("Space", "3. The"), ("Shift+ArrowDown", "○○○")]:
+        notes.keyboard.press(key)
+        expect(here).to_contain_text(words, **PATIENT)
+    notes.keyboard.press("PageDown")
+    expect(here).to_contain_text("●○○", **PATIENT)
+    for key, blank in [("b", 1), (".", 0)]:
+        notes.keyboard.press(key)
+        expect(page.locator("body.blank")).to_have_count(blank, **PATIENT)
+
+    other = page.context.new_page()
+    other.goto(page.url.replace("#4", "#2"), wait_until="commit")
+    expect(here).to_contain_text("2. In", **PATIENT)
+    notes.keyboard.press("Home")
+    expect(here).to_contain_text("1. Why", **PATIENT)
+    assert page.url.endswith("#4")
+    other.goto(served[0].replace("?", "lecture/2_context?"), wait_until="commit")
+    expect(notes.locator("h1")).to_have_text(DECKS["2_context"].title, **PATIENT)
+    other.close()
+    expect(here).to_contain_text("4. Only exp", **PATIENT)
     notes.close()
 
 
-def test_leaving_a_lecture_ends_its_kernel(lecture, served):
-    def kernels():
-        family = psutil.Process().children(recursive=True)
-        return [p for p in family if "ipykernel_launcher" in str(p.as_dict(["cmdline"]))]
+def test_typing_in_a_menu_forces_nothing_until_enter(lecture):
+    page = lecture("6_generation")
+    writing = explorer_under(page, "Greedy:")
+    drawn = writing.root.get_attribute("data-drawn")
+    writing.control("force").locator("select").focus()
+    page.keyboard.type("dost")
+    for key in ["ArrowDown", "ArrowUp"]:
+        writing.key(key)
+    assert writing.root.get_attribute("data-drawn") == drawn
+    writing.key("Enter")
+    written = writing.root.locator('[data-cell^="tokens"]').all_text_contents()
+    assert len(written) == 3 and written[1].startswith("dost")
 
-    page = lecture("4_masks")
-    running = kernels()
+
+def test_leaving_a_lecture_ends_its_kernel_even_while_it_loads(lecture, served):
+    page = lecture("6_generation")
+    loaded = set(kernels())
+    page.reload(wait_until="commit")
+    while not (loading := set(kernels()) - loaded):
+        page.wait_for_timeout(50)
     page.goto(served[0])
-    assert running and psutil.wait_procs(running, timeout=30)[1] == []
+    assert psutil.wait_procs(loaded | loading, timeout=50)[1] == []
 
 
 def test_a_wrong_address_gets_the_index(served):
@@ -238,3 +332,16 @@ def test_screens_work_before_the_kernel_does_and_a_failure_is_shown_as_text(brow
         expect(page.locator("nav")).to_contain_text("OSError: <b>no</b>", timeout=60_000)
         assert page.locator("[data-waiting]").count() == 0
     assert complaints == []
+
+
+def test_explorers_say_when_the_server_has_stopped_and_the_clicker_goes_on(browser, tmp_path):
+    call = "explore_masks().demonstrate({'length': 5})"
+    path = write_lecture(tmp_path / "talk.ipynb", "from explorers import *", call, "2")
+    with watched_page(browser) as (page, _):
+        with demo(tmp_path, path) as address:
+            page.goto(address, timeout=180_000)
+            page.locator(".explorer-controls").wait_for()
+        expect(page.locator(".explorer-notice")).to_contain_text("demo again", **PATIENT)
+        assert not page.locator(".explorer-controls").is_visible()
+        page.keyboard.press("PageDown")
+        assert page.url.endswith("#2")

@@ -4,11 +4,10 @@ import json
 from pathlib import Path
 from urllib.parse import urljoin
 
-import psutil
 import pytest
 
 from figures import label
-from tests.support.voila import demo, watched_page, write_notebook
+from tests.support.voila import demo, kernels, watched_page, write_notebook
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
@@ -20,11 +19,6 @@ OTHER_FILES = [
     "/voila/tree",
     "/voila/api/contents",
 ]
-
-
-def kernels():
-    family = psutil.Process().children(recursive=True)
-    return [p for p in family if "ipykernel_launcher" in str(p.as_dict(["cmdline"]))]
 
 
 @pytest.fixture(scope="module")

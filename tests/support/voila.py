@@ -64,6 +64,12 @@ def demo(folder, *arguments):
     return serving(["course", "demo", *arguments, "--port=0", "--no-launch"], folder)
 
 
+def kernels():
+    """Those of the servers that this process started."""
+    family = psutil.Process().children(recursive=True)
+    return [p for p in family if "ipykernel_launcher" in str(p.as_dict(["cmdline"]))]
+
+
 def show_screen(page, number):
     """Go to a lecture's screen, counted from 1, and give it."""
     page.evaluate("number => location.hash = number", number)
