@@ -7,10 +7,10 @@ function isShortcut(event) {
 
 /** Keep plain keys from the notebook, where D, D deletes the cell. Gives a function to stop. */
 function shareKeys(root) {
-  // JupyterLab looks for this attribute at each key, so it is set before JupyterLab hears the key.
+  // JupyterLab looks for this attribute from the focus upwards. It is set before that, at each key.
   function claim(event) {
     const ours = !isShortcut(event) && event.key !== "Escape";
-    root.toggleAttribute("data-lm-suppress-shortcuts", ours);
+    if (root.contains(event.target)) event.target.toggleAttribute("data-lm-suppress-shortcuts", ours);
   }
   root.addEventListener("keydown", (event) => {
     const editing = event.target.matches("input, select");
