@@ -15,3 +15,15 @@ function finishOutputs() {
 }
 
 function voila_heartbeat() {} // Voilà calls this while a cell is slow
+
+// The widget manager gives up on explorers that reach it just as its own 2 seconds run out.
+// A reload keeps the place, so try that once.
+new MutationObserver(() => {
+  const failed = (output) => output.textContent.includes("Error displaying widget");
+  if (document.querySelector(".explorer")) return sessionStorage.removeItem("reloaded");
+  if (![...document.querySelectorAll(".output")].some(failed)) return;
+  statusLine.textContent = "The explorers did not start. Reload this page.";
+  if (sessionStorage.reloaded) return;
+  sessionStorage.reloaded = true;
+  location.reload();
+}).observe(document.querySelector("main"), { subtree: true, childList: true });
