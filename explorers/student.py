@@ -120,7 +120,7 @@ def differences(result: Any, expected: Any) -> Tensor | None:
 
 def whose(piece: Any, name: str) -> str:
     """Where an answer is missing, a lesson's `pieces` holds the reference's, or a copy of it."""
-    is_ours = getattr(piece, "__module__", "").startswith(f"{reference.__name__}.")
+    is_ours = str(getattr(piece, "__module__", "")).startswith(f"{reference.__name__}.")
     return f"the reference {name}" if is_ours else f"your {name}"
 
 

@@ -33,10 +33,11 @@ def column_labels(
     """The labels, above y = 0; how far up they reach; and how far past the last of the `edges`."""
     width, step = edges[-1], edges[-1] / (len(edges) - 1)
     middles = [(edges[j] + edges[j + 1]) / 2 for j in range(len(labels))]
-    widths = [text_width(words, size) for words in labels]
+    is_counting = isinstance(labels, range)
+    widths = [text_width(words, size) for words in (labels[-1:] if is_counting else labels)]
     widest, overhang = max(widths, default=0), (text_width(axis, size) - width) / 2
     all_fit = all(each <= edges[j + 1] - edges[j] - 3 for j, each in enumerate(widths))
-    if all_fit or isinstance(labels, range):
+    if all_fit or is_counting:
         placed = _thinned(labels, middles, step, step if all_fit else widest + 1.5 * size)
         body = "".join(text(x, -0.8 * size, words, size) for x, words in placed)
         top, reach = 1.5 * size if placed else 0, 0.5

@@ -135,13 +135,14 @@ def plain(values: Any) -> Any:
 
 def _table(values: Any) -> np.ndarray:
     """Floats, or objects if there is any text."""
-    values = plain(values)
+    is_float32 = str(getattr(values, "dtype", "")) == "torch.float32"  # kept, as half the work
+    values = values.numpy(force=True) if is_float32 else plain(values)
     table = np.atleast_2d(np.asarray(values))
     if table.dtype.kind in "UO":
         table = np.atleast_2d(np.asarray(values, dtype=object))
     if table.ndim != 2 or table.size == 0:
         raise ValueError(f"A grid shows one or two axes, none empty, not the shape {table.shape}.")
-    return table if table.dtype == object else table.astype(float, copy=False)
+    return table if table.dtype.kind in "Of" else table.astype(float)
 
 
 def _numbers(table: np.ndarray) -> np.ndarray:
@@ -152,9 +153,10 @@ def _numbers(table: np.ndarray) -> np.ndarray:
 
 def _largest(table: np.ndarray) -> float:
     """The largest size of a value, but for stand-ins for -inf, which would bleach the rest."""
-    numbers = _numbers(table)
-    sizes = np.abs(numbers[(numbers > BLOCKING) & (numbers < 1e8)])
-    return float(f"{sizes.max(initial=0):.4g}") or 1.0
+    numbers = _numbers(table) if table.dtype == object else table
+    sizes = np.abs(numbers)
+    largest = sizes.max(initial=0, where=(numbers > BLOCKING) & (sizes < 1e8))
+    return float(f"{largest:.4g}") or 1.0
 
 
 def _cells(chosen: Any, shape: tuple[int, ...]) -> np.ndarray:
@@ -170,7 +172,7 @@ def _cells(chosen: Any, shape: tuple[int, ...]) -> np.ndarray:
 def _written(table: np.ndarray, digits: int | None) -> np.ndarray:
     if digits is None:
         digits = 0 if (_numbers(table) % 1 == 0).all() else 2
-    words = [v or "" if isinstance(v, str | None) else number(v, digits) for v in table.flat]
+    words = [v or "" if isinstance(v, str | None) else number(float(v), digits) for v in table.flat]
     return np.array(words, dtype=object).reshape(table.shape)
 
 

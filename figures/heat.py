@@ -46,9 +46,9 @@ def heat_map(
     Every cell counts: a pixel is a mean, and it shows any NaN, flag or -inf among its cells.
     """
     blocked, broken = values <= BLOCKING, np.isnan(values)
-    shares = np.clip(values.astype(np.float32) / np.float32(limit), -1, 1)
+    shares = np.clip(values, -limit, limit).astype(np.float32, copy=False)
     np.putmask(shares, blocked | broken, 0)
-    levels = np.rint(_smoothed(shares, block) * LEVELS)
+    levels = np.rint(_smoothed(shares, block) * (LEVELS / limit))
     shades = np.where(_anywhere(blocked, block), SOME_BLOCKED, LEVELS + levels)
     shades[~_anywhere(~blocked, block)] = ALL_BLOCKED
     shades = np.where(_anywhere(flagged, block), FLAGGED + np.abs(levels), shades)
@@ -80,12 +80,15 @@ def legend(
 ) -> tuple[str, float, float]:
     """A swatch for each kind of value that occurs, in lines of `room`; its width and height."""
     blocked, broken = values <= BLOCKING, int(np.count_nonzero(np.isnan(values)))
+    lowest = (
+        number(float(np.nanmin(values) if broken else values.min()), 0) if blocked.any() else ""
+    )
     digits = 0 if limit.is_integer() else 2
     entries = [
         (colours[0], 1, number(-limit, digits), ((values < 0) & ~blocked).any()),
         (PANEL, 0, "0", True),
         (colours[1], 1, number(limit, digits), (values > 0).any()),
-        (BLOCKED, 1, number(float(np.fmin.reduce(values, axis=None)), 0), blocked.any()),
+        (BLOCKED, 1, lowest, lowest),
         (RED, 0.45, "flagged", flagged.any()),
         (RED, 1, f"{broken:,} NaN", broken),
         ("", 0, "averaged", block != (1, 1)),
@@ -111,9 +114,16 @@ def _smoothed(values: np.ndarray, block: Block) -> np.ndarray:
     """
     for times in block:
         for _ in range(times.bit_length() - 1):
-            rows = np.concatenate([values[:1], values, *[values[-1:]] * (1 + len(values) % 2)])
-            values = (rows[:-3:2] + rows[3::2] + 3 * (rows[1:-2:2] + rows[2:-1:2])) / 8
-        values = values.T
+            halved = values[::2].copy()
+            halved[: len(values) // 2] += values[1::2]
+            halved[len(values) // 2 :] *= 2  # an odd last row is its own partner
+            halved *= 3
+            halved[0] += values[0]
+            halved[1:] += values[1:-1:2]
+            halved[:-1] += values[2::2]
+            halved[-1] += values[-1]
+            values = np.multiply(halved, 1 / 8, out=halved)
+        values = np.ascontiguousarray(values.T)
     return values
 
 
@@ -124,7 +134,7 @@ def _anywhere(cells: np.ndarray, block: Block) -> np.ndarray:
             halved = cells[::2].copy()
             halved[: len(cells) // 2] |= cells[1::2]
             cells = halved
-        cells = cells.T
+        cells = np.ascontiguousarray(cells.T)
     return cells
 
 

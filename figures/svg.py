@@ -16,7 +16,12 @@ NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 def safe(words: object) -> str:
     """Text that stays text, inside an element or an attribute."""
-    return escape(NOT_XML.sub("\ufffd", str(words)))
+    return _escaped(str(words))
+
+
+@lru_cache(maxsize=4096)  # a redrawn picture is mostly the same few strings
+def _escaped(words: str) -> str:
+    return escape(NOT_XML.sub("\ufffd", words))
 
 
 def rounded(value: float) -> str:

@@ -1,6 +1,7 @@
 """An explorer shows the student's own code, says so, and outlives its faults."""
 
 import math
+import re
 from dataclasses import replace
 
 import pytest
@@ -74,7 +75,7 @@ def test_each_function_is_run_or_stood_in_for(explore, name, capsys):
         assert broken.picture.svg == right.picture.svg
 
     not_a_number = explore(**{name: spoiled(name, lambda x: x * math.nan)})
-    assert any("NaN, first at index (0" in problem for problem in not_a_number.problems)
+    assert re.search(r"NaN, first (in \S+ )?at index \(0", " ".join(not_a_number.problems))
     for spoil in (torch.zeros_like, lambda x: x + math.inf, lambda x: x < 0, lambda x: 9999 - x):
         assert f"your {name}" in explore(**{name: spoiled(name, spoil)}).showing
     assert capsys.readouterr() == ("", "")
@@ -84,7 +85,7 @@ def test_a_mask_that_blocks_only_the_next_word_fails_the_leak_test():
     def causal_mask(length):
         return reference.causal_mask(length).tril(1)
 
-    assert explorers.explore_leaks(causal_mask).note.startswith("Leak: with the mask on")
+    assert "is wrong. Leak: with the mask on" in explorers.explore_leaks(causal_mask).note
     assert explorers.explore_leaks().note.startswith("No leak")
 
 
@@ -99,7 +100,10 @@ def test_each_class_gets_the_trained_weights_by_name(name):
     theirs = type(name, (getattr(reference, name),), {})
     before = torch.get_rng_state()
     walk = explorers.explore_decoder(theirs, box="linear")
-    assert (walk.showing, walk.problems) == (f"Showing your {name}.", [])
+    assert (walk.showing, walk.problems) == (
+        f"Showing your {name}, with the shipped Hindi weights.",
+        [],
+    )
     assert any(type(module) is theirs for module in walk.model.modules())
     assert walk.picture.svg == explorers.explore_decoder(box="linear").picture.svg
     assert torch.equal(torch.get_rng_state(), before)
@@ -111,8 +115,8 @@ def test_a_students_mistake_reaches_the_picture():
             return self.table(ids)
 
     loaded = translator.load("hindi")
-    rows = loaded.model.target_embedding.table.weight[[1, *loaded.target.encode("hum dost hain")]]
     walk = explorers.explore_decoder(TokenEmbedding, box="target_embedding")
+    rows = loaded.model.target_embedding.table.weight[walk.own_example()[1][0]]
     assert_shows(as_tensor(drawn(walk.picture, "output")), rows[:, :8])
 
 
@@ -168,7 +172,7 @@ def test_a_model_of_other_sizes_is_shown_and_left_as_it_was(explore):
     for given in (model, replace(loaded, model=model)):
         explorer = explore(model=given)
         assert (explorer.problems, explorer.config) == ([], sizes)
-        assert "your Transformer" in explorer.showing
+        assert "with your own weights" in explorer.showing
     assert model.training
     assert model.head.proj.weight.dtype == torch.float64
     assert "has vocabularies of" in explore(model=model, language="telugu").problems[0]

@@ -14,12 +14,14 @@ from tests.support.explorers import as_tensor
 
 def known_answers(*names):
     """(name, function) for each: first the right one, then every wrong one."""
+    answers = []
     for name in names:
         exercise = catalogue.find(name)
-        yield pytest.param(name, as_students(exercise.reference), id=f"{name}-right")
+        answers.append(pytest.param(name, as_students(exercise.reference), id=f"{name}-right"))
         for wrong in with_own_mistakes(exercise) + with_inherited_mistakes(exercise):
             piece = as_students(wrong.answer.piece)
-            yield pytest.param(name, piece, id=f"{name}-{wrong.mistakes[0].id}")
+            answers.append(pytest.param(name, piece, id=f"{name}-{wrong.mistakes[0].id}"))
+    return answers
 
 
 def as_students(function):
