@@ -13,14 +13,15 @@ from explorers.student import Student
 from explorers.tracing import ATTENTIONS, differing, mask_of
 from explorers.translating import TranslatingExplorer, briefest
 from figures import Picture, column, row
-from figures.picture import LINE, STAGE_HEIGHT, STAGE_WIDTH, lines_of_text
+from figures.picture import LINE, STAGE_HEIGHT, STAGE_WIDTH, lines_of_text, shortened, slot
 from figures.style import INK, MUTED
 from figures.svg import number
 from figures.tables import HIGHEST_ROW, divide_height, label_width, table
 
 IN_A_ROW = 4  # heads, when all are shown
 TERMS = 7  # of a dot product, before the others are added up
-GAP = 16
+GAP = 12
+THREE_COLUMNS = 222
 
 
 def explore_attention(
@@ -132,12 +133,15 @@ class AttentionExplorer(TranslatingExplorer):
             keys,
             ["score", "mask", "weight"],
             row_height=divide_height(room, len(keys))[0],
-            title=f"Row “{rows[i]}”",
+            width=THREE_COLUMNS,
+            title=f"Row “{shortened(rows[i], 150)}”",
             outlined=[(j, step) for step in range(3)],
             marked=wrong,
             name="row",
         )
-        products = _products(q, k, room)
+        # In slots, so that the weights keep still under the pointer.
+        whole_row = slot(whole_row, label_width(keys) + THREE_COLUMNS)
+        products = slot(_products(q, k, room), label_width(["0"]) + THREE_COLUMNS)
         width = STAGE_WIDTH - whole_row.width - products.width - 2 * GAP - label_width(rows)
         row_height, head = divide_height(room, len(rows), keys)
         size = {"row_height": row_height, "head": head, "width": width}
@@ -190,6 +194,7 @@ def _weights(
         limit=1,
         outlined=[cell],
         marked=found.wrong[head],
+        blocked=found.mask[head].isneginf(),
         name=name,
         clickable=True,
         **size,
@@ -204,6 +209,7 @@ def _products(q: Tensor, k: Tensor, room: float) -> Picture:
         [str(index) for index in range(len(terms))],
         ["query", "key", "q × k"],
         row_height=min(HIGHEST_ROW, (room - 3 * LINE) / TERMS),
+        width=THREE_COLUMNS,
         title="Dot product",
         name="qk",
     )

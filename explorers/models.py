@@ -13,6 +13,7 @@ from torch import Tensor, nn
 import reference
 import translator
 from explorers.assembly import assemble, attend_with, depth, role, try_out
+from explorers.redefinition import redefined_in
 from explorers.student import Fault, Student, quietly, whose
 from explorers.tracing import Trace, first_difference, trace, where_nan
 from translator import Translator
@@ -132,6 +133,13 @@ def students_model(
     return model
 
 
+def parts_of(piece: Any) -> tuple[Any, ...]:
+    """What the other exercises' names stand for now, where a function or class was defined."""
+    function = vars(piece).get("forward") if isinstance(piece, type) else piece
+    scope = getattr(function, "__globals__", {})
+    return tuple(part for part in map(scope.get, reference.__all__) if callable(part))
+
+
 def _take_model(model: Model, given: nn.Module) -> None:
     try:
         theirs = _on_the_cpu(deepcopy(given))
@@ -148,6 +156,8 @@ def _take_model(model: Model, given: nn.Module) -> None:
     theirs.config = twin.config
     model.module, model.twin, model.weights = theirs, twin, _whose_weights(twin)
     model.owners["Transformer"] = whose(type(given), "Transformer")
+    if stale := redefined_in(given):
+        model.owners["Transformer"] += f" (built before you last defined {' and '.join(stale)})"
 
 
 def _take_classes(model: Model, given: Sequence[type]) -> None:

@@ -7,12 +7,13 @@ from torch import Tensor
 
 from explorers.tracing import differing
 from figures import Picture, column, row
-from figures.picture import LINE, stage_joint
-from figures.tables import divide_height, label_width, table, word_table
+from figures.picture import LINE, fitted, stage_joint
+from figures.tables import LOWEST_HEAD, divide_height, label_width, table, word_table
 
 GAP = 8
 MOST_COLUMNS = 8
 CELL = 60  # the width of a number such as -1.23
+WIDEST_WHOLE = 128  # columns
 RANKS = ["1st", "2nd", "3rd"]
 
 
@@ -34,6 +35,7 @@ class Weights(NamedTuple):
     values: Tensor
     expected: Tensor
     keys: list[str]
+    blocked: Tensor
 
 
 def shapes(*parts: Tensor | str) -> str:
@@ -48,7 +50,7 @@ def tokens(
     frames = [outlined] if outlined else []
     across = word_table(words, names, row_height=44, outlined=frames, name="output")
     if across.width <= room[0]:
-        return across
+        return fitted(across, *room, most=1.6)
     down = list(zip(*words, strict=True))
     row_height, frames = divide_height(room[1], len(down))[0], [(j, i) for i, j in frames]
     return word_table(down, (), names, row_height=row_height, outlined=frames, name="output")
@@ -65,18 +67,27 @@ def stages(
     height, head = divide_height(room[1] - LINE, longest, weights.keys if weights else ())
     first = next(part for part in tensors if isinstance(part, Weights) or not part.rows)
 
+    def named(rows: list[str]) -> list[str]:
+        """Where the keys' columns can only be numbered, their rows are numbered too."""
+        is_keys = weights is not None and rows is weights.keys and head < LOWEST_HEAD
+        return [f"{word} {n}" for n, word in enumerate(rows, 1)] if is_keys else rows
+
     def drawn(part: Shown | Weights | str, columns: int, width: float = 0) -> Picture:
         if isinstance(part, str):
             return stage_joint(part)
-        rows = words if part is first else []
+        rows = named(words) if part is first else []
         if isinstance(part, Weights):
             return _weights(part, rows, width, {"row_height": height, "head": head})
-        return _corner(part, part.rows or rows, columns, height)
+        return _corner(part, named(part.rows) if part.rows else rows, columns, height)
 
     # The weights take what one column of each other tensor leaves; then those widen.
     others = [drawn(part, 1) for part in parts if part is not weights]
     spare = room[0] - sum(picture.width + GAP for picture in others)
-    fixed = drawn(weights, 0, spare - label_width(words) * (weights is first)) if weights else None
+    fixed = (
+        drawn(weights, 0, spare - label_width(named(words)) * (weights is first))
+        if weights
+        else None
+    )
     spare -= fixed.width if fixed else -GAP
     widening = sum(isinstance(part, Shown) and _is_wide(part) for part in tensors)
     for columns in range(min(MOST_COLUMNS, 1 + int(max(spare, 0) / CELL / widening)), 0, -1):
@@ -114,6 +125,7 @@ def _weights(part: Weights, rows: list[str], width: float, size: dict[str, Any])
         colour="green",
         limit=1,
         marked=differing(part.values, part.expected),
+        blocked=part.blocked,
         name="weights",
         **size,
     )
@@ -123,7 +135,7 @@ def _with_whole_output(
     picture: Picture, output: Shown | Weights, words: list[str], room: tuple[float, float]
 ) -> Picture:
     """Under a short sentence there is room for every column of the output, in colour alone."""
-    if not isinstance(output.values, Tensor) or output.values.size(-1) > 128:
+    if not isinstance(output.values, Tensor) or output.values.size(-1) > WIDEST_WHOLE:
         return picture
     if (height := (room[1] - picture.height - GAP - LINE) / len(words)) < 12:
         return picture

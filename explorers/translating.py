@@ -9,7 +9,7 @@ from torch import Tensor, nn
 import reference
 from explorers.controls import Choice, Control, Text
 from explorers.explorer import Explorer, NothingToShow, View
-from explorers.models import LANGUAGES, Model, shipped, students_model
+from explorers.models import LANGUAGES, Model, parts_of, shipped, students_model
 from explorers.student import Student, quietly
 from explorers.tracing import Trace
 from figures import Picture
@@ -215,6 +215,8 @@ class TranslatingExplorer(Explorer):
             return self._reference(language)
         if isinstance(given, list | tuple):
             given = tuple(map(self.student.latest, given))
-        if (key := (language, given, attention)) not in self._models:
+        pieces = given if isinstance(given, tuple) else (type(given),)
+        key = (language, given, attention, *map(parts_of, [*pieces, attention]))
+        if key not in self._models:
             self._models[key] = students_model(self._own or shipped(language), given, attention)
         return self._models[key]

@@ -9,7 +9,7 @@ from explorers.controls import Button, Control, counted
 from explorers.explorer import Explorer, View
 from explorers.stages import Shown, Weights, shapes, stages, tokens
 from explorers.student import Fault, Student
-from explorers.tracing import Call, Trace, differing
+from explorers.tracing import Call, Trace, differing, mask_of
 from explorers.translating import TranslatingExplorer
 from figures import Picture, column, row
 from figures.architecture import BOXES, GROUPS, stage_diagram
@@ -135,7 +135,7 @@ class DecoderExplorer(TranslatingExplorer):
             int(differing(*pair).sum()) for pair in zip(call.outputs, ours.outputs, strict=True)
         )
         if wrong:
-            note = f"{wrong:,} values here differ from the reference's (flagged). There: {note}"
+            note = f"{wrong:,} values here differ from the reference's (flagged if shown). There: {note}"
         return stages(parts, words, room), sizes, note
 
     def _parts(
@@ -168,7 +168,8 @@ class DecoderExplorer(TranslatingExplorer):
             return [entering, "->", wide, "->", output], shapes(x, "→", hidden, "→", call.output)
         head, weights = self.settings["head"], call.outputs[1]
         keys = english if box == "cross_attention" else words
-        looked = Weights(f"head {head}", weights[0, head], ours.outputs[1][0, head], keys)
+        blocked = mask_of(call).expand_as(weights)[0, head].isneginf()
+        looked = Weights(f"head {head}", weights[0, head], ours.outputs[1][0, head], keys, blocked)
         leaving = ("→ weights", weights, "→", call.output)
         if box != "cross_attention":
             return [looked, "->", output], shapes(x, *leaving)

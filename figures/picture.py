@@ -198,7 +198,7 @@ def stage_joint(part: str) -> Picture:
 
 def fitted(picture: Picture, width: float, height: float, most: float = 1.4) -> Picture:
     """The picture, scaled to fill a space, but by no more than `most`."""
-    scale = round(min(width / picture.width, height / picture.height, most), 2)
+    scale = math.floor(100 * min(width / picture.width, height / picture.height, most)) / 100
     body = element("g", picture.body, transform=f"scale({scale})")
     return slot(Picture(body, scale * picture.width, scale * picture.height, picture.alt), width)
 

@@ -13,11 +13,12 @@ import numpy as np
 
 from figures.grids import plain
 from figures.picture import LINE, STAGE_TEXT, Picture, shortened
-from figures.style import INK, MUTED, ORANGE, PANEL, RED, RULE, hue
+from figures.style import BLOCKED, INK, MUTED, ORANGE, PANEL, RED, RULE, hue
 from figures.svg import element, hooks, moved, number, rect, text, text_width
 
 Cell = tuple[int, int]
 LOWEST_ROW, HIGHEST_ROW = 21, 38
+LOWEST_HEAD = 50  # with less room above it, a column gets a number and not a word
 WIDEST_LABEL = 190
 SHADES = 20
 SLANT = 40  # degrees
@@ -36,12 +37,14 @@ def table(
     limit: float | None = None,
     outlined: Collection[Cell] = (),
     marked: Any = None,
+    blocked: Any = None,
     name: str = "",
     clickable: bool = False,
 ) -> Picture:
     """A matrix of numbers, with cells at most `width` across in all.
 
-    `head` is the height allowed to the column labels. `marked` is booleans, for red flags.
+    `head` is the height allowed to the column labels. `marked` and `blocked` are booleans: the
+    cells to flag in red, and those to make grey, as a mask's are.
     """
     numbers = np.asarray(plain(values), dtype=float)
     count = numbers.shape[1]
@@ -55,11 +58,13 @@ def table(
         step = max(needed, level) if level <= min(step, 2 * needed) else needed
         body = _cells(written, [step] * count, row_height, flags, name, clickable)
     else:
-        step = min(step, HIGHEST_ROW)
+        step = min(step, 1.5 * HIGHEST_ROW)
         about = {**hooks(name, title or name), "data_shape": f"{len(numbers)},{count}"}
         size = (step * count, row_height * len(numbers))
         body = rect(0, 0, *size, fill="transparent", **about) if clickable else ""
-    paint = _shades(numbers / limit, hue(colour)) + _flags(flags, step, row_height)
+    paint = "" if blocked is None else _squares(np.asarray(blocked), BLOCKED, 0.5)
+    paint += _shades(numbers / limit, hue(colour)) + _squares(np.isnan(numbers), RED, 0.45)
+    paint += _flags(flags, step, row_height)
     paint = element("g", paint, transform=f"scale({step:.3f} {row_height:.3f})", data_shades=name)
     steps = [step] * count
     body = _ground(steps, row_height, len(numbers)) + paint + body
@@ -125,13 +130,16 @@ def _shades(shares: np.ndarray, colour: str) -> str:
         for j, level in enumerate(each):
             if level:
                 squares[level].append(f"M{j} {i}h1v1h-1z")
-    body = "".join(
+    return "".join(
         f'<path d="{"".join(found)}" fill="{colour if level > 0 else ORANGE}" '
         f'fill-opacity="{0.7 * abs(level) / SHADES:.3f}" data-level="{level}"/>'
         for level, found in squares.items()
     )
-    broken = "".join(f"M{j} {i}h1v1h-1z" for i, j in np.argwhere(np.isnan(shares)).tolist())
-    return body + (element("path", d=broken, fill=RED, fill_opacity=0.45) if broken else "")
+
+
+def _squares(cells: np.ndarray, colour: str, opacity: float) -> str:
+    squares = "".join(f"M{j} {i}h1v1h-1z" for i, j in np.argwhere(cells).tolist())
+    return element("path", d=squares, fill=colour, fill_opacity=opacity) if squares else ""
 
 
 def _flags(flags: np.ndarray, step: float, height: float) -> str:
@@ -179,7 +187,7 @@ def _column_labels(
     if all(cell_width([words]) <= step + 4 for words, step in zip(labels, steps, strict=False)):
         body = "".join(text(x, -LINE / 2, words, STAGE_TEXT) for x, words in places)
         return body, LINE if labels else 0, 0
-    if head < 2 * LINE:  # no room for words: number them from 1, as many as fit
+    if head < LOWEST_HEAD or steps[0] < 19:  # no room for words: number them from 1, as many as fit
         every = math.ceil(26 / steps[0])
         numbered = [(x, j + 1) for j, (x, _) in enumerate(places) if j % every == 0]
         return "".join(text(x, -LINE / 2, n, STAGE_TEXT, fill=MUTED) for x, n in numbered), LINE, 0

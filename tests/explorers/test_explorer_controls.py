@@ -52,7 +52,7 @@ def test_a_picture_stands_in_for_the_widget(name, tmp_path):
 
 
 def test_the_walk_visits_every_box_of_every_layer_in_order():
-    walk, seen = explorers.explore_decoder(box="source"), []
+    walk, seen = explorers.explore_decoder(), []
     while not seen or seen[-1] != "softmax":
         seen.append(walk.settings["box"])
         walk._on_event(walk, {"kind": "pick", "name": "next"}, [])
