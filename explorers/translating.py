@@ -161,7 +161,8 @@ class TranslatingExplorer(Explorer):
         ids = self.written() if ids is None else ids
         if self.base.eos_id not in ids:
             return f"The translation is cut short: only {MOST_TOKENS} tokens fit here."
-        return self.base.doubt(self.settings["sentence"], self.base.target.decode(ids))
+        pair = self.settings["sentence"], self.base.target.decode(ids)
+        return self.running.remembered(("doubt", *pair), lambda: self.base.doubt(*pair))
 
     def caption(self, width: float = STAGE_WIDTH) -> Picture:
         """The translation with its doubt below it, in at most two lines of a stage."""

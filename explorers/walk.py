@@ -135,7 +135,8 @@ class DecoderExplorer(TranslatingExplorer):
             int(differing(*pair).sum()) for pair in zip(call.outputs, ours.outputs, strict=True)
         )
         if wrong:
-            note = f"{wrong:,} values here differ from the reference's (flagged if shown). There: {note}"
+            differ = f"{wrong:,} values differ from the reference's (flagged if shown)."
+            note = f"{differ} There: {note}"
         return stages(parts, words, room), sizes, note
 
     def _parts(

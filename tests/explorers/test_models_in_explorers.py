@@ -1,6 +1,7 @@
 """The attention, walk and generation explorers show one run of the code that they name."""
 
 import math
+import os
 import random
 import re
 from dataclasses import replace
@@ -26,7 +27,7 @@ from tests.support.named_code import as_students, built_on, greedy, inside, pres
 pytestmark = pytest.mark.filterwarnings("ignore:To copy construct")
 
 SENTENCES = ["We are friends", "I live in Chennai", "She is not a doctor"]
-LONG = "Yesterday the teachers newspaper in Hyderabad students yesterday newspaper Hyderabad teachers friends"
+LONG = "Yesterday teachers newspaper Hyderabad " * 3
 NAMES = [*ARGUMENTS, "attention"]
 THREE = [explorers.explore_attention, explorers.explore_decoder, explorers.explore_generation]
 
@@ -187,8 +188,12 @@ def test_a_right_answer_is_shown_as_it_runs(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
-def test_every_wrong_answer_is_shown_as_it_runs_and_looks_wrong(name):
-    for index, (label, piece) in enumerate(named_code.wrong_answers(name)):
+def test_a_wrong_answer_is_shown_as_it_runs_and_looks_wrong(name):
+    """Six of each piece's. All of them, with EVERY_WRONG_ANSWER=1, take some minutes."""
+    answers = named_code.wrong_answers(name)
+    if not os.environ.get("EVERY_WRONG_ANSWER"):
+        answers = random.Random(0).sample(answers, 6)
+    for index, (label, piece) in enumerate(answers):
         print(label)
         check(name, piece, label, [THREE[index % 3]])
 
