@@ -16,7 +16,9 @@ async (root) => {
       const { a, b } = element.getScreenCTM?.() ?? { a: 1, b: 0 };
       sizes.push([parseFloat(getComputedStyle(element).fontSize) * Math.hypot(a, b) * scale, words]);
       const frame = element.ownerSVGElement ?? element.closest(".explorer, .screen") ?? root;
-      if (!within(box(element), box(frame))) clipped.push(words);
+      const covered = element.closest(".beside")?.querySelector(".figure");
+      const under = covered && box(element).right > box(covered).left;
+      if (under || !within(box(element), box(frame))) clipped.push(words);
     }
   }
   measureText(root);

@@ -4,7 +4,10 @@
 const TAB = crypto.randomUUID();
 const keysFromNotes = new BroadcastChannel("keys");
 
-const leads = () => JSON.parse(localStorage.place ?? "{}").tab === TAB;
+const awaited = new Set(); // other tabs
+
+const place = () => JSON.parse(localStorage.place ?? "{}");
+const leads = () => place().tab === TAB;
 
 function lead() {
   localStorage.place = JSON.stringify({ tab: TAB, lecture: LECTURE, screen: current, dots: dots() });
@@ -12,6 +15,15 @@ function lead() {
 
 function tellNotes() {
   if (leads()) lead();
+}
+
+/** Take the lead when the tab that has it is closed. */
+function leadNext() {
+  const { tab } = place();
+  if (tab === undefined) return document.hidden || lead();
+  if (tab === TAB || awaited.has(tab)) return;
+  awaited.add(tab);
+  navigator.locks.request(tab, () => place().tab === tab && lead());
 }
 
 function obey({ origin, data }) {
@@ -22,6 +34,7 @@ for (const type of ["focus", "keydown", "pointerdown"]) {
   addEventListener(type, (event) => (type !== "focus" || event.target === window) && lead(), true);
 }
 addEventListener("pagehide", () => leads() && localStorage.removeItem("place"));
-addEventListener("storage", () => localStorage.place || document.hidden || lead());
+addEventListener("storage", leadNext);
+navigator.locks.request(TAB, () => new Promise(() => {})); // held for as long as this page lives
 addEventListener("message", obey);
 keysFromNotes.onmessage = obey;
