@@ -45,6 +45,10 @@ def lecture(served):
     assert complaints == []
 
 
+def screen_number(page):
+    return int(page.evaluate("location.hash")[1:])
+
+
 def explorer_under(page, heading):
     headings = page.locator(".screen > :is(h1, h2)").all_text_contents()
     [number] = [n for n, words in enumerate(headings, 1) if words.startswith(heading)]
@@ -180,7 +184,7 @@ def test_a_lecture_is_given_and_reset(lecture, name):
     assert pictures.all_text_contents() != untouched
     page.get_by_text("Reset lecture").click()
     expect(pictures).to_have_text(untouched, timeout=60_000)
-    assert page.url.endswith("#1") and not hands.root.is_visible()
+    assert screen_number(page) == 1 and not hands.root.is_visible()
     assert sorted(faults) == []
 
 
@@ -192,7 +196,7 @@ def test_quick_presses_are_all_counted_and_shift_skips_a_demonstration(lecture):
     assert masks.root.get_attribute("data-done") == "3"
     for key, place in [("Shift+ArrowLeft", 4), ("Shift+ArrowLeft", 3), ("Shift+PageDown", 4)]:
         page.keyboard.press(key)
-        assert page.url.endswith(f"#{place}")
+        assert screen_number(page) == place
 
 
 def test_arrows_move_the_lecture_after_a_click_but_not_while_typing(lecture):
@@ -212,7 +216,7 @@ def test_arrows_move_the_lecture_after_a_click_but_not_while_typing(lecture):
         assert box.input_value().endswith("s b" if way_out == "Enter" else "b b")
         leaks.key(way_out)
         page.keyboard.press("End")
-        assert page.url.endswith("#10")
+        assert screen_number(page) == 10
 
 
 def test_a_digit_reaches_a_control_and_space_does_not_reset_again(lecture):
@@ -223,7 +227,7 @@ def test_a_digit_reaches_a_control_and_space_does_not_reset_again(lecture):
     assert masks.words("mask")[0][1] == "−1e9"
     page.get_by_text("Reset lecture").press("Enter")
     page.keyboard.press("Space")
-    assert page.url.endswith("#2")
+    assert screen_number(page) == 2
 
 
 def test_reveal_dark_blank_and_full_screen(lecture):
@@ -281,7 +285,7 @@ def test_the_notes_take_the_same_keys_and_follow_the_tab_that_was_used_last(lect
     expect(here).to_contain_text("2. In", **PATIENT)
     notes.keyboard.press("Home")
     expect(here).to_contain_text("1. Why", **PATIENT)
-    assert page.url.endswith("#4")
+    assert screen_number(page) == 4
     other.goto(served[0].replace("?", "lecture/2_context?"), wait_until="commit")
     expect(notes.locator("h1")).to_have_text(DECKS["2_context"].title, **PATIENT)
     other.close()
@@ -344,4 +348,4 @@ def test_explorers_say_when_the_server_has_stopped_and_the_clicker_goes_on(brows
         expect(page.locator(".explorer-notice")).to_contain_text("demo again", **PATIENT)
         assert not page.locator(".explorer-controls").is_visible()
         page.keyboard.press("PageDown")
-        assert page.url.endswith("#2")
+        assert screen_number(page) == 2
