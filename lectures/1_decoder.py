@@ -79,12 +79,13 @@ explore_decoder(box="cross_attention").demonstrate(["next", "next"], ["next", "n
 # 2. The same three sublayers begin again in layer 1. Ask what has happened to the shape. Nothing has.
 
 # %% [markdown]
-# ## Layers stack, and every one reads the same memory
+# ## The shape never changes, so layers stack
 #
 # ![Six encoder layers make one memory, which each of six decoder layers reads.](figure:stack.one_memory_for_all)
+#
+# The paper's sizes. Every decoder layer reads the same memory: the encoder's last output.
 
 # %% [markdown] tags=["notes"] minutes=1
-# These are the paper's sizes. The shape never changes, so layers can stack. The memory is the encoder's last output.
 # The layers are alike in form, but each has its own weights. Students often pair encoder layer 2 with decoder layer 2: point out that nothing does.
 
 # %% [markdown]

@@ -5,11 +5,22 @@ const TAB = crypto.randomUUID();
 const keysFromNotes = new BroadcastChannel("keys");
 
 const awaited = new Set(); // other tabs
+let joined = false;
 
 const place = () => JSON.parse(localStorage.place ?? "{}");
 const leads = () => place().tab === TAB;
 
+/** A tab holds a lock for as long as it lives, so that the others know when it has gone. */
+function join() {
+  navigator.locks.request(TAB, () => {
+    joined = true;
+    if (!document.hidden) lead();
+    return new Promise(() => {});
+  });
+}
+
 function lead() {
+  if (!joined) return;
   localStorage.place = JSON.stringify({ tab: TAB, lecture: LECTURE, screen: current, dots: dots() });
 }
 
@@ -35,6 +46,5 @@ for (const type of ["focus", "keydown", "pointerdown"]) {
 }
 addEventListener("pagehide", () => leads() && localStorage.removeItem("place"));
 addEventListener("storage", leadNext);
-navigator.locks.request(TAB, () => new Promise(() => {})); // held for as long as this page lives
 addEventListener("message", obey);
 keysFromNotes.onmessage = obey;

@@ -112,5 +112,5 @@ function start() {
   watcher.observe(document.querySelector("main"), changes);
   onhashchange = () => jump((parseInt(location.hash.slice(1)) || 1) - 1);
   onhashchange();
-  if (!document.hidden) lead();
+  join();
 }
