@@ -139,16 +139,21 @@ class PaddedBatchExplorer(TranslatingExplorer):
         }
         looks["weights"] |= {"digits": 2, "limit": 1}
 
-        def panel(name: str, *labels: list[str] | None, **options: Any) -> Picture:
+        def panel(name: str, **options: Any) -> Picture:
             options |= {"caption": f"sentence {chosen}, head {head}", "marked": flags[name]}
             table = tables[name][chosen, head]  # (query, key)
-            return grid(table, *labels, large=True, name=name, **looks[name], **options)
+            return grid(table, large=True, name=name, **looks[name], **options)
 
-        spread, weights = panel("spread", queries, keys), panel("weights", None, keys)
+        spread, weights = (
+            panel("spread", rows=queries, columns=keys),
+            panel("weights", columns=keys),
+        )
         yield large_row(batch, "->", spread, "-> softmax", weights)
         yield large_row(batch, "->", spread, "->", weights, gap=4)
         small = panel("spread", compact=True, size=(150, 150))
-        yield large_row(batch, "->", small, "->", panel("weights", queries, keys), gap=4)
+        yield large_row(
+            batch, "->", small, "->", panel("weights", rows=queries, columns=keys), gap=4
+        )
         yield large_row(spread, "-> softmax", weights)
         spread, weights = (panel(name, compact=True, size=(360, 240)) for name in tables)
         yield large_row(spread, "-> softmax", weights)

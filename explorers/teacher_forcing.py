@@ -99,7 +99,7 @@ class TeacherForcingExplorer(TranslatingExplorer):
         steps = self._steps_that_fit(widths)
         self._first_shown = steps.start
         panels = (self._panel(name, run, steps, widths) for name, run in runs.items())
-        return View(column(*panels, self.caption(), gap=6), self._note(**runs))
+        return View(column(*panels, self.caption(), gap=5), self._note(**runs))
 
     def _free_run(self, source: Tensor, planted: int | None) -> tuple[list[int], Tensor]:
         """<start> and the words written up to this step, and the logits for the last of them."""
