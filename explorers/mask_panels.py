@@ -71,8 +71,9 @@ class MaskPanels:
             clickable=True,
             **looks.get(name, {"digits": 1, "limit": 3}),
         )
-        # The last slanted label may reach over the sign that follows.
-        return replace(picture, width=picture.width - 10) if words else picture
+        # A last <pad> slants far past its column, and may reach over the sign that follows.
+        overhang = 10 if words and words[-1] == "<pad>" else 0
+        return replace(picture, width=picture.width - overhang)
 
     def _output(self) -> Tensor:
         values = 10.0 * torch.arange(1, len(self.words) + 1)[:, None]  # (key, 1)

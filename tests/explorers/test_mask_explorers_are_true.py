@@ -137,9 +137,10 @@ def test_the_mask_explorer(name, piece, chooser, request):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("padding", [0, 1])
 @pytest.mark.parametrize("length", LENGTHS)
-def test_every_length_is_legible_and_small(length, kind):
-    explorer = explore_masks(length=length, padding=length // 3, kind=kind)
+def test_every_length_is_legible_and_small(length, padding, kind):
+    explorer = explore_masks(length=length, padding=padding, kind=kind)
     click(explorer, "mask:0:0")
     assert_legible(explorer.picture, explorer.note)
     assert len(explorer.picture.svg) < (70_000 if length <= 8 else 110_000)
