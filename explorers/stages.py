@@ -112,7 +112,8 @@ def _corner(part: Shown, rows: list[str], columns: int, height: float) -> Pictur
         labels[-1] += " …"
     if part.expected is not None:
         about["marked"] = differing(values, part.expected[0, :, :columns])
-    return table(values, rows, labels, title=part.title, **about)
+    largest = [(i, 0) for i in range(len(values))] if part.ranked else []
+    return table(values, rows, labels, title=part.title, outlined=largest, **about)
 
 
 def _weights(part: Weights, rows: list[str], width: float, size: dict[str, Any]) -> Picture:
