@@ -20,7 +20,7 @@ from explorers.training import LiveRun
 from explorers.walk import MODULES
 from figures.architecture import BOXES
 from tests.support import named_code
-from tests.support.explorers import as_tensor, assert_shows, drawn, parse_number
+from tests.support.explorers import as_tensor, drawn, parse_number
 from tests.support.legibility import assert_legible
 from tests.support.named_code import as_students, built_on, greedy, inside, press, texts
 
@@ -36,6 +36,16 @@ def assert_fits(explorer):
     assert_legible(explorer.picture, explorer.note, explorer.settings)
     width, height = explorer.picture.size  # with its margins
     assert width <= 1181 and height <= 441, explorer.settings
+
+
+def assert_shows(shown, expected, digits=2):
+    """Equal, as far as the written numbers can tell: from 100,000 they have two digits."""
+    expected = expected.detach().float()
+    room = torch.where(expected.abs() < 1e5, 0.51 * 10**-digits, 0.05 * expected.abs())
+    room += 1e-6 * expected.abs()  # float32's own rounding
+    is_same = (shown == expected) | (shown.isnan() & expected.isnan())
+    assert shown.shape == expected.shape
+    assert (is_same | ((shown - expected).abs() <= room)).all(), (shown, expected)
 
 
 def close(theirs, ours, room=1e-3):
