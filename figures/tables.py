@@ -60,8 +60,8 @@ def table(
     else:
         step = min(step, 1.5 * HIGHEST_ROW)
         about = {**hooks(name, title or name), "data_shape": f"{len(numbers)},{count}"}
-        size = (step * count, row_height * len(numbers))
-        body = rect(0, 0, *size, fill="transparent", **about) if clickable else ""
+        across, down = step * count, row_height * len(numbers)
+        body = rect(0, 0, across, down, fill="transparent", **about) if clickable else ""
     paint = "" if blocked is None else _squares(np.asarray(blocked), BLOCKED, 0.5)
     paint += _shades(numbers / limit, hue(colour)) + _squares(np.isnan(numbers), RED, 0.45)
     paint += _flags(flags, step, row_height)
@@ -91,7 +91,7 @@ def word_table(
     body = _ground(steps, row_height, len(words))
     body += _cells(words, steps, row_height, flags, name, False)
     body += _frames(outlined, steps, row_height)
-    body += _frames(np.argwhere(flags).tolist(), steps, row_height, RED)
+    body += _frames([(i, j) for i, j in np.argwhere(flags).tolist()], steps, row_height, RED)
     return _labelled(
         body, steps, row_height, len(words), rows, columns, math.inf, LINE, title, name
     )

@@ -24,7 +24,7 @@ from tests.support.explorers import as_tensor, drawn, parse_number
 from tests.support.legibility import assert_legible
 from tests.support.named_code import as_students, built_on, greedy, inside, press, texts
 
-pytestmark = pytest.mark.filterwarnings("ignore:To copy construct")
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # from the wrong answers
 
 SENTENCES = ["We are friends", "I live in Chennai", "She is not a doctor"]
 LONG = "Yesterday teachers newspaper Hyderabad " * 3
