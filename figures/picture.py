@@ -2,6 +2,7 @@
 
 import base64
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +11,9 @@ from figures.style import FONT, MUTED, PAPER, RULE
 from figures.svg import Point, arrow, element, moved, rect, text, text_width
 
 MARGIN = 16
+# An explorer's stage on a projector, less the margins, and the smallest text that it may hold.
+STAGE_WIDTH, STAGE_HEIGHT, STAGE_TEXT = 1180 - 2 * MARGIN, 440 - 2 * MARGIN, 20
+LINE = 25  # the height of a line of that text
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,18 +87,52 @@ def label(words: str, size: float = 16, *, bold: bool = False) -> Picture:
     return Picture(text(width / 2, height / 2, words, size, bold=bold), width, height, words)
 
 
-def row(
-    *parts: Picture | str, title: str = "", caption: str = "", gap: float = 14, alt: str = ""
+def shortened(words: str, width: float, size: float = STAGE_TEXT) -> str:
+    """The words, or as many of their letters as fit in `width` before an ellipsis."""
+    if text_width(words, size) <= width:
+        return words
+    while words and text_width(f"{words}…", size) > width:
+        words = words[:-1]
+    return f"{words}…"
+
+
+def lines_of_text(
+    lines: Sequence[tuple[Sequence[str], str]], width: float = STAGE_WIDTH
 ) -> Picture:
-    """Pictures side by side. Between them, "+" is a sign, and "-> softmax" a labelled arrow."""
+    """Lines for a stage, as (wordings, colour). Each shows its first wording that fits."""
+    chosen = [
+        (next((w for w in wordings if text_width(w, STAGE_TEXT) <= width), wordings[-1]), colour)
+        for wordings, colour in lines
+        if wordings[0]
+    ]
+    widest = min(width, max(text_width(words, STAGE_TEXT) for words, _ in chosen))
+    body = "".join(
+        text(widest / 2, LINE * (index + 0.5), shortened(words, width), STAGE_TEXT, fill=colour)
+        for index, (words, colour) in enumerate(chosen)
+    )
+    return Picture(body, widest, LINE * len(chosen), " ".join(words for words, _ in chosen))
+
+
+def row(
+    *parts: Picture | str,
+    title: str = "",
+    caption: str = "",
+    gap: float = 14,
+    alt: str = "",
+    level: bool = True,
+) -> Picture:
+    """Pictures side by side. Between them, "+" is a sign, and "-> softmax" a labelled arrow.
+
+    Their centres are level, or with `level=False` their tops.
+    """
     pictures = [_joint(part, down=False) for part in parts]
-    level = max(_centre(picture)[1] for picture in pictures)
+    middle = max(_centre(picture)[1] for picture in pictures)
     body, x, height = "", 0.0, 0.0
     for picture in pictures:
-        y = level - _centre(picture)[1]
+        y = middle - _centre(picture)[1] if level else 0
         body += moved(picture.body, x, y)
         x, height = x + picture.width + gap, max(height, y + picture.height)
-    whole = Picture(body, x - gap, height, alt or _alt(pictures), ((x - gap) / 2, level))
+    whole = Picture(body, x - gap, height, alt or _alt(pictures), ((x - gap) / 2, middle))
     return titled(whole, title, caption)
 
 
@@ -140,9 +178,27 @@ def slot(picture: Picture, width: float) -> Picture:
     return Picture(body, width, picture.height, picture.alt, (width / 2, y))
 
 
+def placed(picture: Picture, width: float, height: float) -> Picture:
+    """The picture in the middle of at least this room."""
+    width, height = max(width, picture.width), max(height, picture.height)
+    body = moved(picture.body, (width - picture.width) / 2, (height - picture.height) / 2)
+    return Picture(body, width, height, picture.alt)
+
+
+def stage_joint(part: str) -> Picture:
+    """A sign, or an arrow as in `row`, in a stage's large text."""
+    if not part.startswith("->"):
+        return label(part, 28)
+    words = part.removeprefix("->").strip()
+    width, top = max(24, text_width(words, STAGE_TEXT)), LINE * len(words.splitlines()) + 8
+    body = arrow([(0, top), (width, top)])
+    body += text(width / 2, top / 2 - 4, words, STAGE_TEXT, fill=MUTED) if words else ""
+    return Picture(body, width, top + 8, f"then {words}:" if words else "then:", (width / 2, top))
+
+
 def fitted(picture: Picture, width: float, height: float, most: float = 1.4) -> Picture:
     """The picture, scaled to fill a space, but by no more than `most`."""
-    scale = round(min(width / picture.width, height / picture.height, most), 2)
+    scale = math.floor(100 * min(width / picture.width, height / picture.height, most)) / 100
     body = element("g", picture.body, transform=f"scale({scale})")
     return slot(Picture(body, scale * picture.width, scale * picture.height, picture.alt), width)
 
