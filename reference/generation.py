@@ -45,8 +45,10 @@ def filter_logits(
     logits: Tensor, temperature: float = 1.0, top_k: int | None = None, top_p: float | None = None
 ) -> Tensor:
     """Apply the temperature, then top-k, then top-p. A dropped token's logit is -inf."""
+    if temperature == 0:  # greedy decoding: only the likeliest token is left
+        temperature, top_k = 1.0, 1
     logits = logits / temperature  # (batch, vocab)
-    if top_k is not None:
+    if top_k is not None and top_k <= logits.size(-1):  # a larger k keeps every token
         smallest_kept = logits.topk(top_k).values[:, -1:]  # (batch, 1)
         logits = logits.masked_fill(logits < smallest_kept, -math.inf)
     if top_p is not None:

@@ -1,4 +1,4 @@
-"""The key-value cache: compute each position's keys and values once (lesson 12)."""
+"""The KV cache: compute each position's keys and values once (lesson 12)."""
 
 import torch
 from torch import Tensor

@@ -14,7 +14,11 @@ from reference.sublayers import EncoderLayer
 
 @dataclass(frozen=True)
 class Config:
-    """A model's sizes. The defaults are those of the paper's base model."""
+    """A model's sizes. The defaults are those of the paper's base model.
+
+    `tie_embeddings` makes the head share the target's table. If the two vocabularies have the same
+    size, the source shares it too: for two different ones, add 1 to `source_vocab_size`.
+    """
 
     source_vocab_size: int
     target_vocab_size: int
@@ -59,7 +63,7 @@ class Decoder(nn.Module):
 
 
 class OutputHead(nn.Module):
-    """The Linear and Softmax boxes: a score, or a probability, for each target token."""
+    """The Linear and Softmax boxes: a logit, or a probability, for each target token."""
 
     def __init__(self, d_model: int, vocab_size: int) -> None:
         super().__init__()
@@ -91,7 +95,7 @@ class Transformer(nn.Module):
             nn.init.normal_(embedding.table.weight, std=config.d_model**-0.5)
         if config.tie_embeddings:  # given
             self.head.proj.weight = self.target_embedding.table.weight
-            if config.source_vocab_size == config.target_vocab_size:  # one joint vocabulary
+            if config.source_vocab_size == config.target_vocab_size:  # taken to be one vocabulary
                 self.source_embedding.table.weight = self.target_embedding.table.weight
 
     def encode(self, source: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from reference.tokens import shift_right
 
 
 def sequence_loss(logits: Tensor, labels: Tensor, pad_id: int, smoothing: float = 0.0) -> Tensor:
-    """Cross-entropy, as a mean over the batch's real tokens."""
+    """Cross-entropy: the negative log-likelihood, as a mean over the batch's real tokens."""
     return nn.functional.cross_entropy(
         logits.flatten(0, 1),  # (batch * time, vocab)
         labels.flatten(),  # (batch * time,)
@@ -17,7 +17,7 @@ def sequence_loss(logits: Tensor, labels: Tensor, pad_id: int, smoothing: float 
 
 
 def learning_rate(step: int, d_model: int, warmup: int) -> float:
-    """Rise in a line for `warmup` steps, then fall as 1 / sqrt(step). Steps count from 1."""
+    """Rise linearly for `warmup` steps, then fall as 1 / sqrt(step). Steps count from 1."""
     return d_model**-0.5 * min(step**-0.5, step * warmup**-1.5)
 
 

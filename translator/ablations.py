@@ -25,7 +25,8 @@ REMOVABLE = (
 )
 SIZES = {"layers": 1, "d_model": 64, "heads": 4, "d_ff": 128}
 STEPS, BATCH_SIZE, PEAK_RATE = 360, 32, 5e-3
-LONGEST = 12  # tokens in a translation, which is more than any in the phrasebook has
+LONGEST = 16  # tokens in a translation, which is more than any in the phrasebook has
+SCORED = 600  # test sentences, at most
 
 
 class Ablated(nn.Module):
@@ -85,7 +86,7 @@ class Times(nn.Module):
 
 
 def undo_scaling(model: nn.Module, root: float) -> None:
-    """Multiply every query by the root that attention divides the scores by."""
+    """Multiply every query by the square root that attention divides the scores by."""
     for projection in [part for name, part in model.named_modules() if name.endswith("q_proj")]:
         for name in ("weight", "bias"):
             parametrize.register_parametrization(projection, name, Times(root))
@@ -119,14 +120,15 @@ class Experiment:
         return translations
 
     def held_out_loss(self) -> float:
-        """The loss on sentences that the model was not trained on."""
+        """The loss on a sample of the test set."""
         with reference.evaluating(self.model):
-            return self.model.loss(*self.data.batch(self.data.held_out)).item()
+            return self.model.loss(*self.data.batch(self.data.test_sample(SCORED))).item()
 
     def accuracy(self) -> float:
         """The share of those sentences that it translates exactly."""
-        guesses = self.translate([english for english, _ in self.data.held_out])
-        right = [a == b for a, (_, b) in zip(guesses, self.data.held_out, strict=True)]
+        pairs = self.data.test_sample(SCORED)
+        guesses = self.translate([english for english, _ in pairs])
+        right = [guess == roman for guess, (_, roman) in zip(guesses, pairs, strict=True)]
         return sum(right) / len(right)
 
 
@@ -155,3 +157,15 @@ def train_without(
         optimizer.step()
         losses.append(loss.item())
     return Experiment(model.eval(), data, losses)
+
+
+def train_all(data: PhrasebookData, pieces: Any = reference, seed: int = 0) -> dict[str, Experiment]:
+    """A model for each thing that can be removed. An interrupt keeps those that were finished."""
+    runs: dict[str, Experiment] = {}
+    try:
+        for removed in REMOVABLE:
+            runs[removed] = train_without(removed, data, pieces, seed)
+            print(f"Trained {len(runs)} of {len(REMOVABLE)}. Removed: {removed}.")
+    except KeyboardInterrupt:
+        print(f"Stopped after {len(runs)} of {len(REMOVABLE)} models. Run this cell again for all.")
+    return runs

@@ -5,20 +5,22 @@ import random
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
 from reference import Config, Transformer, pad_batch
 from translator import phrasebook
+from translator.checkpoint import CheckpointError
 from translator.examples import Pairs, learn_tokenizers
 from translator.recipes import PHRASEBOOK
 from translator.tokenizers import BOS_ID, EOS_ID, PAD_ID
-from translator.translating import Translator
+from translator.translating import Translator, load
 
 
 def phrasebook_pairs(language: str) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
-    """(English, romanised) pairs: those to train on, and those that are held out."""
+    """(English, romanised) pairs: the training set, and the test set."""
     train, held_out = phrasebook.split(language)
     return [(s.english, s.roman) for s in train], [(s.english, s.roman) for s in held_out]
 
@@ -64,11 +66,25 @@ class PhrasebookData:
             for start in range(0, len(pairs), size):
                 yield self.batch(pairs[start : start + size])
 
+    def test_sample(self, count: int) -> list[tuple[str, str]]:
+        """At most this many pairs of the test set, the same ones each time."""
+        return random.Random(0).sample(self.held_out, min(count, len(self.held_out)))
+
     def translator(self, model: Transformer) -> Translator:
         return Translator(model, self.source, self.target)
 
     def accuracy(self, model: Transformer) -> float:
-        """The share of held-out sentences that greedy decoding gets exactly right."""
+        """The share of test sentences that greedy decoding gets exactly right."""
         guesses = self.translator(model).translate(english for english, _ in self.held_out)
         right = [guess == roman for guess, (_, roman) in zip(guesses, self.held_out, strict=True)]
         return sum(right) / len(right)
+
+
+def load_or_shipped(name_or_folder: str | Path, language: str) -> Translator:
+    """That translator. If it cannot be read, say why, and give the course's own."""
+    try:
+        return load(name_or_folder)
+    except CheckpointError as error:
+        cause = str(error).partition(" `decoder-course")[0]  # lesson 10 is the way to make one
+        print(f"{cause} The course's own {language.title()} translator is used instead.")
+        return load(language)

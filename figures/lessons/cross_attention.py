@@ -78,7 +78,7 @@ def two_masks() -> Picture:
 
 
 def three_sublayers() -> Picture:
-    """The decoder layer, under the names of its attributes. Each skip leaves below a norm."""
+    """The decoder layer, under the names of its attributes. Each residual starts below a norm."""
     steps = {
         "x": ("grey", "the target so far"),
         "self_attention": ("orange", "What have I written? Uses self_mask."),
@@ -101,7 +101,7 @@ def three_sublayers() -> Picture:
         if name.endswith("norm"):
             fork = top - step - 19
             body += arrow([(middle, fork), (16, fork), (16, y), (left - 2, y)], PURPLE, 2.2)
-            body += text(4, (fork + y) / 2, "skip", 14, fill=MUTED, turn=-90)
+            body += text(4, (fork + y) / 2, "residual", 14, fill=MUTED, turn=-90)
         if name == "cross_attention":
             body += arrow([(right + 62, y), (right + 3, y)], GREEN, 2.4)
             body += box(right + 64, top, 100, height, GREEN) + text(right + 114, y, "memory")

@@ -9,7 +9,7 @@ STEPS = ["step 0", "step 1", "step 2", "step 3"]  # as the teacher forcing explo
 
 
 def two_ways_to_feed() -> Picture:
-    """One made-up slip, under free running and under teacher forcing."""
+    """One made-up mistake, under free running and under teacher forcing."""
     rows = ["reads", "guesses", "label"]
     labels = ["hum", "dost", "hain", "<end>"]
     free = [["<start>", "main", "dost", "hoon"], ["main", "dost", "hoon", "<end>"], labels]
@@ -20,7 +20,7 @@ def two_ways_to_feed() -> Picture:
             rows,
             STEPS,
             title="fed its own guesses",
-            caption="four passes, and one slip causes another",
+            caption="four passes, and one mistake causes another",
             marked=[(1, 0), (0, 1), (1, 2), (0, 3)],
             colour="orange",
         ),
@@ -29,7 +29,7 @@ def two_ways_to_feed() -> Picture:
             rows,
             STEPS,
             title="fed the true tokens",
-            caption="one pass, and the slip goes no further",
+            caption="one pass, and the mistake goes no further",
             marked=[(1, 0)],
         ),
         gap=40,

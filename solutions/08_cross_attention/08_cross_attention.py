@@ -6,7 +6,8 @@
 # ![The Transformer, with the decoder's cross-attention and its Add & Norm lit.](diagram:cross_attention,cross_norm)
 #
 # The encoder reads English, and the decoder reads the Hindi that it has written. In your code, the two have
-# not yet met. This lesson builds the green arrow between them, and with it the whole decoder layer.
+# not yet met. This lesson builds the green arrow between them, and with it the whole decoder layer. A model with
+# both halves is called an *encoder-decoder*.
 
 # %% role="setup"
 import torch
@@ -25,12 +26,12 @@ padding_mask, decoder_mask = pieces.padding_mask, pieces.decoder_mask
 AddNorm, FeedForward = pieces.AddNorm, pieces.FeedForward
 
 # %% [markdown]
-# ## The problem: a translator that cannot hear
+# ## The problem: a decoder that cannot read the source
 #
 # "We are friends" is `hum dost hain` in Hindi, word for word *we friends are*. The trained translator that comes with the course
 # knows that. Let's cut its green arrow, by zeroing the weights that carry the English across.
 #
-# **Predict, then run.** What will it make of three different sentences?
+# **Predict, then run.** How will it translate three different sentences?
 #
 # <details><summary>Answer</summary>
 #
@@ -43,8 +44,9 @@ hindi, cut = translator.load("hindi"), translator.load("hindi")
 for layer in cut.model.decoder.layers:
     nn.init.zeros_(layer.cross_attention.v_proj.weight)
 english = ["We are friends", "They are students", "She went home"]
-for line, before, after in zip(english, hindi.translate(english), cut.translate(english), strict=True):
-    print(f"{line:18} whole: {before:18} cut: {after}")
+for name, each in {"with the arrow": hindi, "without it": cut}.items():
+    for line, roman in zip(english, each.translate(english), strict=True):
+        print(f"{name:16}{line:19}{roman:24} {each.doubt(line, roman)}")
 
 # %% [markdown]
 # The English is waiting in the *memory* that you made in lesson 07: the encoder's result, with one vector for each source word.
@@ -54,7 +56,7 @@ for line, before, after in zip(english, hindi.translate(english), cut.translate(
 #
 # ![We are friends above hum dost hain, and I live in Chennai above its Telugu. In both, the arrows between matching words cross.](figure:cross_attention.words_do_not_line_up)
 #
-# Could we average the memory into one vector? That fits, but then a long sentence must squeeze into the room of one word, and
+# Could we average the memory into one vector? That fits, but then a long sentence must fit into the space of one word, and
 # every position gets the same summary. What we want is for **each position to fetch the source words that it needs**, wherever they stand.
 #
 # You have a tool for that. Attention never required its queries and keys to come from the same sentence.
@@ -82,7 +84,7 @@ for line, before, after in zip(english, hindi.translate(english), cut.translate(
 # | weight | 0.24 | 0.09 | **0.67** | 1 |
 # | weight × value | (0.24, 0) | (0, 0.09) | (1.34, 0.67) | **(1.58, 0.76)** |
 #
-# The result is mostly the value of "friends". A Hindi position now holds news from the English.
+# The result is mostly the value of "friends". A Hindi position now holds information from the English.
 #
 # ## The whole matrix
 #
@@ -104,15 +106,15 @@ print("weights:", tuple(weights.shape), " output:", tuple(output.shape), " the r
 # %% [markdown]
 # ![The weights, four by three, times the three values give four outputs. The row for hum is 0.24, 0.09, 0.67, and its output is 1.58, 0.76.](figure:cross_attention.four_by_three)
 #
-# The source's length is summed away in that product. Whether the English has three words or three hundred, the decoder keeps its shape.
+# That product sums over the source's positions, so their number is gone from the result. Whether the English has three words or three hundred, the decoder keeps its shape.
 #
 # **Spot the error.** "The information is in the encoder, so the encoder supplies the queries. We get one vector for each English word."
 #
 # <details><summary>Answer</summary>
 #
 # The side that *needs* information asks, and the side that has it supplies keys and values. The output is an update that Add & Norm
-# adds to the decoder's four rows, so it must have four rows too. Beware: when both sentences have the same length, the
-# wrong way round runs without any error. Always test with different lengths.
+# adds to the decoder's four rows, so it must have four rows too. Beware: when both sentences have the same length, this
+# mistake runs without any error. Always test with different lengths.
 #
 # </details>
 #
@@ -143,7 +145,8 @@ explore_padded_batch(kind="cross")
 #
 # *About 10 minutes.*
 #
-# There is no new arithmetic. `attend` is a ready-made `MultiHeadAttention`, which takes `(x, context, mask)` as in lesson 06.
+# Let each target position read the source's real words. `attend` is a ready-made `MultiHeadAttention` from lesson 06.
+# You decide what it reads, and what it must not read.
 #
 # | | Shape | What it is |
 # |---|---|---|
@@ -154,16 +157,16 @@ explore_padded_batch(kind="cross")
 # | the weights | `(batch, heads, target, source)` | Exactly 0 on the source's padding |
 #
 # - Return the pair `(output, weights)`.
-# - Block the source's padding, and nothing else. `pad_id` need not be 0, and padding may stand anywhere. `padding_mask` is ready to use.
-# - It works on any device and in any float dtype, so give the mask the dtype of `x`. Leave the inputs unchanged, and let gradients through.
+# - Every real source token can be read from every target position. `pad_id` need not be 0, and padding may stand anywhere.
+# - It works on any device, and in the float dtype of `x`. Leave the inputs unchanged, and let gradients through.
 #
 # For example, with four target positions, `source_ids=[[4, 5, 0]]` and `pad_id=0`, each head's weights are 4 x 3, and their last column is 0.
+#
+# Stuck? Run `hint("cross_attend")` in a new cell. Each call tells you a little more.
 
 # %% exercise="cross_attend"
 
 # %% [markdown]
-# Stuck? Run `hint("cross_attend")` in a new cell. Each call tells you a little more.
-#
 # ### Your function on "We are friends"
 #
 # Let's give it real vectors. The trained translator has two decoder layers, numbered 0 and 1. `trace` runs it once, and keeps what went into each
@@ -190,14 +193,19 @@ row(grid(weights[0].mean(dim=0), ["<start>", "hum", "dost", "hain"], ["We", "are
 # %% [markdown]
 # ## The decoder layer
 #
-# Now put it in its place. A decoder layer is an encoder layer with one more sublayer in the middle.
+# A decoder layer has three sublayers: cross-attention, a feed-forward network and masked self-attention. Each is followed
+# by its own Add & Norm. The two attentions are separate modules, because reading Hindi and reading English need different weights.
 #
-# ![x goes through self_attention, self_norm, cross_attention, cross_norm, feed_forward and feed_forward_norm. A skip carries each sublayer's own input to the norm after it.](figure:cross_attention.three_sublayers)
+# **Work it out.** In which order should they run? To ask the source a useful question, a position must know how far the
+# translation has got. And the feed-forward network can work only on what a position has already collected.
 #
-# The order has a reason. To ask the source a useful question, a position must know how far the translation has got. Self-attention
-# tells it, so the queries of cross-attention are made from the result of the first Add & Norm. The feed-forward network then works on what both have brought.
+# <details><summary>Answer, with the wiring</summary>
 #
-# The two attentions are the same class, but separate modules. Reading Hindi and reading English are different skills, and each needs its own weights.
+# Self-attention comes first, so the queries of cross-attention are made from the result of the first Add & Norm. The feed-forward network comes last.
+#
+# ![x goes through self_attention, self_norm, cross_attention, cross_norm, feed_forward and feed_forward_norm. A residual connection carries each sublayer's own input to the norm after it.](figure:cross_attention.three_sublayers)
+#
+# </details>
 #
 # ## Exercise 2: `DecoderLayer`
 #
@@ -205,10 +213,10 @@ row(grid(weights[0].mean(dim=0), ["<start>", "hum", "dost", "hain"], ["We", "are
 #
 # - Weights are loaded by name. `self_attention` and `cross_attention` are each a `MultiHeadAttention`, and `feed_forward` is a `FeedForward`
 #   with its usual ReLU. `self_norm`, `cross_norm` and `feed_forward_norm` are each an `AddNorm`. They share no parameters, and the layer has no others.
-# - Each `AddNorm` gets its sublayer's own input, then that sublayer's output. Each is made with `dropout`, and there is no other dropout.
+# - Each sublayer has a residual connection, as in lesson 07. Each `AddNorm` is made with `dropout`, and there is no other dropout.
 # - `x` is `(batch, target, d_model)`, and `memory` is `(batch, source, d_model)`. Return one tensor in the shape of `x`, without the attention weights.
-# - Both masks arrive ready-made: `self_mask` is `(batch, 1, target, target)`, and `memory_mask` is `(batch, 1, 1, source)`. So call
-#   `self.cross_attention(...)` yourself (not its `.forward`, which the explorers cannot see). You don't need `cross_attend` here.
+# - Both masks arrive ready-made: `self_mask` is `(batch, 1, target, target)`, and `memory_mask` is `(batch, 1, 1, source)`. So you don't need
+#   `cross_attend` here. Call each module itself, and not its `.forward`, which the explorers cannot see.
 # - As always: any device and float dtype, inputs unchanged, gradients passed, and nothing kept between calls. PyTorch's own Transformer layers are not allowed.
 #
 # For example, `DecoderLayer(512, 8, 2048, 0.1)` takes an `x` of `(1, 4, 512)` and a memory of `(1, 3, 512)`, and returns `(1, 4, 512)`.
@@ -260,7 +268,7 @@ explore_attention(model=DecoderLayer, language="telugu", kind="cross", layer=1, 
 # %% [markdown] role="written" id="who-asks-and-what-is-masked"
 # The queries come from the decoder's 5 positions, and the keys and values from the memory's 7. So one head's weights are 5 x 7, and
 # the output is 5 x d_model: a row for each query. The last two columns are 0, because the memory still has rows for the padding.
-# Nothing leaks, because the memory is made from the source alone, which is wholly known when we translate, and each query is made
+# Nothing leaks, because the memory is made from the source alone, which is all known when we translate, and each query is made
 # from the target only up to its own position.
 #
 # **Rubric.**
@@ -273,7 +281,7 @@ explore_attention(model=DecoderLayer, language="telugu", kind="cross", layer=1, 
 # %% [markdown]
 # ## Recap
 #
-# - Cross-attention is ordinary attention with **queries from the decoder, and keys and values from the memory**.
+# - Cross-attention, which the paper calls *encoder-decoder attention*, has **queries from the decoder, and keys and values from the memory**.
 # - Its weights are target by source. It gives one output for each target position.
 # - It blocks the source's padding, and has no causal mask.
 # - A decoder layer is masked self-attention, cross-attention and feed-forward, each with its own Add & Norm.
@@ -294,5 +302,3 @@ for name, layer in layers.items():
 
 # %% [markdown]
 # **To hand in:** save this notebook, and submit `08_cross_attention.ipynb`.
-#
-# **Next:** lesson 09 stacks your layers, turns their vectors into words, and finishes the model.

@@ -5,7 +5,7 @@
 #
 # ![The Transformer, with the decoder's stack and the Linear and Softmax boxes above it lit.](diagram:decoder,head)
 #
-# You have every part of a decoder layer. Today you stack the layers, add the last two boxes, and join everything up. At the end
+# You have every part of a decoder layer. Today you stack the layers, add the last two boxes, and join all the parts. At the end
 # we load trained weights into your own code, and it translates.
 
 # %% role="setup"
@@ -30,7 +30,7 @@ Config, Encoder = pieces.Config, pieces.Encoder
 # ## The problem: vectors are not words
 #
 # "We are friends" is `hum dost hain` in Hindi, word for word *we friends are*. Here is what leaves the last decoder layer of the course's
-# trained translator, given `<start> hum dost hain`. The first row ought to say `hum`, and the second `dost`. Let's try
+# trained translator, given `<start> hum dost hain`. The first row should say `hum`, and the second `dost`. Let's try
 # to read them, by taking the place of each row's largest number as a word's id.
 
 # %%
@@ -77,9 +77,10 @@ second.layers = [DecoderLayer(8, 2, 16, 0.1) for _ in range(6)]
 #
 # *About 10 minutes.*
 #
-# - `self.layers` is an `nn.ModuleList`, which is a list that PyTorch does look inside. It holds a separate `DecoderLayer` for each of the `layers`, with the given sizes and `dropout`.
-# - `forward` takes what a layer takes. It runs the layers in order, each on the result of the one before, and returns the last result.
-# - Add nothing else: no skip, no dropout, and no norm at the end. Each layer ends in a norm already.
+# - The stack has `layers` decoder layers, with the given sizes and `dropout`, and no parameter in common.
+# - PyTorch must find them all, under the names `layers.0`, `layers.1` and so on. The cell above shows two ways to fail.
+# - `forward` takes what a layer takes, and returns the result of the whole chain.
+# - Add nothing else: no residual connection, no dropout, and no norm at the end. Each layer ends in a norm already.
 #
 # All three of today's modules keep the usual rules: any device and float dtype, inputs unchanged, gradients passed, and nothing kept between
 # calls. PyTorch's own Transformer classes are not allowed.
@@ -94,11 +95,11 @@ second.layers = [DecoderLayer(8, 2, 16, 0.1) for _ in range(6)]
 # ## The head: one row by hand
 #
 # To choose a word, we need a score for every word that could be chosen. So give each word of the target vocabulary a learned vector, and take its
-# dot product with the decoder's. These scores are called *logits*. With the words' vectors as the columns of a matrix $W$, and a bias $b$ for each word, that is one linear map:
+# dot product with the decoder's. These scores, which softmax will turn into probabilities, are called *logits*. With the words' vectors as the columns of a matrix $W$, and a bias $b$ for each word, that is one linear map:
 #
 # $$\text{logits} = xW + b, \qquad \text{probabilities} = \text{softmax}(\text{logits})$$
 #
-# Together they are the *output head*, which has nothing to do with attention's heads. Try it with a width of 3, a vocabulary of five words (`main` means *I*), and no bias.
+# Together they are the *output head*, or *language-model head*. It has nothing to do with attention's heads. Try it with a width of 3, a vocabulary of five words (`main` means *I*), and no bias.
 #
 # ![The vector at hum, 1, 2, 1, times a matrix with a column for each of five words. The column for dost is 0, 1, 1, and gives the largest logit, 3.](figure:stack.one_row_through_the_head)
 #
@@ -110,7 +111,7 @@ second.layers = [DecoderLayer(8, 2, 16, 0.1) for _ in range(6)]
 # | exp(logit) | 2.72 | 20.09 | 2.72 | 1 | 0.37 | 26.89 |
 # | probability | 0.10 | **0.75** | 0.10 | 0.04 | 0.01 | 1 |
 #
-# After `<start> hum`, this model bets on `dost`. The same matrix serves every position, and each row gets its own softmax:
+# After `<start> hum`, this model predicts `dost`. The same matrix serves every position, and each row gets its own softmax:
 #
 # ![Four vectors become four rows of logits, then of probabilities. The likeliest words, row by row, are hum, dost, hain and end.](figure:stack.every_row_through_the_head)
 #
@@ -127,12 +128,12 @@ second.layers = [DecoderLayer(8, 2, 16, 0.1) for _ in range(6)]
 #
 # *About 10 minutes.*
 #
-# - `self.proj` is an `nn.Linear`, with its bias, from `d_model` to `vocab_size`. There is no activation, and no dropout.
-# - `forward(x)` takes `(batch, time, d_model)`, and returns the logits of every position: `(batch, time, vocab_size)`. It stops before softmax,
-#   because the *loss*, lesson 10's measure of how wrong the model is, starts from logits.
-# - `probabilities(x)` takes the same `x`, and returns the softmax of its logits over the vocabulary. It must survive logits in the hundreds, as your `softmax` does.
+# - The head's only parameters are $W$ and $b$, under the names `proj.weight` and `proj.bias`. It has no dropout.
+# - `forward(x)` takes `(batch, time, d_model)`, and returns the logits of every position: `(batch, time, vocab_size)`. The *loss*, lesson 10's
+#   measure of how wrong the model is, starts from these.
+# - `probabilities(x)` takes the same `x`. It gives each position's probability for each token, even when the logits are in the hundreds.
 #
-# For example, with the matrix above, `forward` turns `[[[1, 2, 1]]]` into `[[[1, 3, 1, 0, -1]]]`.
+# For example, with the matrix above, `forward` turns `[[[1, 2, 1]]]` into `[[[1, 3, 1, 0, -1]]]`, and `probabilities` into the table's last row.
 
 # %% exercise="OutputHead"
 
@@ -142,7 +143,8 @@ second.layers = [DecoderLayer(8, 2, 16, 0.1) for _ in range(6)]
 # %%
 head = OutputHead(hindi.model.config.d_model, hindi.model.config.target_vocab_size)
 head.load_state_dict(head.state_dict() | hindi.model.head.state_dict())
-[hindi.target.tokens[token] for token in head.probabilities(vectors[None])[0].argmax(dim=-1)]
+ids = head.probabilities(vectors[None])[0].argmax(dim=-1)  # (4,)
+print(*(hindi.target.tokens[token] for token in ids), "  ", hindi.doubt("We are friends", hindi.target.decode(ids)))
 
 # %% [markdown]
 # ## Exercise 3: `Transformer`
@@ -150,8 +152,6 @@ head.load_state_dict(head.state_dict() | hindi.model.head.state_dict())
 # *About 25 minutes.*
 #
 # The model has two halves, because a translation is written a word at a time. We `encode` the source once, and then `decode` again for each new word.
-#
-# ![encode takes the source through source_embedding, positions and encoder to the memory. decode takes decoder_input through target_embedding, positions, decoder and head to the logits.](figure:stack.encode_then_decode)
 #
 # Two things are given. `Encoder` is made like your `Decoder`, but from `EncoderLayer`s, and is called as `encoder(x, mask)`. `Config` holds
 # the sizes: `source_vocab_size`, `target_vocab_size`, `pad_id`, `layers`, `d_model`, `heads`, `d_ff`, `dropout` and `max_length`. The stacks' sizes default to the paper's.
@@ -165,21 +165,30 @@ head.load_state_dict(head.state_dict() | hindi.model.head.state_dict())
 # | `encoder`, `decoder` | `Encoder` and `Decoder`, which both take `(layers, d_model, heads, d_ff, dropout)` |
 # | `head` | `OutputHead(d_model, vocab_size)` |
 #
-# Keep the given lines. They store `config`, and start the tables small, as lesson 02 promised. If `config.tie_embeddings` is set, they also *tie* the head
-# to the target's table. Both hold one vector for each word, so one matrix can do both jobs. Two vocabularies of equal size are then taken to be one, and the source shares the matrix too.
+# Keep the given lines. They store `config`, and start the tables small (lesson 02). If `config.tie_embeddings` is set, the head
+# uses the target's table as its matrix: both hold one vector for each token. This is *weight tying*.
+#
+# **Take care with tying.** If the two vocabularies have the same *size*, those lines assume one joint vocabulary, as in the paper,
+# and the source shares that matrix too. They cannot see the words. So for two different vocabularies of equal size, add 1 to `source_vocab_size`.
 #
 # **The three methods.** `source` and `decoder_input` hold ids, in shapes `(batch, source)` and `(batch, target)`. Padding may stand anywhere but in column 0.
 #
 # - `encode` returns the memory. `decode` returns the logits of every position, from the memory that it is given. `forward` does one and then the other.
 # - `decoder_input` is shifted already. The embeddings scale themselves, and `positions` has its own dropout.
 # - Call each box as `self.head(x)`, and not through its `.forward`, so that `trace` can watch it below.
-# - The model builds its own three masks, in train and eval mode alike, with `config.pad_id` and in the dtype of the vectors:
+# - No padding, and no later target token, may affect a real position's logits. The model builds the masks for that, in train and eval mode
+#   alike, with `config.pad_id` and in the dtype of the vectors.
 #
-# | For | Block | So make it from |
-# |---|---|---|
-# | The encoder | padding | `source` |
-# | The decoder's self-attention | the future, and padding | `decoder_input` |
-# | Cross-attention | padding | `source`, which is why `decode` gets it |
+# **Work it out first.** Which masks do you need, and from which ids? Why does `decode` get `source`, when it has the memory?
+#
+# <details><summary>Answer, with the wiring</summary>
+#
+# The encoder blocks the padding of `source`. The decoder's self-attention blocks the future, and the padding of `decoder_input`.
+# Cross-attention blocks the padding of `source`, which the memory's vectors no longer show.
+#
+# ![encode takes the source through source_embedding, positions and encoder to the memory. decode takes decoder_input through target_embedding, positions, decoder and head to the logits.](figure:stack.encode_then_decode)
+#
+# </details>
 #
 # For example, with 1,000 target tokens, a `source` of `(1, 3)` and a `decoder_input` of `(1, 4)` give logits of `(1, 4, 1000)`.
 
@@ -248,7 +257,7 @@ def yours_with_trained_weights(language):
     return Translator(model.eval(), trained.source, trained.target)
 
 # %% [markdown]
-# Here is its bet after each *prefix*, the part of the translation that is written so far. The source is encoded only once.
+# Here is its prediction after each *prefix*, the part of the translation that is written so far. The source is encoded only once.
 
 # %%
 mine, panels = yours_with_trained_weights("hindi"), []
@@ -261,9 +270,9 @@ for length in range(1, 5):
 row(*panels, gap=20)
 
 # %% [markdown]
-# It is this sure because its training data had just one translation for each sentence. Real language leaves more room for doubt.
+# It is this sure because its training data had just one translation for each sentence. Real language has many.
 #
-# Now follow the sentence through your model with **Next**, or click any box. Stop at an Add & Norm, and find the skip in it.
+# Now follow the sentence through your model with **Next**, or click any box. Stop at an Add & Norm, and find its residual connection.
 
 # %%
 explore_decoder(Transformer)
@@ -271,18 +280,18 @@ explore_decoder(Transformer)
 # %% [markdown]
 # `translate` takes the likeliest word, adds it to the prefix, and asks your model again, until it says `<end>`. You will write that loop in lesson 11.
 #
-# Try sentences of your own. These models learnt from a small made-up phrasebook of about a hundred English words, so keep close to the examples.
+# Try sentences of your own. These models learnt from a small made-up phrasebook. A note appears beside any translation that you should not trust.
 
 # %%
 english = ["We are friends", "I live in Chennai", "She is not a doctor"]
 for language in ("hindi", "telugu"):
     mine = yours_with_trained_weights(language)
     for line, translation in zip(english, mine.translate(english), strict=True):
-        unknown = "".join(f"  (it has never seen {word!r})" for word in mine.source.unknown(line))
-        print(f"{line:21}{language:8}{translation:31}{phrasebook.to_native(translation, language)}{unknown}")
+        native = phrasebook.to_native(translation, language)
+        print(f"{line:21}{language:8}{translation:31}{native}  {mine.doubt(line, translation)}")
 
 # %% [markdown]
-# That was your Transformer, translating. Scroll up to the set-up cell to see how many of the pieces inside it you wrote.
+# The set-up cell at the top says which of the pieces inside this Transformer are yours.
 #
 # ## In your own words
 #
@@ -291,7 +300,7 @@ for language in ("hindi", "telugu"):
 
 # %% [markdown] role="written" id="what-the-logits-mean"
 # The row holds a logit for each of the 1,000 Hindi tokens, and its softmax is the model's probability for the word *after* `hum`. It can depend on
-# `<start>`, `hum` and all three English words, but not on `dost` or `hain`. The 3 was summed away in cross-attention, which mixes the
+# `<start>`, `hum` and all three English words, but not on `dost` or `hain`. The 3 was summed over in cross-attention, which mixes the
 # memory's three values into one vector for each query. The 6 was never an axis: the layers run one after another, and the head reads only the last one's result.
 #
 # **Rubric.**
@@ -307,6 +316,7 @@ for language in ("hindi", "telugu"):
 # - The decoder is a chain of layers. Each has its own weights, and all read the same memory.
 # - The head is one linear map after the stack. It gives a logit for every token of the target vocabulary, at every position.
 # - `encode` runs once for a sentence, and `decode` once for each new word. The model builds its three masks from the ids.
+# - Remove the encoder and cross-attention, and what is left is a *decoder-only* model, such as GPT (lesson 14).
 #
 # **In PyTorch,** your stack is `nn.TransformerDecoder(layer, 6)`, which copies one layer, so that all six start with equal weights. `nn.Transformer` is less than its name suggests:
 #
@@ -318,5 +328,3 @@ for language in ("hindi", "telugu"):
 # | Axes | Batch first | Time first, unless `batch_first=True` |
 #
 # **To hand in:** save this notebook, and submit `09_stack.ipynb`.
-#
-# **Next:** those weights were borrowed. In lesson 10 you train your own.

@@ -1,7 +1,7 @@
 # %% [markdown] builds="Greedy decoding, sampling, and beam search" minutes=90
 # # 11. Generation
 #
-# *About an hour. You write `greedy_decode` and `filter_logits`. Going further, and half an hour more: `beam_search`.*
+# *About 90 minutes. You write `greedy_decode`, `filter_logits` and `beam_search`.*
 #
 # ![The Transformer, with the decoder's input and its output head lit.](diagram:shift,head)
 #
@@ -20,6 +20,7 @@ from course import begin
 from explorers import explore_generation
 from figures import bars, grid, row
 from translator import phrasebook
+from translator.practice import load_or_shipped
 
 pieces = begin("11_generation")
 Transformer, softmax = pieces.Transformer, pieces.softmax
@@ -27,24 +28,27 @@ pad_batch, shift_right, evaluating = pieces.pad_batch, pieces.shift_right, piece
 
 # %% [markdown]
 # So that nobody has to train first, we copy the course's trained weights into **your** `Transformer`, each by its name. They come
-# from the same synthetic phrasebook as in lesson 10. To use the translator that you saved there, load `"../10_training/my-translator"` in place of `"hindi"`.
+# from the same synthetic phrasebook as in lesson 10. To use the translator that you saved there, set `HINDI` to the folder
+# that lesson 10 printed, and run the cells again from here. The explorers then run it too.
 
 # %%
-def in_my_transformer(name):
-    trained = translator.load(name)
+def in_my_transformer(trained):
     model = Transformer(trained.model.config).eval().requires_grad_(False)
     for weight_name, weight in model.named_parameters():
         weight.copy_(trained.model.get_parameter(weight_name).detach())
     return translator.Translator(model, trained.source, trained.target)
 
-hindi, telugu = in_my_transformer("hindi"), in_my_transformer("telugu")
+# %%
+HINDI = "hindi"  # the course's own, or a folder such as "../10_training/my-translator"
+hindi = in_my_transformer(load_or_shipped(HINDI, "hindi"))
+telugu = in_my_transformer(translator.load("telugu"))
 BOS, EOS, PAD = hindi.bos_id, hindi.eos_id, hindi.pad_id  # <start>, <end> and <pad>
 
 # %% [markdown]
 # ## One step by hand
 #
-# All that we can give the decoder is `<start>`. And all that it gives back is one row of logits: no sentence, only the
-# chances for the first word.
+# All that we can give the decoder is `<start>`. And all that it gives back is one row of logits: no sentence, only
+# scores for the first word.
 
 # %%
 source = torch.tensor([hindi.source.encode("We are friends")])  # (1, 3)
@@ -60,7 +64,7 @@ bars(best.values, [hindi.target.tokens[i] for i in best.indices], digits=4, limi
 #
 # ![Four steps. The decoder reads start and chooses hum, reads start hum and chooses dost, then hain, and then end.](figure:generation.one_token_at_a_time)
 #
-# Feeding a model its own output is called *autoregression*. What it has written so far is the *prefix*. Always taking
+# A model that reads its own output in this way is *autoregressive*. What it has written so far is the *prefix*. Always taking
 # the likeliest token is *greedy decoding*. The source does not change on the way, so the encoder runs only once.
 #
 # **Spot the error.** "At each step, the word that was just chosen goes back in, and the decoder gives the next."
@@ -68,7 +72,7 @@ bars(best.values, [hindi.target.tokens[i] for i in best.indices], digits=4, limi
 # <details><summary>Answer</summary>
 #
 # The **whole prefix** goes back in. A decoder remembers nothing between calls. Given `dost` alone, it would take that for position 0, and
-# self-attention would have no `hum` to read. Lesson 12 adds a cache that does the remembering.
+# self-attention would have no `hum` to read. Lesson 12 adds a *KV cache* that does the remembering.
 #
 # </details>
 #
@@ -83,8 +87,9 @@ bars(best.values, [hindi.target.tokens[i] for i in best.indices], digits=4, limi
 #
 # *About 25 minutes.*
 #
-# - `source` is `(batch, source)`. Call `model.encode(source)` once. Then call `model.decode(prefix, memory, source)`, which gives
-#   `(batch, time, vocab)`, until every row has ended or has written `max_length` tokens, and no longer.
+# Translate a whole batch, `source` of shape `(batch, source)`, with the model's `encode` and `decode`.
+#
+# - A row is finished at its `<end>`, or at `max_length` tokens. Waste no work: encode only once, and stop as soon as every row is finished.
 # - Return int64 ids of shape `(batch, longest)`, as wide as the longest row. Leave out `<start>` (BOS). Keep each row's `<end>` (EOS), and put `pad_id` after it.
 # - Take the three special ids from the arguments. Make new tensors on the device of `source`, and leave `source` unchanged.
 # - Run in eval mode and without gradients, and leave the model in the mode that it came in. The given `with evaluating(model):` does all three.
@@ -110,8 +115,9 @@ def cross_attention(language, english):
     attend = language.model.decoder.layers[-1].cross_attention
     with attend.register_forward_hook(lambda module, inputs, result: caught.append(result[1])):
         language.model(source, shift_right(tokens, BOS))
-    words = [language.target.tokens[token] for token in tokens[0]]
-    return grid(caught[0][0].mean(dim=0), words, english.split(), row_axis="while choosing", colour="green", limit=1)
+    rows, columns = [language.target.tokens[i] for i in tokens[0]], [language.source.tokens[i] for i in source[0]]
+    doubt = language.doubt(english, language.target.decode(tokens[0]))
+    return grid(caught[0][0].mean(dim=0), rows, columns, row_axis="while choosing", colour="green", limit=1, caption=doubt)
 
 # %% [markdown]
 # **Predict, then run.** In Telugu, "I live in Chennai" is `nenu chennai lo nivasistaanu`, word for word *I Chennai in live*. Each row of the
@@ -129,21 +135,21 @@ row(cross_attention(hindi, "We are friends"), cross_attention(telugu, "I live in
     title="Cross-attention in the last layer, averaged over its heads")
 
 # %% [markdown]
-# Don't read too much into one cell. The encoder has already mixed the words, so a column holds more than its own word. And `<end>` matches no
+# One cell proves little. The encoder has already mixed the words, so a column holds more than its own word. And `<end>` matches no
 # English word, but its row must still sum to one.
 #
 # ## Sampling
 #
 # Greedy decoding gives the same answer every time, which suits translation. For a story or a chat, it is dull and tends to repeat itself.
-# There we *sample*: we draw each token at random, by its probability. Three settings control how bold the draw is.
+# There we *sample*: we draw each token at random, by its probability. Three settings control how varied the results are.
 #
 # The **temperature** $T$ divides the logits before softmax. Below 1, it widens their gaps, and the draw comes closer to greedy. Above 1, it narrows them.
-# Take four made-up chances, for `hum` (*we*), `main` (*I*), `ve` (*they*) and `aap` (*you*).
+# Take four made-up probabilities, for `hum` (*we*), `main` (*I*), `ve` (*they*) and `aap` (*you*).
 #
 # ![The probabilities 0.5, 0.3, 0.15 and 0.05. At temperature 0.5 the first grows to 0.68, and at temperature 2 it shrinks to 0.38.](figure:generation.temperatures)
 #
-# A real vocabulary has thousands of bad tokens. Each is unlikely, but together they are drawn quite often, and one is enough to derail a sentence. So we cut the
-# tail. **Top-k** keeps the k likeliest tokens. **Top-p** keeps the fewest likeliest tokens whose total reaches p: few when the model is sure, and many when
+# A real vocabulary has thousands of bad tokens, its *tail*. Each is unlikely, but together they are drawn quite often, and one can spoil a sentence. So we cut the
+# tail. **Top-k** keeps the k likeliest tokens. **Top-p**, or *nucleus sampling*, keeps the fewest likeliest tokens whose total reaches p: few when the model is sure, and many when
 # it is not. Here is p = 0.6 by hand:
 #
 # | | `hum` | `main` | `ve` | `aap` |
@@ -152,7 +158,7 @@ row(cross_attention(hindi, "We are friends"), cross_attention(telugu, "I live in
 # | total of those before it | 0 | 0.5 | 0.8 | 0.95 |
 # | is that still below 0.6? | keep | keep | drop | drop |
 #
-# `main` is the token that *crosses* p, and it stays. To drop a token, we use lesson 05's trick, and set its logit to `-inf`. Softmax then shares everything among the rest.
+# `main` is the token that *crosses* p, and it stays. To drop a token, we use lesson 05's trick, and set its logit to `-inf`. Softmax then divides all the probability among the rest.
 #
 # ![Top-k with k 3 drops the last token. Top-p with p 0.6 keeps two, whose probabilities become 0.62 and 0.38.](figure:generation.cutting_the_tail)
 #
@@ -172,31 +178,35 @@ row(cross_attention(hindi, "We are friends"), cross_attention(telugu, "I live in
 # - Apply the temperature, then top-k, then top-p. Skip a setting that is `None`.
 # - Top-p works on the softmax of what the other two left, and keeps the token that crosses p.
 # - Dropped tokens get `-inf`. The rest keep their logit divided by the temperature, and pass gradients.
-# - Keep the input's device and dtype, and leave it unchanged. You may assume no ties, a temperature above 0, and k no larger than the vocabulary.
+# - Keep the input's device and dtype, and leave it unchanged. You may assume no ties.
+# - The check uses no temperature of 0, and no k above the vocabulary's size. `sample`, below, deals with those.
 #
-# For example, `[[2, 6, 4]]` with `temperature=2` and `top_k=2` gives `[[-inf, 3, 2]]`. `topk`, `sort`, `cumsum`, `gather` and `scatter` may help.
+# For example, `[[2, 6, 4]]` with `temperature=2` and `top_k=2` gives `[[-inf, 3, 2]]`.
 
 # %% exercise="filter_logits"
 
 # %% [markdown]
 # To sample, replace greedy decoding's `argmax` with a draw: `torch.multinomial`. The phrasebook has one right answer for each sentence, so
-# this model is very sure, and it takes a high temperature to shake it.
+# this model is very sure, and only a high temperature changes its words. A temperature of 0 cannot divide, so by convention it means greedy decoding.
 
 # %%
-def sample(**settings):
-    ids = [BOS]
+def sample(temperature=1.0, top_k=None, top_p=None):
+    temperature, top_k = (1.0, 1) if temperature == 0 else (temperature, top_k)
+    ids, top_k = [BOS], min(top_k, len(hindi.target.tokens)) if top_k else None
     while ids[-1] != EOS and len(ids) <= 8:
         logits = hindi.model.decode(torch.tensor([ids]), memory, source)[:, -1]  # (1, vocab)
-        ids.append(torch.multinomial(softmax(filter_logits(logits, **settings), dim=-1), 1).item())
+        ids.append(torch.multinomial(softmax(filter_logits(logits, temperature, top_k, top_p), dim=-1), 1).item())
     return hindi.target.decode(ids[1:])
 
 # %%
 torch.manual_seed(0)
 for settings in [{"temperature": 1}, {"temperature": 4}, {"temperature": 4, "top_k": 3}]:
-    print(settings, *(sample(**settings) for _ in range(3)), sep="\n    ")
+    print(settings)
+    for roman in [sample(**settings) for _ in range(3)]:
+        print(f"    {roman:50} {hindi.doubt('We are friends', roman)}")
 
 # %% [markdown]
-# At temperature 1, it says `hum dost hain` every time. At 4, the many unlikely tokens together get drawn, and the sentence falls apart. Top-k cuts them off, and repairs most of that.
+# At temperature 1, the course's model nearly always says `hum dost hain`. At 4, tokens of the tail are drawn, and spoil the sentence. Top-k removes the tail, so far more of the words are right.
 #
 # **Predict, then try.** Raise the temperature to 5 below, and watch the tail grow. Then set top-k to 1. What does the temperature do now?
 #
@@ -207,14 +217,14 @@ for settings in [{"temperature": 1}, {"temperature": 4}, {"temperature": 4, "top
 # </details>
 
 # %%
-explore_generation(filter_logits, model=Transformer)
+explore_generation(filter_logits, model=hindi)
 
 # %% [markdown]
-# ## Going further: beam search
+# ## Beam search
 #
-# *No later exercise needs this. If you skip it, run the cells from "Your translator" on.*
+# *No later exercise needs `beam_search`, but it carries points like the others. Leave it out only if your instructor says so.*
 #
-# A sentence's probability is the product of its tokens' probabilities. The likeliest first token need not begin the likeliest sentence, and greedy decoding can never
+# A sentence's probability is the product of its tokens' probabilities, as in lesson 10. The likeliest first token need not begin the likeliest sentence, and greedy decoding can never
 # take a choice back. Take a toy model with two words, A and B:
 #
 # | After | A | B | `<end>` |
@@ -229,7 +239,7 @@ explore_generation(filter_logits, model=Transformer)
 # ![A beam of two keeps A and B. Of their six extensions it keeps B end, with 0.36, and A end, with 0.20. B end wins.](figure:generation.greedy_misses_the_best)
 #
 # Long products become too small for floats, so we add *log-probabilities* instead. Every token lowers that sum, which favours short sentences. A *length
-# penalty* evens that out when we pick the winner:
+# penalty* corrects for that when we pick the winner:
 #
 # $$\text{score} = \frac{\text{sum of the log-probabilities}}{\text{length}^{\alpha}}$$
 #
@@ -254,14 +264,15 @@ explore_generation(filter_logits, model=Transformer)
 
 # %%
 tokens, scores = beam_search(hindi.model, source, BOS, EOS, PAD, max_length=12)
-print(f"{hindi.target.decode(tokens[0].tolist())}, with a score of {scores.item():.5f}")
+roman = hindi.target.decode(tokens[0])
+print(f"{roman}, with a score of {scores.item():.5f}. {hindi.doubt('We are friends', roman)}")
 
 # %% [markdown]
-# A score so near 0 means a probability near 1, so no search could do better than greedy here. A beam pays where a model is unsure, as on real text. The
-# explorer steps through the reference's beam, and shows how far behind the runners-up are.
+# A score near 0 means a probability near 1, and then no search can do better than greedy decoding. A beam helps where a model is unsure, as on real text. The
+# explorer steps through the reference's beam, and shows how far behind the other hypotheses are.
 
 # %%
-explore_generation(model=Transformer, view="beam")
+explore_generation(model=hindi, view="beam")
 
 # %% [markdown]
 # ## Your translator
@@ -275,7 +286,7 @@ for name, language in [("hindi", hindi), ("telugu", telugu)]:
     for sentence, ids in zip(english, greedy_decode(language.model, batch, BOS, EOS, PAD, 12), strict=True):
         roman = language.target.decode(ids.tolist())
         gloss = " ".join(phrasebook.gloss(word, name) for word in roman.split())
-        print(f"{sentence}, in {name.title()}:\n    {roman}  ({gloss})\n    {phrasebook.to_native(roman, name)}")
+        print(f"{sentence}, in {name.title()}:\n    {roman}  ({gloss})\n    {phrasebook.to_native(roman, name)}  {language.doubt(sentence, roman)}")
 
 # %% [markdown]
 # ## In your own words
@@ -298,11 +309,10 @@ for name, language in [("hindi", hindi), ("telugu", telugu)]:
 #
 # - Encode once. Start from `<start>`, feed back the whole prefix, read the last position, and stop at `<end>` or at a limit.
 # - Greedy decoding takes the likeliest token. Sampling draws one, after temperature, top-k and top-p.
+# - A decoder-only model such as GPT runs this same loop, with your prompt as its first prefix.
 # - Beam search follows several hypotheses, and needs a length penalty to compare them fairly.
 #
 # **In PyTorch,** `nn.Transformer` has no way to generate: you write this loop yourself. The `transformers` library has
 # `model.generate`, with the options `temperature`, `top_k`, `top_p`, `num_beams` and `length_penalty`. Its result keeps the start token, and its beam stays at full width when a hypothesis ends.
 #
 # **To hand in:** save this notebook, and submit `11_generation.ipynb`.
-#
-# **Next:** that completes the core of the course. Lessons 12 to 14 go further, beginning with speed.

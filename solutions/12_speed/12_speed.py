@@ -1,7 +1,7 @@
-# %% [markdown] builds="A key-value cache, and code for any device" minutes=75
+# %% [markdown] builds="A KV cache, and code for any device" minutes=75
 # # 12. Speed and the GPU
 #
-# *Going further. About 75 minutes, with or without a GPU. You write `KeyValueCache`, `cached_attention` and `cached_decode`, and mend `RecencyAttention`.*
+# *Going further. About 75 minutes, with or without a GPU. You write `KeyValueCache`, `cached_attention` and `cached_decode`, and fix `RecencyAttention`.*
 #
 # ![The Transformer, with the decoder's two attentions lit.](diagram:self_attention,cross_attention)
 #
@@ -16,6 +16,7 @@ import timeit
 import torch
 from IPython.display import display
 from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention as sdpa
 from torch.utils.flop_counter import FlopCounterMode
 
 import translator
@@ -52,10 +53,10 @@ short, whole = model.decode(prefix[:, :2], memory, source), model.decode(prefix,
 print(f"The largest change is {(whole[:, :2] - short).abs().max():.3f}.")
 
 # %% [markdown]
-# Not at all, but for rounding. The causal mask keeps a position from seeing later ones, so once it is computed it is final, in every layer.
+# Not at all, apart from rounding. The causal mask keeps a position from seeing later ones, so once it is computed it is final, in every layer.
 #
 # What does a new position need from the old ones? Add & Norm and the feed-forward network treat each position alone. Only attention looks at
-# the others, and it needs only their **keys and values**. So we keep those. That store is the *key-value cache*.
+# the others, and it needs only their **keys and values**. So we keep those. That store is the *key-value cache*, or *KV cache*.
 #
 # ## One row by hand
 #
@@ -103,9 +104,12 @@ print(f"The largest change is {(whole[:, :2] - short).abs().max():.3f}.")
 #
 # *About 10 minutes.*
 #
-# - `attend` is a `MultiHeadAttention` with `heads` heads. Use its `.q_proj`, `.k_proj`, `.v_proj` and `.out_proj`.
-# - `new_context` is `(batch, new, d_model)`, or `None`. If there is one, append its keys and values to `cache`, projected and split into heads. Project nothing that is already there.
-# - The queries come from `x`, which is `(batch, query, d_model)`. They attend to all that the cache then holds, under `mask`, which may be `None`.
+# Give the output that `attend` would give if it saw the whole context, when you have only its newest part.
+#
+# - `attend` is a `MultiHeadAttention` with `heads` heads, and the parts `.q_proj`, `.k_proj`, `.v_proj` and `.out_proj`.
+# - `new_context` is `(batch, new, d_model)`, or `None` if nothing is new. `cache` holds the keys and values of the earlier context, split into heads.
+#   After the call, it holds those of the new positions too. No position is projected twice.
+# - The queries come from `x`, which is `(batch, query, d_model)`. `mask` covers the old keys and the new ones, or is `None`.
 # - Return only the output, `(batch, query, d_model)`. Follow the inputs' device and dtype, pass gradients, and change nothing but the cache.
 # - The check brings its own cache, so use only `.append`, `.keys` and `.values`.
 #
@@ -121,8 +125,14 @@ print(f"The largest change is {(whole[:, :2] - short).abs().max():.3f}.")
 # %% given="DecoderCache"
 
 # %% [markdown]
-# A token that arrives alone no longer knows where it stands. This is what `start` in lesson 03 was for, and `past` in lesson 05.
+# **Work it out.** `model.decode` always sees the whole prefix. Which two of its steps go wrong if it gets only the newest tokens?
+#
+# <details><summary>Answer</summary>
+#
+# The positions would begin at 0, and the causal mask would have no columns for the cached keys. This is what `start` in lesson 03 was for, and `past` in lesson 05.
 # `cache.length` gives both, but take care: it grows as soon as the first layer has appended.
+#
+# </details>
 #
 # ## Exercise 3: `cached_decode`
 #
@@ -143,10 +153,12 @@ print(f"The largest change is {(whole[:, :2] - short).abs().max():.3f}.")
 # Here is your cache on "We are friends". This time, only the newest token goes back in.
 
 # %%
-cache, token = DecoderCache(model.config), torch.tensor([[hindi.bos_id]])
+cache, token, ids = DecoderCache(model.config), torch.tensor([[hindi.bos_id]]), []
 for _ in range(4):
     token = cached_decode(model, token, memory, source, cache).argmax(dim=-1)  # (1, 1)
+    ids.append(token.item())
     print(f"{hindi.target.tokens[token.item()]:6} keys in layer 0: {tuple(cache.self_attention[0].keys.shape)}")
+print(hindi.doubt("We are friends", hindi.target.decode(ids)))
 
 # %% [markdown]
 # The explorer looks inside the reference's cache. Press Next, and watch the old rows: their numbers never change.
@@ -162,8 +174,8 @@ explore_generation(model=Transformer, view="cache")
 
 # %%
 wide = Transformer(Config(1000, 1000, layers=2)).eval().requires_grad_(False)
-ids = torch.randint(1, 1000, (1, 256))
-wide_source, wide_memory = ids[:, :20], wide.encode(ids[:, :20])
+long_ids = torch.randint(1, 1000, (1, 256))
+wide_source, wide_memory = long_ids[:, :20], wide.encode(long_ids[:, :20])
 
 def milliseconds(function):
     return 1000 * min(timeit.repeat(function, number=1, repeat=3))
@@ -172,11 +184,11 @@ def milliseconds(function):
 def one_step(length, cached):
     """A function that computes token number `length`, and may be called three times."""
     if not cached:
-        return lambda: wide.decode(ids[:, :length], wide_memory, wide_source)
+        return lambda: wide.decode(long_ids[:, :length], wide_memory, wide_source)
     filled = DecoderCache(wide.config)
-    cached_decode(wide, ids[:, : length - 1], wide_memory, wide_source, filled)
+    cached_decode(wide, long_ids[:, : length - 1], wide_memory, wide_source, filled)
     copies = [copy.deepcopy(filled) for _ in range(3)]  # a step adds to its cache, so each call takes a new one
-    return lambda: cached_decode(wide, ids[:, length - 1 : length], wide_memory, wide_source, copies.pop())
+    return lambda: cached_decode(wide, long_ids[:, length - 1 : length], wide_memory, wide_source, copies.pop())
 
 # %% [markdown]
 # **Predict, then run.** What shape will each line have? At token 256, will the cache be 256 times faster?
@@ -190,7 +202,7 @@ if not pieces.grading:
                   title=f"At token 256, the cache is {gain:.1f} times faster"))
 
 # %% [markdown]
-# Without the cache, each token costs more than the last. With it, the line is almost flat. But the gain is nowhere near 256, so let us count the arithmetic itself.
+# Without the cache, each token costs more than the last. With it, the line is almost flat. But the gain is far below 256, so let us count the floating-point operations, or *FLOPs*.
 
 # %%
 if not pieces.grading:
@@ -198,7 +210,7 @@ if not pieces.grading:
         step = one_step(256, cached)
         with FlopCounterMode(display=False) as counter:
             step()
-        print(f"{way:11}{counter.get_total_flops() / 1e6:6,.0f} million multiplications and additions")
+        print(f"{way:11}{counter.get_total_flops() / 1e6:6,.0f} million FLOPs")
 
 # %% [markdown]
 # The arithmetic fell by far more than the time did. However few tokens a step has, it must still fetch every weight from RAM, and Python must still
@@ -216,7 +228,7 @@ if not pieces.grading:
 #
 # ## Precision
 #
-# GPUs are faster still with 16-bit floats, which also take half the room. There are two kinds. `float16` gives up range, and ends at 65,504. `bfloat16` keeps float32's range, and gives up more digits.
+# GPUs are faster still with 16-bit floats, which also take half the space. There are two kinds. `float16` gives up range, and ends at 65,504. `bfloat16` keeps float32's range, and gives up more digits.
 #
 # ![Float32 has 8 bits for range and 23 for digits. Float16 has 5 and 10, and bfloat16 has 8 and 7.](figure:speed.where_the_bits_go)
 #
@@ -247,10 +259,11 @@ moved = copy.deepcopy(model).to(device)
 with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
     logits = moved(source.to(device), prefix.to(device))
 print(f"On {device}, the weights are {moved.head.proj.weight.dtype} and the logits are {logits.dtype}.")
-print(hindi.target.decode(logits[0].argmax(dim=-1).tolist()))
+roman = hindi.target.decode(logits[0].argmax(dim=-1).tolist())
+print(roman, hindi.doubt("We are friends", roman))
 
 # %% [markdown]
-# Your model moves so easily because the checks have tried each piece on a stand-in for a GPU, and in other dtypes. Much code is not so lucky. This module is causal self-attention
+# Your model moves so easily because the checks have tried each piece on a simulated GPU, and in other dtypes. Much code was never tested in that way. This module is causal self-attention
 # in which a key loses one point for each step back. It works on the CPU in float32, and nowhere else.
 
 # %%
@@ -280,10 +293,10 @@ for where in (torch.float32, torch.float16, "meta"):  # "meta" is a device with 
 # %% [markdown]
 # ## Exercise 4: `RecencyAttention`
 #
-# *About 15 minutes.* Copy the bodies of those two methods into the class below, and mend them. There are four faults, and one can hide another.
+# *About 15 minutes.* Copy the bodies of those two methods into the class below, and fix them. There are four faults, and one can hide another.
 #
 # - On the CPU in float32, it gives the same results and gradients as `FragileAttention`. Its only parameters are those of `.proj`.
-# - After `.to(device)`, it works on that device. The check has a stand-in for a GPU, so you don't need one.
+# - After `.to(device)`, it works on that device. The check simulates a GPU, so you don't need one.
 # - After `.to(dtype)`, it works in float16, bfloat16 and float64, and answers in that dtype.
 #
 # For example, `RecencyAttention(8, 16).half()` takes a float16 `(1, 3, 8)` to a float16 `(1, 3, 8)`, and leaves its input unchanged.
@@ -291,19 +304,18 @@ for where in (torch.float32, torch.float16, "meta"):  # "meta" is a device with 
 # %% exercise="RecencyAttention"
 
 # %% [markdown]
-# ## The fused call
+# ## FlashAttention
 #
-# Your `attention` writes the whole `(query, key)` matrix to RAM, and reads it back, several times over. PyTorch's `scaled_dot_product_attention` is *fused*: where it can, it does all those
-# steps on one small block at a time, and never stores the matrix. The price is that there are no attention weights to look at.
+# Your `attention` writes the whole `(query, key)` matrix to RAM, and reads it back, several times over. *FlashAttention* gets the same result one small block at a time, and never stores the matrix.
+# PyTorch's `scaled_dot_product_attention`, *SDPA* for short, uses it or a similar method where the device and the arguments allow. The price is that there are no attention weights to look at.
 #
 # A GPU works in the background, so a timer must wait for the result. `.item()` does that here.
 
 # %%
-fused = nn.functional.scaled_dot_product_attention
 query, key, value = torch.randn(3, 2, 8, 512, 64, device=device)  # each (batch, heads, time, d_head)
 mask = causal_mask(512, device=device)
 calls = {"your attention": lambda: attention(query, key, value, mask)[0],
-         "the fused call": lambda: fused(query, key, value, attn_mask=mask)}
+         "SDPA": lambda: sdpa(query, key, value, attn_mask=mask)}
 if not pieces.grading:
     times = {name: milliseconds(lambda call=call: call().sum().item()) for name, call in calls.items()}
     display(bars(times, title=f"Milliseconds on {device}"))
@@ -312,27 +324,28 @@ if not pieces.grading:
 # To use it, replace one line of multi-head attention. This class does that, around the projections that you already have, and we swap it into a copy of your decoder.
 
 # %%
-class FusedAttention(nn.Module):
+class SdpaAttention(nn.Module):
     def __init__(self, attend, heads):
         super().__init__()
         self.attend, self.heads = attend, heads
 
     def forward(self, x, context, mask=None):
         projected = self.attend.q_proj(x), self.attend.k_proj(context), self.attend.v_proj(context)
-        mixed = fused(*(split_heads(part, self.heads) for part in projected), attn_mask=mask)
+        mixed = sdpa(*(split_heads(part, self.heads) for part in projected), attn_mask=mask)
         return self.attend.out_proj(merge_heads(mixed)), None  # no weights to give
 
 # %%
 faster = copy.deepcopy(model)
 for layer in faster.decoder.layers:
-    layer.self_attention = FusedAttention(layer.self_attention, model.config.heads)
-    layer.cross_attention = FusedAttention(layer.cross_attention, model.config.heads)
+    layer.self_attention = SdpaAttention(layer.self_attention, model.config.heads)
+    layer.cross_attention = SdpaAttention(layer.cross_attention, model.config.heads)
 logits = faster.decode(prefix, memory, source)
-print(hindi.target.decode(logits[0].argmax(dim=-1).tolist()))
+roman = hindi.target.decode(logits[0].argmax(dim=-1).tolist())
+print(roman, hindi.doubt("We are friends", roman))
 print(f"The largest change in a logit is {(logits - whole).abs().max():.3f}.")
 
 # %% [markdown]
-# **Spot the error.** "In `cached_attention`, I can call the fused function with `is_causal=True`, and need no mask."
+# **Spot the error.** "In `cached_attention`, I can call SDPA with `is_causal=True`, and need no mask."
 #
 # <details><summary>Answer</summary>
 #
@@ -357,15 +370,13 @@ print(f"The largest change in a logit is {(logits - whole).abs().max():.3f}.")
 # %% [markdown]
 # ## Recap
 #
-# - Earlier positions never change, so keep their keys and values, and compute only the new position.
+# - Earlier positions never change, so keep their keys and values in a KV cache, and compute only the new position.
 # - Test a cache against the uncached logits. Then measure it.
 # - Store fixed tensors as buffers, and make new ones on the input's device and in its dtype.
 # - Mixed precision keeps the weights in float32, and multiplies in 16 bits.
-# - The fused call gives the same output as your attention, but no attention weights.
+# - FlashAttention gives the same output as your attention, but no attention weights.
 #
 # **In PyTorch,** `nn.TransformerDecoder` has no cache. The `transformers` library calls its own `past_key_values`. This course's `decoder-course translate` uses a cache too, and sets
-# aside all its room at the start, where yours copies itself at each `append`.
+# aside all its space at the start, where yours copies itself at each `append`.
 #
 # **To hand in:** save this notebook, and submit `12_speed.ipynb`.
-#
-# **Next:** in lesson 13 you write the tests, and we bring the broken models.

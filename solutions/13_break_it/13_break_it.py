@@ -21,8 +21,8 @@ from autograder import check, hint
 from course import begin
 from explorers import explore_leaks
 from figures.lessons.break_it import loss_curves, scoreboard, translations
-from translator import PhrasebookData
-from translator.ablations import REMOVABLE, train_without
+from translator import PhrasebookData, doubt
+from translator.ablations import train_all
 
 pieces = begin("13_break_it")
 Transformer, shift_right = pieces.Transformer, pieces.shift_right
@@ -31,12 +31,12 @@ Transformer, shift_right = pieces.Transformer, pieces.shift_right
 # ## The experiment
 #
 # To learn what a part is for, take it out and change nothing else. That is called an *ablation*. We train seven small models on
-# the Hindi phrasebook, all built from your pieces. Each has one layer in each stack, is 64 wide, and gets 360 steps. They start
+# the Hindi phrasebook, built from the pieces that the set-up cell lists. Each has one layer in each stack, is 64 wide, and gets 360 steps. They start
 # from the same weights, and see the same batches.
 #
 # | Removed | What the model gets instead |
 # |---|---|
-# | nothing | This is the sound model, for comparison. |
+# | nothing | This is the correct model, for comparison. |
 # | causal mask | The decoder may look at later positions. |
 # | shift | The decoder's input is the labels themselves. |
 # | padding mask | Every attention may look at `<pad>`. The loss still ignores it. |
@@ -47,18 +47,17 @@ Transformer, shift_right = pieces.Transformer, pieces.shift_right
 # **Predict.** Write down your answers before you run anything.
 #
 # 1. Which model ends with the lowest loss?
-# 2. Which ones get next to no sentence right?
+# 2. Which ones get almost no sentence right?
 # 3. Which can't tell "We are friends" from "Are we friends?" The phrasebook's tokeniser drops capitals and question marks.
+#
+# If you interrupt the training, the pictures show the models that were finished, and name the others.
 
 # %%
 data = PhrasebookData("hindi")
-runs = {}
-for removed in [] if pieces.grading else REMOVABLE:  # nbgrader has no need to train
-    runs[removed] = train_without(removed, data, pieces, seed=0)
-    print(f"Trained {len(runs)} of {len(REMOVABLE)}. Removed: {removed}.")
+runs = {} if pieces.grading else train_all(data, pieces, seed=0)  # marking needs no training
 
 # %%
-loss_curves({removed: run.losses for removed, run in runs.items()}) if runs else None
+loss_curves({removed: run.losses for removed, run in runs.items()})
 
 # %% [markdown]
 # Each point is the mean of 20 steps. The axis is logarithmic, so equal distances are equal *factors*. Judged by these curves, a model is
@@ -73,14 +72,14 @@ right = {
     "Are we friends?": "kya hum dost hain",
     "I live in Chennai": "main chennai mein rahta hoon",
 }
-translations(right, {removed: run.translate(right) for removed, run in runs.items()}) if runs else None
+translations(right, {removed: run.translate(right) for removed, run in runs.items()})
 
 # %% [markdown]
-# Three sentences are an anecdote. Here are all of the held-out ones, which no model was trained on. Each is scored twice: by the
+# Three sentences prove little. Here is a sample of lesson 10's test set, which no model was trained on. Each is scored twice: by the
 # loss, with teacher forcing, and by whether greedy decoding gets it exactly right.
 
 # %%
-scoreboard({removed: (run.held_out_loss(), run.accuracy()) for removed, run in runs.items()}) if runs else None
+scoreboard({removed: (run.held_out_loss(), run.accuracy()) for removed, run in runs.items()})
 
 # %% [markdown]
 # <details><summary>The answers, and why</summary>
@@ -89,17 +88,17 @@ scoreboard({removed: (run.held_out_loss(), run.accuracy()) for removed, run in r
 #
 # - **No shift** has the lowest. Each position is handed its own label, and learns to repeat it. Given `<start>`, it repeats that.
 #   Its curve even starts low: the head is tied to the embedding (lesson 09), so an untrained model already favours its own input.
-# - **No causal mask** comes next, ahead of the sound model. It reads each label from the next position. When it translates, there is no next position.
-# - **No cross-attention** gets next to nothing right either, but its loss does warn you. It learns what Hindi looks like, and gives every source the same sentence.
+# - **No causal mask** comes next, ahead of the correct model. It reads each label from the next position. When it translates, there is no next position.
+# - **No cross-attention** gets almost nothing right either, but its loss does warn you. It learns what Hindi looks like, and gives every source the same sentence.
 # - **No positions** sees the source as a bag of words, so "We are friends" and "Are we friends?" get one translation. It still gets
 #   about four sentences in five, because the words alone often settle what a phrasebook sentence means.
-# - **No padding mask** and **no scaling** still get most sentences right, though fewer than the sound model. With no sound
+# - **No padding mask** and **no scaling** still get most sentences right, though fewer than the correct model. With no correct
 #   model to compare, you might just think that yours needs more training.
-# - Without the padding mask, a short sentence may fail when it stands alone. In training it nearly always had `<pad>` after it, and the model came to lean on that.
+# - Without the padding mask, a short sentence may fail when it stands alone. In training it nearly always had `<pad>` after it, and the model learnt to depend on that.
 #
 # </details>
 #
-# Holding sentences out did not help. The held-out loss uses teacher forcing too, so the same cheat works on it. **A low loss shows
+# The test set did not protect us: its loss is also computed from the true prefix, so the same cheat works on it. **A low loss shows
 # that the model solved the task that you set, which may not be the task that you meant.** Always generate some output, and read it.
 #
 # One run can be luck. Everything said above held on seeds 0, 1 and 2 with the reference's pieces, and your numbers may differ. But
@@ -133,7 +132,7 @@ scoreboard({removed: (run.held_out_loss(), run.accuracy()) for removed, run in r
 explore_leaks()
 
 # %% [markdown]
-# Two things can move a sound model's logits too. **Predict, then run:** does a model give the same logits twice in
+# Two things can move a correct model's logits too. **Predict, then run:** does a model give the same logits twice in
 # train mode? In eval mode? And is $(0.1 + 3) - 3$ the same as $0.1 + (3 - 3)$?
 
 # %%
@@ -156,23 +155,22 @@ print("one sum, in two orders:", ((torch.tensor(0.1) + 3) - 3).item(), "and", (t
 #
 # ### The rules for all four exercises
 #
-# This time your *test* is what gets graded. The check hands it sound models and broken ones, and compares its verdicts with the truth.
+# This time your *test* is what gets graded. The check hands it correct models and broken ones, and compares its answers with the truth.
 #
 # - Use the model from the outside: `model(source, decoder_input)` gives logits of shape `(batch, target, vocab)`.
 #   `model.config` has `pad_id`, `source_vocab_size` and `target_vocab_size`. Don't rely on the model's layers or their names.
 # - `source` and `decoder_input` hold two or more sentences of at least three tokens, with no padding. The sentences have different
 #   words at each position, `<start>` aside. Leave both tensors unchanged.
-# - So each row can borrow its new words from another. `x.roll(1, dims=0)` moves every row down by one, and the last to the top:
-#   `[[5, 8], [6, 2]]` becomes `[[6, 2], [5, 8]]`.
+# - So a valid new word for one row can always be found in another row.
 # - The model may arrive in train mode. You may leave it in eval mode.
-# - A logit has **moved** if it changed by more than `1e-4`. Less than that is rounding. Some faults are faint, and change no likeliest token.
+# - A logit has **moved** if it changed by more than `1e-4`. Less than that is rounding. Some faults are small, and change no likeliest token.
 # - A test answers its own question, and no other. It says False of a model that has only some other fault.
 #
 # ## Exercise 1: `leaks_future`
 #
 # *About 15 minutes.*
 #
-# ![Two tables of which logits move when a token is changed. In the sound model, only those at that token and after it. In the leaky one, changing dost also moves the logits at hum.](figure:break_it.what_may_move)
+# ![Two tables of which logits move when a token is changed. In the correct model, only those at that token and after it. In the leaky one, changing dost also moves the logits at hum.](figure:break_it.what_may_move)
 #
 # - Return True if changing a token of `decoder_input` moves the logits at any *earlier* position. Otherwise return False.
 # - A leak may be as small as one cell of the mask, anywhere above the diagonal.
@@ -198,7 +196,7 @@ print("one sum, in two orders:", ((torch.tensor(0.1) + 3) - 3).item(), "and", (t
 # - Return True if padding *after* the source's words moves any logit. Otherwise return False.
 # - The padding id need not be 0.
 #
-# For example, with `pad_id=7`, a sound model gives the sources `[5, 8, 3]` and `[5, 8, 3, 7, 7]` the same logits.
+# For example, with `pad_id=7`, a correct model gives the sources `[5, 8, 3]` and `[5, 8, 3, 7, 7]` the same logits.
 
 # %% exercise="leaks_padding"
 
@@ -228,7 +226,7 @@ print("one sum, in two orders:", ((torch.tensor(0.1) + 3) - 3).item(), "and", (t
 # - Add `"order"` if the model reads the source's words, but their order makes no difference. No word comes twice in a source.
 # - A model that ignores its source gets `"source"`, and not `"order"` as well.
 #
-# For example, a sound model gives `set()`, and one with neither a causal mask nor positions gives `{"future", "order"}`. The last
+# For example, a correct model gives `set()`, and one with neither a causal mask nor positions gives `{"future", "order"}`. The last
 # check draws a new mystery model each time.
 
 # %% exercise="find_faults"
@@ -236,19 +234,22 @@ print("one sum, in two orders:", ((torch.tensor(0.1) + 3) - 3).item(), "and", (t
 # %% [markdown]
 # ## Your tests on "We are friends"
 #
-# Here is one of the models that you trained, picked at random. Run the cell, and decide from what it prints what was removed, if anything.
+# Here is one of the models that were trained above, picked at random. Run the cell, and decide from what it prints what was removed, if anything.
 
 # %%
-if runs:
-    secret = random.choice([removed for removed in runs if removed != "scaling"])
+secret = random.choice([removed for removed in runs if removed != "scaling"] or [None])
+if secret:
+    [roman] = runs[secret].translate(["We are friends"])
     print("your tests find:", find_faults(runs[secret].model, source, decoder_input) or "no fault")
-    print("it translates:  ", runs[secret].translate(["We are friends"])[0] or "(only <end>)")
+    print("it translates:  ", roman or "(only <end>)", " ", doubt("We are friends", roman, "hindi"))
+else:
+    print("No model has been trained yet. Run the training cell near the top first.")
 
 # %% [markdown]
-# The next cell tells you, and tests all seven. **Predict, then run:** two of the six broken models pass all of your tests. Which two, and why?
+# The next cell tells you, and tests every trained model. **Predict, then run:** two of the six broken models pass all of your tests. Which two, and why?
 
 # %%
-if runs:
+if secret:
     print(f"Removed from the mystery model: {secret}.\n")
 for removed, run in runs.items():
     print(f"removed: {removed:18}", find_faults(run.model, source, decoder_input) or "no fault found")
@@ -256,7 +257,7 @@ for removed, run in runs.items():
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# Those without the shift and without the scaling. The missing shift is a fault of the *training loop*: the model is sound, and
+# Those without the shift and without the scaling. The missing shift is a fault of the *training loop*: the model is correct, and
 # learnt what it was asked to. Only generating shows it. The missing scaling changes the numbers, but not what can see what.
 # It takes a comparison with a value worked by hand, like the checks of lesson 04.
 #
@@ -264,20 +265,22 @@ for removed, run in runs.items():
 #
 # ## In your own words
 #
-# A friend's translator reaches a held-out loss near 0 within seconds, and they are delighted. Say why you are worried, name two
-# faults that would explain it, and say how you would tell the two apart without training again.
+# A friend's translator gets most test sentences right. In eval mode, they see two odd things. (a) "She went home" gets one translation
+# alone, and another in a batch with a longer sentence. (b) "He is a teacher" and "Is he a teacher?" get the same logits, apart from rounding.
+#
+# Name the fault that each points to. Then say how you would find out, without training again, which attention causes (a).
 
 # %% [markdown] role="written" id="too-good-a-loss"
-# The loss is measured with teacher forcing, on held-out sentences too, so it is also low when the model can see its labels. Either
-# the causal mask is missing, and each position reads the next one, or the shift is missing, and each position is given its own
-# label. I would change a later token of the decoder's input: if earlier logits move, it is the mask. If they don't, I would
-# generate a sentence, and print one batch's inputs beside its labels. Without the shift they are equal, and the model repeats its input.
+# In (a), only the padding after the source has changed, so some attention reads it: a padding mask is missing. In (b), the two
+# sources are the same words in another order, so the encoder gets no positions. To locate (a), I would encode the sentence with and
+# without padding, and compare the memory's rows for the real words. If they move, the encoder's self-attention reads padding. If they
+# stay and the logits still move, cross-attention does.
 #
 # **Rubric.**
 #
-# - Says that a teacher-forced loss can be low because the model copies its labels, even on held-out sentences.
-# - Names both faults: a missing causal mask, and a missing shift.
-# - Gives a test that tells the faults apart, such as whether changing a later token moves earlier logits.
+# - Says that a translation which changes with its batch points to a missing mask for the source's padding.
+# - Says that equal logits for the same words in another order point to missing positions in the encoder.
+# - Gives a test that tells the encoder from cross-attention, such as comparing the memory with and without padding.
 
 # %% [markdown]
 # ## Recap
@@ -291,5 +294,3 @@ for removed, run in runs.items():
 # `nn.Transformer` applies no mask unless you pass one, so its users can make today's mistakes by leaving out an argument.
 #
 # **To hand in:** save this notebook, and submit `13_break_it.ipynb`.
-#
-# **Next:** lesson 14 loads a published translator into your layers.

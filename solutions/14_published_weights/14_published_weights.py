@@ -32,8 +32,8 @@ Marian = rebind(marian.Marian, vars(pieces))  # a given class, built from your p
 # %% [markdown]
 # ## The problem: a file of weights is not a model
 #
-# Published weights are a *state dict*: a dictionary from names to tensors. It holds no code. To learn our way round one, we use a
-# tiny stand-in, with the published names and random numbers.
+# Published weights are a *state dict*: a dictionary from names to tensors. It holds no code. To see how one is laid out, we use a
+# tiny example, with the published names and random numbers.
 
 # %%
 tiny = Config(20, 20, pad_id=19, layers=1, d_model=8, heads=2, d_ff=16, max_length=12)
@@ -86,7 +86,7 @@ print(f"No error, and {len(weights) - len(result.unexpected_keys)} of {len(weigh
 #
 # <details><summary>Answer</summary>
 #
-# It would block column 0, the only key that the first query may see. That row would be wholly blocked, and give NaN. So this
+# It would block column 0, the only key that the first query may see. That row would be fully blocked, and give NaN. So this
 # decoder uses the causal mask alone. That is enough, because real padding comes after the words, in their future.
 #
 # </details>
@@ -113,9 +113,9 @@ for name, weight in model.named_parameters():
 # Neither order is better. But the weights have learnt what to expect in each column.
 #
 # - Return a float32 tensor of shape `(length, d_model)`. `d_model` is even.
-# - The left half holds lesson 03's sine columns, in their order, and the right half holds its cosine columns.
+# - It holds the same numbers as lesson 03's table, in Marian's order, at any `d_model`.
 #
-# For example, `marian_table(1, 4)` is `[[0, 0, 1, 1]]`. You may call your `sinusoidal_table`.
+# For example, `marian_table(2, 4)` is `[[0, 0, 1, 1], [0.84, 0.01, 0.54, 1.00]]`. You may call your `sinusoidal_table`.
 
 # %% exercise="marian_table"
 
@@ -156,11 +156,11 @@ for name, weight in model.named_parameters():
 # *About 10 minutes.*
 #
 # Three kinds of entry in the file have no place in your model, and some files leave them out. `embed_tokens` and `lm_head` are further
-# names for the `shared` table. `embed_positions` is the table that you have just computed. We skip these *by name*, because we know why they are spare.
+# names for the `shared` table. `embed_positions` is the table that you have just computed. We skip these *by name*, because we know why they are not needed.
 #
 # - `model` is a `Marian`, and `published` is a state dict with the published names. Leave that dict unchanged.
-# - Skip each entry whose name has a part `embed_tokens`, `lm_head` or `embed_positions`. There may be none.
-# - Copy all the others into the model, under the names that `rename_weight` gives, and return that same model.
+# - Afterwards the model holds the file's values. Return that same model.
+# - An entry of those three kinds is ignored, wherever in its name that part stands. There may be none.
 # - Raise an error, of any kind, if a weight is missing, has another shape, or has no place in the model.
 #
 # For example, a file that also holds `model.decoder.layer_norm.bias` must raise. That model has a norm which yours lacks.
@@ -178,7 +178,7 @@ for name, weight in model.named_parameters():
 #
 # </details>
 #
-# Let's make three slips on the tiny stand-in: the wrong activation, the wrong table, and the wrong number of heads.
+# Let's make three mistakes on the tiny model: the wrong activation, the wrong table, and the wrong number of heads.
 # **Predict, then run:** does any of them raise an error?
 
 # %%
@@ -187,14 +187,13 @@ def logits_of(config=tiny, table=marian_table, activation=nn.functional.silu):
     model = load_weights(model, weights).eval()
     return model(torch.tensor([[5, 8, 3, 0]]), torch.tensor([[19, 4, 7]]))[..., :19]  # 19 is padding
 
-
 # %%
-slips = {
+mistakes = {
     "ReLU for swish": logits_of(activation=torch.relu),
     "lesson 03's table": logits_of(table=sinusoidal_table),
     "1 head for 2": logits_of(replace(tiny, heads=1)),
 }
-changes = {name: (logits - logits_of()).abs().max().item() for name, logits in slips.items()}
+changes = {name: (logits - logits_of()).abs().max().item() for name, logits in mistakes.items()}
 bars(changes, title="Largest change in a logit")
 
 # %% [markdown]
@@ -211,11 +210,13 @@ bars(changes, title="Largest change in a logit")
 
 # %%
 NAME, DOWNLOAD = "Helsinki-NLP/opus-mt-en-hi", False
+files = None
 try:
     files = None if pieces.grading else published.fetch(NAME, download=DOWNLOAD)
+except published.NotDownloadedError as error:
+    print(error, "Set DOWNLOAD = True to download it. The exercises work without it.")
 except published.PublishedError as error:
-    files = None
-    print(error, "\nIt takes a network and DOWNLOAD = True, or a folder. The exercises work without it.")
+    print(error, "The exercises work without it.")
 
 # %%
 if files:
@@ -229,7 +230,7 @@ if files:
 
 # %% [markdown]
 # With the weights in place, that cell prints three translations in Devanagari, Hindi's own script. Look for हम (`hum`, we), दोस्त (`dost`, friends) and हैं (`hain`, are), though the model may
-# choose other words. Then swap in `sinusoidal_table`, or `torch.relu`, and see what becomes of the translations.
+# choose other words. Nothing here can check these translations: this model has no phrasebook, and can be wrong without a warning. Then swap in `sinusoidal_table`, or `torch.relu`, and see what becomes of the translations.
 #
 # Everything between the ids going in and the ids coming out is built from your pieces, wherever they passed their checks.
 # In a terminal, the course's own copy of those layers does the same:
@@ -241,38 +242,42 @@ if files:
 # ## What today's decoders changed
 #
 # The large language models of today are close relatives of what you built. They are far bigger, and
-# trained on far more text. In their design, four changes stand out.
+# trained on far more text. In their design, five changes matter most.
 #
-# **No encoder.** The prompt and the answer are one sequence, under one causal mask. So cross-attention goes too, and a layer is
-# masked self-attention and feed-forward. Any text will then do for training, with no need for pairs.
+# **Decoder-only.** Yours is an encoder-decoder. *GPT* (generative pre-trained Transformer) and most of its successors have no encoder. The prompt and the answer are one sequence,
+# under one causal mask, so cross-attention goes too. They train with lesson 10's loss, on any text, with no need for pairs.
 #
-# **Pre-norm.** The norm moves from after the sum to before the sublayer, and one more norm follows the stack. The skips then
-# form a path with nothing on it, which makes deep stacks easier to train. Many also use *RMSNorm*, which doesn't subtract the mean.
+# **Pre-norm.** The norm moves from after the sum to before the sublayer, and one more norm follows the stack. The residual connections then
+# form a path with no norm on it, so deep stacks are easier to train, and need less warm-up. Many also use *RMSNorm*, which doesn't subtract the mean.
 #
-# ![In post-norm, x goes through the sublayer, the sum and then the norm. In pre-norm, the norm comes before the sublayer, and the skip goes round both.](figure:published_weights.where_the_norm_stands)
+# ![In post-norm, x goes through the sublayer, the sum and then the norm. In pre-norm, the norm comes before the sublayer, and the residual connection goes around both.](figure:published_weights.where_the_norm_stands)
 #
-# **Rotary positions.** Nothing is added to the embeddings. Instead, each attention turns pairs of numbers in its queries and keys
+# **Rotary positions (RoPE).** Nothing is added to the embeddings. Instead, each attention turns pairs of numbers in its queries and keys
 # through an angle that grows with the position. A score then depends on the two tokens and how far apart they are, but not on where they stand.
 #
-# **Grouped keys.** Several query heads share one head of keys and values. With 32 query heads and 8 key heads, lesson 12's cache is a quarter of the size.
+# **Grouped-query attention (GQA).** Several query heads share one head of keys and values. With 32 query heads and 8 key heads, lesson 12's KV cache is a quarter of the size.
 #
-# The shift, the causal mask, scaled dot products, the skips, the loss and the generation loop are all still there.
+# **A gated feed-forward network.** Yours expands, applies ReLU, and contracts. *SwiGLU* expands twice, and multiplies the two results number by number:
+# $(\text{swish}(xW_1) \odot xW_2)\,W_3$. The first acts as a *gate*, which sets how much of the second passes.
+#
+# The shift, the causal mask, scaled dot products, the residual connections, the loss and the generation loop are all still there.
 #
 # ### Where to read on
 #
 # | For | Read |
 # |---|---|
-# | The model that you built | Vaswani and others, 2017: [Attention Is All You Need](https://arxiv.org/abs/1706.03762). Section 3 should now be easy going. |
-# | A decoder alone | Brown and others, 2020: [Language Models are Few-Shot Learners](https://arxiv.org/abs/2005.14165) |
+# | The model that you built | Vaswani and others, 2017: [Attention Is All You Need](https://arxiv.org/abs/1706.03762). Section 3 should now be easy to read. |
+# | A decoder-only model, GPT-3 | Brown and others, 2020: [Language Models are Few-Shot Learners](https://arxiv.org/abs/2005.14165) |
 # | Pre-norm | Xiong and others, 2020: [On Layer Normalization in the Transformer Architecture](https://arxiv.org/abs/2002.04745) |
 # | Rotary positions | Su and others, 2021: [RoFormer](https://arxiv.org/abs/2104.09864) |
-# | Grouped keys | Ainslie and others, 2023: [GQA](https://arxiv.org/abs/2305.13245) |
-# | All four in one model | Touvron and others, 2023: [Llama 2](https://arxiv.org/abs/2307.09288), section 2.2. Its larger sizes group their keys. |
+# | Grouped-query attention | Ainslie and others, 2023: [GQA](https://arxiv.org/abs/2305.13245) |
+# | Gated feed-forward networks | Shazeer, 2020: [GLU Variants Improve Transformer](https://arxiv.org/abs/2002.05202) |
+# | All five in one model | Touvron and others, 2023: [Llama 2](https://arxiv.org/abs/2307.09288), section 2.2. Its larger sizes use GQA. |
 #
 # ## In your own words
 #
 # You load another published model into your layers. It loads strictly, and its translations are fluent but often a little wrong.
-# Name two differences that strict loading cannot catch, and say how you would find the place where the two programs part.
+# Name two differences that strict loading cannot catch, and say how you would find the place where the two programs begin to differ.
 
 # %% [markdown] role="written" id="what-strict-loading-misses"
 # Anything that has no weights of its own can differ: the activation, the layout of the sinusoids, the number of heads, the scale of
@@ -288,10 +293,10 @@ if files:
 # %% [markdown]
 # ## Recap
 #
-# - A state dict is names and tensors. The computation round them is yours to match.
-# - Load strictly, and skip an entry only when you can say why it is spare.
+# - A state dict is names and tensors. The computation around them is yours to match.
+# - Load strictly, and skip an entry only when you can say why it is not needed.
 # - Matching names and shapes proves nothing about the rest. Compare logits.
-# - Today's decoders changed the positions, the norm and the keys, and dropped the encoder. You have built the rest.
+# - Today's large models are decoder-only, and most use pre-norm, RoPE, GQA and a gated feed-forward network. Each is a change to a box that you built.
 #
 # **In PyTorch,** `state_dict()` and `load_state_dict()` do the saving and loading. Prefer `.safetensors` files, which hold only numbers.
 # A `.bin` or `.pt` file is a *pickle*, which can run code as it is read, so open one only with `torch.load(path, weights_only=True)`.

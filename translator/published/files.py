@@ -1,6 +1,7 @@
 """Finding a published model's files, and reading them."""
 
 import json
+import os
 import pickle
 import re
 from collections.abc import Callable, Iterable
@@ -21,6 +22,7 @@ ENGLISH_HINDI = "Helsinki-NLP/opus-mt-en-hi"
 SMALL_FILES = ("config.json", "vocab.json", "source.spm", "target.spm")
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")  # the first that is there is used
 LANGUAGE_TAG = re.compile(r">>\w+<<")  # tells a model of many languages which one to write
+HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")  # owner/model
 PATIENCE = 5  # seconds for the Hub to answer at all
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "swish": nn.functional.silu,
@@ -78,9 +80,7 @@ class Files:
 
 def fetch(name_or_folder: str | Path = ENGLISH_HINDI, download: bool = False) -> Files:
     """Read a folder, or a model of the Hugging Face Hub. Only `download=True` uses the network."""
-    folder = Path(name_or_folder)
-    if not folder.is_dir():
-        folder = _from_hub(str(name_or_folder), download)
+    folder = _find(str(name_or_folder), download)
     weights = next((folder / name for name in WEIGHT_FILES if (folder / name).is_file()), None)
     missing = [name for name in SMALL_FILES if not (folder / name).is_file()]
     if missing or weights is None:
@@ -110,6 +110,18 @@ def fetch(name_or_folder: str | Path = ENGLISH_HINDI, download: bool = False) ->
         ) from error
 
 
+def _find(name: str, download: bool) -> Path:
+    """The folder that a path or a name of the Hub stands for."""
+    path = Path(os.path.expanduser(name))
+    if path.is_dir():
+        return path
+    if path.is_file():
+        raise PublishedError(f"{path} is a file. Give the folder that holds the model's files.")
+    if not HUB_NAME.fullmatch(name):
+        raise PublishedError(f"There is no folder {os.path.abspath(path)}.")
+    return _from_hub(name, download)
+
+
 def _from_hub(name: str, download: bool) -> Path:
     """The model's folder in the Hub's cache. One that is already there needs no network."""
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
@@ -127,20 +139,24 @@ def _from_hub(name: str, download: bool) -> Path:
         except EntryNotFoundError:
             return Path(hf_hub_download(name, WEIGHT_FILES[1], local_files_only=offline)).parent
 
+    # "models/opus" can be a mistyped folder as well as a name.
+    no_folder = f"There is no folder {os.path.abspath(name)}."
+    also = "" if name.startswith("Helsinki-NLP/") else f"{no_folder} As a model of the Hub, "
     try:
         return get(offline=True)
     except HFValidationError as error:
-        raise PublishedError(f"There is no folder {name}.") from error
+        raise PublishedError(no_folder) from error
     except LocalEntryNotFoundError as error:
         if not download:
-            raise NotDownloadedError(f"{name} has not been downloaded (about 300 MB).") from error
+            message = f"{also}{name} has not been downloaded (about 300 MB)."
+            raise NotDownloadedError(message) from error
     try:
         # Ask once first: without a network, a download would keep trying for minutes.
         get_hf_file_metadata(hf_hub_url(name, SMALL_FILES[0]), timeout=PATIENCE)
         return get(offline=False)
     except Exception as error:  # the Hub's client raises whatever its HTTP library does
         raise PublishedError(
-            f"{name} could not be downloaded from huggingface.co ({type(error).__name__}). "
+            f"{also}{name} could not be downloaded from huggingface.co ({type(error).__name__}). "
             "Check the name and your network, or give a folder that holds a copy."
         ) from error
 

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from autograder.checks import Case, Mistake
 from autograder.exercises.break_it.specimens import Trait, specimen, wrong_only_on
 
-sound = specimen("a sound model", pad_id=0)
-sound_with_7 = specimen("a sound model whose padding id is 7", batch=3, target=5)
-sound_in_training = specimen("a sound model that arrives in train mode", training=True)
+sound = specimen("a correct model", pad_id=0)
+sound_with_7 = specimen("a correct model whose padding id is 7", batch=3, target=5)
+sound_in_training = specimen("a correct model that arrives in train mode", training=True)
 no_causal_mask = specimen("a model with no causal mask", Trait.NO_CAUSAL_MASK, pad_id=0)
 no_cross_attention = specimen("a model with no cross-attention", Trait.NO_CROSS_ATTENTION, pad_id=0)
 
@@ -40,6 +40,6 @@ def too_coarse(case: Case, *edits: Mapping[str, str]) -> Mistake:
 
 INVERTED = Mistake(
     "test-verdict-inverted",
-    "Your test answers the wrong way round: True for sound models, and False for broken ones.",
+    "Your test gives the opposite answer: True for correct models, and False for broken ones.",
     "True means that the fault was found, as the function's name says.",
 )

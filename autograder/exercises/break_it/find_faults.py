@@ -71,7 +71,7 @@ exercise = Exercise(
         ),
         Mistake(
             "diagnosis-order-inverted",
-            'You report "order" when reversing the source moves the logits. That is what a sound '
+            'You report "order" when reversing the source moves the logits. That is what a correct '
             "model does.",
             "The fault is that nothing changes.",
             code=[{"<= ROUNDING": "> ROUNDING"}],

@@ -37,7 +37,7 @@ exercise = Exercise(
         ],
     },
     hints=(
-        "This test is the other way round: here, it is a lack of change that shows the fault.",
+        "This test is the opposite kind: here, it is a lack of change that shows the fault.",
         "Keep the decoder's input, and give the model a source of the same length in which every "
         "word is another one. The batch already holds such sources.",
         "`source.roll(1, dims=0)` gives each row its neighbour's source. Return whether no logit "

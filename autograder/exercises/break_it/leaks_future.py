@@ -48,7 +48,7 @@ exercise = Exercise(
     mistakes=[
         Mistake(
             "test-always-alarms",
-            "Your test finds a leak even in a sound model. Usually that comes of also "
+            "Your test finds a leak even in a correct model. Usually that comes from also "
             "comparing the changed position, or later ones, which have every right to move.",
             "After a change at one position, compare only the positions before it. Keep the "
             "source as it is.",

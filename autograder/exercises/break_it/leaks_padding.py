@@ -37,7 +37,7 @@ exercise = Exercise(
     mistakes=[
         Mistake(
             "test-always-alarms",
-            "Your test finds a leak even in a sound model. Either it allows too little for "
+            "Your test finds a leak even in a correct model. Either it allows too little for "
             "rounding, or it changes the real words too, by replacing or moving them.",
             "Keep every word where it is, put the padding after them, and allow 1e-4 for rounding.",
             code=[{"> ROUNDING": "> 0"}, {f"source, {PADS}": f"{PADS}, source"}],

@@ -100,8 +100,8 @@ exercise = Exercise(
         ),
         Mistake(
             "cross-skip-from-wrong-tensor",
-            "The skip round your cross-attention does not carry that sublayer's own input, which "
-            "is the result of the first Add & Norm.",
+            "The residual connection around your cross-attention does not carry that sublayer's "
+            "own input, which is the result of the first Add & Norm.",
             "What gives the queries is also what `cross_norm` adds the update to.",
             code=[
                 {SELF: f"{SELF}; start = x", "cross_norm(x,": "cross_norm(start,"},

@@ -89,7 +89,7 @@ exercise = Exercise(
         "a token is dropped if the tokens before it already reach p.",
         "`topk` gives the threshold, and `masked_fill` the `-inf`. After `sort`, the `cumsum` "
         "minus a token's own probability is the mass before it. `scatter`, or `gather` with the "
-        "order's `argsort`, takes the verdicts back to vocabulary order.",
+        "order's `argsort`, takes the choices back to vocabulary order.",
     ),
     mistakes=[
         Mistake(
@@ -144,7 +144,7 @@ exercise = Exercise(
         ),
         Mistake(
             "top-p-before-top-k",
-            "Top-p sees the probabilities from before top-k. It should share the whole of 1 among "
+            "Top-p sees the probabilities from before top-k. It should divide all of 1 among "
             "the tokens that top-k left.",
             "Take the softmax for top-p after top-k has put in its `-inf`.",
             code=[

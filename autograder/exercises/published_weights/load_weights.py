@@ -70,8 +70,8 @@ exercise = Exercise(
     marian.load_weights,
     checks={
         "copies": [
-            loading("a file with nothing spare", loaded, spare=False),
-            loading("a file with spare copies and position tables", loaded),
+            loading("a file with nothing extra", loaded, spare=False),
+            loading("a file with extra copies and position tables", loaded),
         ],
         "strict": [
             loading(
@@ -93,9 +93,9 @@ exercise = Exercise(
     },
     hints=(
         "A module can load a dict of weights by itself, once the names are its own.",
-        "Build a new dict: leave out the three spare kinds, and rename the rest. Then let "
-        "`load_state_dict` do the copying, and the complaining.",
-        'A name is spare if one of the parts of `name.split(".")` is `embed_tokens`, `lm_head` or '
+        "Build a new dict: leave out the three extra kinds, and rename the rest. Then let "
+        "`load_state_dict` do the copying, and raise the errors.",
+        'A name is extra if one of the parts of `name.split(".")` is `embed_tokens`, `lm_head` or '
         "`embed_positions`. `load_state_dict` is strict unless you tell it not to be.",
     ),
     mistakes=[
@@ -103,14 +103,14 @@ exercise = Exercise(
             "load-not-strict",
             "Your answer loads what fits, and says nothing about the rest. A weight that is "
             "missing then keeps its random values, and the model quietly writes nonsense.",
-            "Leave out the three spare kinds by name, and let everything else be an error.",
+            "Leave out the three extra kinds by name, and let everything else be an error.",
             code=[{"strict=True": "strict=False"}],
         ),
         Mistake(
             "load-drops-unknown",
             "Your answer skips every weight that the model has no place for. But an unknown weight "
             "means that the published model has a part which yours lacks.",
-            "Skip only the three spare kinds, by name. Pass the rest on, so that they raise.",
+            "Skip only the three extra kinds, by name. Pass the rest on, so that they raise.",
             code=[
                 {'spare.isdisjoint(name.split("."))': "rename_weight(name) in model.state_dict()"}
             ],
@@ -129,7 +129,7 @@ exercise = Exercise(
         ),
         Mistake(
             "load-keeps-spare",
-            "Your answer passes on a spare entry, for which the model has no place.",
+            "Your answer passes on an extra entry, for which the model has no place.",
             "Leave out each name that has a part `embed_tokens`, `lm_head` or `embed_positions`.",
             code=[
                 {'spare.isdisjoint(name.split("."))': "True"},

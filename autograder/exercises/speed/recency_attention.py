@@ -84,7 +84,7 @@ exercise = Exercise(
         ),
         Mistake(
             "recency-penalty-lost",
-            "The distances no longer count against the scores as they did. Mending must not "
+            "The distances no longer count against the scores as they did. Your fix must not "
             "change what the module computes.",
             "Subtract the first `time` rows and columns of the table, as the original does.",
             code=[{" - self.distance[:time, :time]": ""}, {" - self.distance": " + self.distance"}],

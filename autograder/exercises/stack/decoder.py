@@ -103,7 +103,7 @@ exercise = Exercise(
         ),
         Mistake(
             "residual-added-twice",
-            "You add a skip round each whole layer. The layer has its skips inside already.",
+            "You add a residual connection around each whole layer. A layer has its own inside.",
             "A layer's result replaces `x`.",
             code=[{"x = layer(": "x = x + layer("}],
         ),

@@ -147,7 +147,7 @@ exercise = Exercise(
         ],
     },
     hints=(
-        "Follow the exercise's picture: `encode` is its upper row, and `decode` its lower. "
+        "Open the answer above the exercise: its picture shows `encode` and `decode`. "
         "Every size is a field of `config`.",
         "Each side embeds its ids, adds positions, and runs its stack. There are three masks: the "
         "source's padding in the encoder, the future and the target's padding in the decoder, and "
