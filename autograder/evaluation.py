@@ -73,8 +73,9 @@ def _judge(answer: Answer, report: Report) -> None:
     part, failure, rule = failed[0]
     crash = failure.outcome.crash
     report.error = crash.error.partition(":")[0] if crash else ""
+    report.stopped_in = crash.function.partition(".")[0] if crash else ""
     if crash and crash.unattempted and not failure.case.private:
-        waiting_for = crash.function.partition(".")[0]
+        waiting_for = report.stopped_in
         if waiting_for != report.exercise and waiting_for in catalogue.exercises():
             report.blocks = [Text(f"It calls `{waiting_for}`, which is not attempted yet.")]
         else:

@@ -13,6 +13,8 @@ LEVELS = ("a nudge", "the approach", "nearly the answer")
 
 _hints_given: Counter[str] = Counter()
 _last_diagnosis: dict[str, Mistake] = {}
+_mistakes_hinted: set[tuple[str, str]] = set()
+_last_checked: dict[str, tuple[Any, dict[str | None, Report]]] = {}  # an answer, and its reports
 
 
 class CheckFailed(AssertionError):
@@ -30,6 +32,8 @@ class CheckFailed(AssertionError):
 def check(name: str, candidate: Any, part: str | None = None) -> None:
     """Show whether `candidate` is a right answer to an exercise, and raise if it is not."""
     report = evaluate(name, candidate, part)
+    earlier = {each.part: each for each in reports_on(name, candidate)} if part else {}
+    _last_checked[name] = candidate, earlier | {part: report}
     if report.diagnoses:
         _last_diagnosis[name] = report.diagnoses[0]
     elif not report.passed or part in (None, catalogue.find(name).parts[0]):
@@ -41,9 +45,11 @@ def check(name: str, candidate: Any, part: str | None = None) -> None:
 
 
 def hint(name: str) -> None:
-    """Show one hint: on the mistake that the last check named, or else the next of three."""
+    """Show one hint: on a new mistake that the last check named, or else the next of three."""
     exercise = catalogue.find(name)
-    if mistake := _last_diagnosis.pop(name, None):
+    mistake = _last_diagnosis.pop(name, None)
+    if mistake and (name, mistake.id) not in _mistakes_hinted:
+        _mistakes_hinted.add((name, mistake.id))
         title, words = f"{name}: a hint on the mistake that the check found", mistake.hint
     else:
         level = min(_hints_given[name], len(LEVELS) - 1)
@@ -51,6 +57,12 @@ def hint(name: str) -> None:
         title = f"{name}: hint {level + 1} of {len(LEVELS)}, {LEVELS[level]}"
         words = exercise.hints[level]
     _show(f"{title}\n{words}", panel(title, [Text(words)], NEUTRAL))
+
+
+def reports_on(name: str, candidate: Any) -> list[Report]:
+    """What `check` last found of each part, if this very object is the answer that it last saw."""
+    checked, reports = _last_checked.get(name, (None, {}))
+    return list(reports.values()) if checked is candidate else []
 
 
 def _in_notebook() -> bool:

@@ -38,7 +38,7 @@ class Linked(dict[str, Any]):
 
 @cache
 def _parts_of(piece: Any) -> set[str]:
-    return {name for function in _functions(piece) for name in _looked_up(function.__code__)}
+    return {name for function in functions_of(piece) for name in looked_up(function.__code__)}
 
 
 @contextmanager
@@ -74,21 +74,23 @@ def names_used(piece: Any) -> set[str]:
     found: set[str] = set()
     waiting = [piece]
     while waiting:
-        for function in _functions(waiting.pop()):
+        for function in functions_of(waiting.pop()):
             if is_students(function.__code__):
-                new = set(_looked_up(function.__code__)) - found
+                new = set(looked_up(function.__code__)) - found
                 found |= new
                 waiting += map(function.__globals__.get, new)
     return found
 
 
-def _functions(piece: Any) -> Iterable[FunctionType]:
+def functions_of(piece: Any) -> Iterable[FunctionType]:
+    """A function itself, or the methods of a class."""
     members = vars(piece).values() if isinstance(piece, type) else [piece]
     inner = (inspect.unwrap(member) for member in members if isinstance(member, FunctionType))
     return [function for function in inner if isinstance(function, FunctionType)]
 
 
-def _looked_up(code: CodeType) -> Iterator[str]:
+def looked_up(code: CodeType) -> Iterator[str]:
+    """The global names and the `pieces` that some code reads, and its `import NAME`s."""
     for before, step in pairwise(dis.get_instructions(code)):
         if step.opname == "LOAD_GLOBAL" or (
             before.argval == "pieces" and step.opcode in dis.hasname
@@ -97,4 +99,4 @@ def _looked_up(code: CodeType) -> Iterator[str]:
         elif step.opname == "IMPORT_NAME":
             yield f"import {step.argval.partition('.')[0]}"
         elif isinstance(step.argval, CodeType):
-            yield from _looked_up(step.argval)
+            yield from looked_up(step.argval)

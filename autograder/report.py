@@ -23,10 +23,10 @@ class Text:
     def text(self) -> str:
         return self.words
 
-    def html(self) -> str:
+    def html(self, tag: str = "p") -> str:
         words = re.sub("`([^`]+)`", rf'<code style="{_CODE}">\1</code>', escape(self.words))
         weight = 600 if self.strong else 400
-        return f'<p style="margin:.4em 0;text-align:left;font-weight:{weight}">{words}</p>'
+        return f'<{tag} style="margin:.4em 0;text-align:left;font-weight:{weight}">{words}</{tag}>'
 
 
 @dataclass
@@ -105,6 +105,7 @@ class Report:
     diagnoses: list[Mistake] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
     error: str = ""  # the kind of exception that stopped the answer, if one did
+    stopped_in: str = ""  # and the student's function or class in which that happened
 
     @property
     def passed(self) -> bool:
@@ -141,12 +142,23 @@ class Report:
     def _repr_html_(self) -> str:
         if self.passed:
             return panel(f"✓ {self.headline}", [], PASSED)
-        sign, colour = ("✗", FAILED) if self.attempted else ("○", NEUTRAL)
-        return panel(f"{sign} {self.headline}", self._body(), colour)
+        if self.attempted:
+            return panel(f"✗ {self.headline}", self._body(), FAILED)
+        ask = f'Write it in the cell above, or run `hint("{self.exercise}")`.'
+        return line([Text(f"○ {self.headline}.", strong=True), Text(ask)], NEUTRAL)
 
 
 def panel(title: str, blocks: list[Block], colour: str) -> str:
-    """A tinted box. MathJax is kept out of it, so that a student's `$` stays a dollar sign."""
+    """A tinted box with a title."""
+    return _box("".join(block.html() for block in [Text(title, strong=True), *blocks]), colour)
+
+
+def line(texts: list[Text], colour: str) -> str:
+    """A tinted box that holds one line."""
+    return _box(" ".join(text.html("span") for text in texts), colour)
+
+
+def _box(body: str, colour: str) -> str:
+    """MathJax is kept out of it, so that a student's `$` stays a dollar sign."""
     style = f"border-left:4px solid rgb({colour});background:rgba({colour},.08);padding:.4em .9em"
-    body = "".join(block.html() for block in [Text(title, strong=True), *blocks])
     return f'<div class="tex2jax_ignore mathjax_ignore" style="{style};max-width:62em">{body}</div>'

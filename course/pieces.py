@@ -4,6 +4,8 @@ import difflib
 from collections import defaultdict
 from typing import Any
 
+IN_CHECKS = "This lesson's checks always use the reference for those pieces."
+
 
 class Pieces:
     """The pieces built before a lesson, as attributes: `pieces.attention`, `pieces.Config`."""
@@ -21,6 +23,8 @@ class Pieces:
         self.from_reference = tuple(name for name, reason in why_not.items() if reason)
         #: True under nbgrader, where every piece is the reference and slow demos can be skipped.
         self.grading = grading
+        #: While a demo runs: this lesson's own exercises for which the reference stands in.
+        self.standing_in: tuple[str, ...] = ()
 
     def __getattr__(self, name: str) -> Any:
         nearest = difflib.get_close_matches(name, vars(self), n=1)
@@ -43,4 +47,5 @@ class Pieces:
             for reason, names in sorted(groups.items(), key=lambda group: bool(group[0]))
         ]
         count = f"{len(self.mine)} of {len(self._why_not)}"
-        return "\n".join([f"**Ready.** Your own pieces from earlier lessons: {count}.\n", *lines])
+        ready = f"**Ready.** Your own pieces from earlier lessons: {count}.\n"
+        return "\n".join([ready, *lines, f"\n{IN_CHECKS}"])

@@ -15,6 +15,8 @@ from autograder.linking import Linked
 from autograder.notebooks.carrying import unpack
 from autograder.private import load_private
 from course import material
+from course.live.cells import Cells
+from course.live.runner import Runner
 from course.pieces import Pieces
 from course.saved_answers import NO_NOTEBOOK, NOT_ATTEMPTED, PASSED, saved_answers
 from course.withheld import Withheld
@@ -32,7 +34,8 @@ def set_up(lesson: str) -> Pieces:
         load_private(root)
     # Whatever awards marks keeps the real `check`, which fails an exercise that it lacks.
     is_a_students = not is_the_instructors and marker != "autograde"
-    withheld = Withheld(find_notebook(lesson, folder) if is_a_students else None)
+    notebook = find_notebook(lesson, folder)
+    withheld = Withheld(notebook if is_a_students else None)
     lessons = {exercise.lesson for exercise in exercises().values()}
     if lesson not in lessons and not withheld.names:
         raise ValueError(f"There is no lesson {lesson!r}. There are: {', '.join(sorted(lessons))}")
@@ -50,7 +53,12 @@ def set_up(lesson: str) -> Pieces:
     _make_picklable(given, linked.library)
     pieces.fill(given, why_not, grading=marker is not None)
     if shell := get_ipython():
-        shell.set_custom_exc((NotImplementedError,), _show_unwritten)
+        if marker is None:
+            copies = filter(None, [notebook, material.lesson_path(lesson)])
+            Runner(shell, lesson, Cells(copies), pieces).attach()
+        else:  # nbgrader takes a failed check's points away only if its cell ends in an error
+            Runner.detach(shell)
+            shell.set_custom_exc((NotImplementedError,), _show_unwritten)
         if withheld.names:
             shell.push({"check": withheld.check, "hint": withheld.hint})
         display(pieces)
