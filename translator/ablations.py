@@ -159,7 +159,9 @@ def train_without(
     return Experiment(model.eval(), data, losses)
 
 
-def train_all(data: PhrasebookData, pieces: Any = reference, seed: int = 0) -> dict[str, Experiment]:
+def train_all(
+    data: PhrasebookData, pieces: Any = reference, seed: int = 0
+) -> dict[str, Experiment]:
     """A model for each thing that can be removed. An interrupt keeps those that were finished."""
     runs: dict[str, Experiment] = {}
     try:

@@ -6,23 +6,20 @@
 # ![The whole Transformer, with every box lit.](diagram:all)
 #
 # You have built every box. But the weights are random numbers, so the model knows no Hindi at all. This lesson teaches
-# it some, in under a minute of computing. First, ask it how "We are friends" begins. The answer is `hum` (*we*).
+# it some. First, ask it how "We are friends" begins. The answer is `hum` (*we*).
 
 # %% role="setup"
-import copy
 import math
 from itertools import islice
 
 import torch
-from IPython.display import display
 from torch import Tensor, nn
 
 from autograder import check, hint
 from course import begin
-from explorers import explore_teacher_forcing
-from explorers.training import LiveRun, errors_by_position, unused_folder
+from course.training_run import TrainingRun
 from figures import bars
-from translator import PhrasebookData, phrasebook
+from translator import PhrasebookData
 from translator.hardware import choose_device
 
 pieces = begin("10_training")
@@ -35,78 +32,55 @@ source, labels = data.batch([("We are friends", "hum dost hain")])  # (1, 3) and
 # %%
 torch.manual_seed(0)
 untrained = Transformer(data.config())
-chances = softmax(untrained(source, torch.tensor([[data.bos_id]]))[0, -1], dim=-1)  # (vocab,)
-shown = [*chances.topk(4).indices, labels[0, 0]]
-bars({data.target.tokens[token]: chances[token].item() for token in shown}, digits=3, marked=[4],
-     title="Its four favourites, and the right word")
+probabilities = softmax(untrained(source, torch.tensor([[data.bos_id]]))[0, -1], dim=-1)  # (vocab,)
+shown = [*probabilities.topk(4).indices, labels[0, 0]]
+bars({data.target.tokens[token]: probabilities[token].item() for token in shown}, digits=3, marked=[4],
+     title="Its four likeliest tokens, and the right one")
 
 # %% [markdown]
-# It has next to no hope of `hum`. Its favourite is the token that it has just read, because this model ties its head to its
+# It gives `hum` almost nothing. It prefers the token that it has just read, because its head is tied to its
 # embedding (lesson 09), and a vector has a large dot product with itself.
 #
 # ## What it will learn from
 #
-# `data` is the course's *phrasebook*: nearly 13,000 short English sentences with their Hindi. A tenth is *held out*. The model
-# never trains on those, so they show whether it has learnt the grammar or only memorised its examples.
+# `data` is the course's *phrasebook* of short English sentences with their Hindi. The model learns from one part, the *training set*, and
+# is judged on the rest, the *test set*. A third part, for choosing settings, would be a *validation set*.
+#
+# SPLIT
 #
 # **The phrasebook is synthetic.** A small grammar makes it, a language model wrote that grammar, and no native speaker has checked
 # it. Use it to learn about Transformers, and not to learn Hindi or Telugu.
 #
-# It does need real translating. "I live in Chennai" is `main chennai mein rahta hoon`, word for word *I Chennai in live am*. The
-# verb moves to the end, and it must agree with its subject. Sometimes English doesn't say enough, and the phrasebook has to choose:
+# Where English doesn't say enough, the phrasebook chooses. "I live" is always a man's `rahta hoon`, and never a woman's `rahti hoon`. So your model
+# will take every "I" for a man. Real systems get their biases from their data in the same way.
 #
-# | English | The phrasebook's choice | Just as right |
-# |---|---|---|
-# | you | Polite: Hindi `aap`, Telugu `meeru` | Familiar: `tum`, `nuvvu` |
-# | I live | A man speaks: Hindi `rahta hoon` | A woman says `rahti hoon` |
-# | we | Telugu `memu`, which leaves the listener out | `manam`, which includes them |
+# ## From likelihood to the loss
 #
-# So your model will take every "I" for a man. It has no way to know better: a model learns whichever choice its data made. Real
-# translation systems pick up their biases in the same way.
+# Training needs one number that says how wrong the model is: the *loss*. A good model finds the true translation probable. It writes
+# one token after another, so a sentence's probability is the product of its tokens' probabilities:
 #
-# ## Teacher forcing
+# $$P(y_1, \dots, y_T \mid \text{source}) = \prod_{t=1}^{T} P(y_t \mid y_1, \dots, y_{t-1}, \text{source})$$
 #
-# To translate, the decoder reads its own earlier guesses, which is called *free running*. Why not train it that way? Suppose that it slips at the first
-# word, and says `main` (*I*) for `hum` (*we*). Two steps later it says `hoon` (*am*), which is good grammar after `main`. We would
-# punish it for that too. Early in training nearly every guess is a slip, so it would hardly ever see a sensible beginning.
+# For the true translation, this is called the *likelihood*. Each factor assumes the true earlier tokens, so one pass with teacher forcing
+# (lesson 01) gives them all. We want the weights with the *maximum likelihood*.
 #
-# ![Fed its own guesses, the decoder says main for hum, and then hoon for hain. Fed the true tokens, it makes only the first slip.](figure:training.two_ways_to_feed)
+# | Label | `hum` | `dost` | `hain` | `<end>` | The sentence |
+# |---|---|---|---|---|---|
+# | Its probability $p$ | 0.5 | 0.25 | 0.5 | 1 | Product: 0.0625 |
+# | $-\ln p$ | 0.69 | 1.39 | 0.69 | 0 | Sum: 2.77 = $-\ln 0.0625$ |
 #
-# So we feed it the true tokens, as lesson 01 said: this is *teacher forcing*. Each position gets a fair question. And since all the
-# inputs are known beforehand, one pass trains every position at once.
-#
-# **Predict, then try.** Plant a wrong word at step 0 below, and press Next to the end. How many of the later predictions can it spoil in each run?
-#
-# <details><summary>Answer</summary>
-#
-# In free running, any of them. Under teacher forcing, none: a guess is scored and then thrown away.
-#
-# </details>
-
-# %%
-explore_teacher_forcing(shift_right)
-
-# %% [markdown]
-# ## The loss: one token by hand
-#
-# Training needs one number that says how wrong the model is: the *loss*. At each position the model gives a probability to
-# every token. We look only at the one that it gave to the label, and take minus its natural logarithm. This is the *cross-entropy*.
-#
-# | The label is token 1 | token 0 | token 1 | token 2 |
-# |---|---|---|---|
-# | logit | 0 | 2 | 1 |
-# | exp(logit) | 1 | 7.39 | 2.72 |
-# | probability | 0.09 | **0.665** | 0.245 |
-#
-# The loss is $-\ln 0.665 = 0.41$. Being sure and right costs nothing, and being sure and wrong costs without limit.
+# A long product is too small for a float, so we take its logarithm, which turns it into a sum. A minus sign makes lower better: this is the *negative
+# log-likelihood*. Its mean for each token, here 2.77 / 4 = 0.69, is our loss. It is also called the *cross-entropy*.
 #
 # ![The loss falls from above 4 to 0 as the label's probability rises to 1. It is 2.30 at 0.1, 0.69 at 0.5 and 0.11 at 0.9.](figure:training.the_price_of_doubt)
 #
-# **Predict.** The Hindi vocabulary has 176 tokens. What is the loss of a model that gives them all the same probability?
+# Papers often report $e^{\text{loss}}$, the *perplexity*. Here it is 2: on average, the model is as unsure as if it chose between 2 equally likely tokens.
+#
+# **Predict.** A model gives each of 200 tokens the same probability. What are its loss and its perplexity?
 #
 # <details><summary>Answer</summary>
 #
-# $-\ln(1/176) = 5.17$. A new model has favourites, and they are mostly wrong, so it starts near that, or a point or two above. A first loss of 50 is a sign of a bug.
+# The loss is $-\ln(1/200) = 5.30$, and the perplexity is 200. A new model starts near such a loss, or a little above. A first loss of 50 is a sign of a bug.
 #
 # </details>
 #
@@ -122,14 +96,14 @@ explore_teacher_forcing(shift_right)
 # <details><summary>Answer</summary>
 #
 # The masks stop other positions from *reading* padding. A padded position still gives logits, and its label is `<pad>`. That is
-# easy to predict, so counting it would flatter the loss, and spend effort on nothing.
+# easy to predict, so counting it would make the loss look better than it is.
 #
 # </details>
 #
 # ### Label smoothing
 #
-# Cross-entropy is never satisfied: it always asks for a little more certainty. With real text, where several translations are
-# right, that is too much. So far we ask for all of the probability on the label. *Label smoothing* takes a share of that, 0.1 in the paper, and spreads it over the whole vocabulary.
+# Cross-entropy always asks for more certainty, though in real text several translations are right. *Label smoothing* takes a share
+# of the label's probability, 0.1 in the paper, and spreads it over the whole vocabulary.
 #
 # ![Without smoothing, dost is asked to have all of the probability. With 0.1, it has 0.925, and each of the other three tokens has 0.025.](figure:training.a_smoothed_label)
 #
@@ -143,12 +117,10 @@ explore_teacher_forcing(shift_right)
 #
 # - `logits` is `(batch, time, vocab)` and `labels` is `(batch, time)`. They already line up, so shift nothing.
 # - Return one mean, over every position of the batch whose label is not `pad_id`. That id need not be 0.
-# - Smoothing is spread over the whole vocabulary, the label included, as in the formula.
 # - The result is a tensor with no axes, which passes gradients. It is on the logits' device, in their dtype or in float32. Leave the inputs unchanged.
-# - Logits may be hundreds apart, where a softmax rounds to 0 and its logarithm is `-inf`. `log_softmax` is safe.
-# - You may use `nn.functional.cross_entropy`. Look up which shapes it wants.
+# - It must stay finite when logits are hundreds apart, where a softmax rounds to 0. You may use anything in PyTorch.
 #
-# For example, logits `[[[0, 2, 1], [1, 0, 3]]]` with labels `[[1, 2]]` and `pad_id=0` give (0.41 + 0.17) / 2 = 0.29.
+# For example, take logits `[[[0, 2, 1], [1, 0, 3]]]`, labels `[[1, 2]]` and `pad_id=0`. The labels' probabilities are 0.665 and 0.844, so the loss is (0.41 + 0.17) / 2 = 0.29.
 
 # %% exercise="sequence_loss"
 
@@ -157,20 +129,19 @@ explore_teacher_forcing(shift_right)
 
 # %%
 logits = untrained(source, shift_right(labels, data.bos_id))  # (1, 4, vocab)
-print(f"untrained:       {sequence_loss(logits, labels, data.pad_id).item():.2f}")
-print(f"an even spread:  {math.log(logits.size(-1)):.2f}")
+loss, vocab = sequence_loss(logits, labels, data.pad_id), logits.size(-1)
+print(f"untrained:        loss {loss.item():.2f}, perplexity {loss.exp().item():,.0f}")
+print(f"all tokens equal: loss {math.log(vocab):.2f}, perplexity {vocab}")
 
 # %% [markdown]
 # ## How far to step
 #
 # The loss's *gradient* says, for each weight, which way makes the loss grow. An *optimiser* moves each weight the other
 # way, and the *learning rate* sets how far. The paper uses the optimiser Adam, which also divides each weight's step by the
-# size of its recent gradients, so that weights with small gradients learn too.
+# size of its recent gradients.
 #
-# A Transformer like ours is fragile at first: a few large steps can leave it stuck for good. So the rate starts near 0 and rises in a
-# line, which is the *warm-up*. After that it falls, so that the weights can settle.
-#
-# $$\text{rate} = d_{\text{model}}^{-0.5} \cdot \min\left(\text{step}^{-0.5},\ \text{step} \cdot \text{warmup}^{-1.5}\right)$$
+# Our model is *post-norm* (lesson 07): every residual connection passes through a norm. At the start, such a model has large gradients near its output,
+# and a few large steps can leave it stuck. So the rate rises from near 0, which is the *warm-up*, and then falls, so that the weights can settle. Pre-norm models need less warm-up.
 #
 # ![The paper's learning rate rises in a line to 0.0007 at step 4000, and then falls slowly.](figure:training.the_schedule)
 #
@@ -178,19 +149,27 @@ print(f"an even spread:  {math.log(logits.size(-1)):.2f}")
 #
 # *About 5 minutes.*
 #
-# - Return the formula's value, as a Python float. It is the rate itself, and not a factor for some other rate.
-# - Steps count from 1.
+# Find a formula for that curve, and return the rate as a Python float. Steps count from 1.
 #
-# For example, with `d_model=16` and `warmup=4`, step 2 gives 0.25 × min(0.71, 0.25) = 0.0625, and step 25 gives 0.05.
+# - From step `warmup` on, the rate is $1 / \sqrt{d_{\text{model}} \cdot \text{step}}$.
+# - Before that, it is a straight line, which would be 0 at step 0, and meets the falling curve at step `warmup`.
+#
+# For example, with `d_model=16` and `warmup=4`, steps 2, 4 and 25 give 0.0625, 0.125 and 0.05.
 
 # %% exercise="learning_rate"
 
 # %% [markdown]
+# <details><summary>The paper's way to write it</summary>
+#
+# $$\text{rate} = d_{\text{model}}^{-0.5} \cdot \min\left(\text{step}^{-0.5},\ \text{step} \cdot \text{warmup}^{-1.5}\right)$$
+#
+# </details>
+#
 # ## One step
 #
 # ![Forward: the labels are shifted, go through the model with the source, and give a loss. Backward: the loss gives gradients, which are clipped, and the optimiser moves each weight.](figure:training.one_step)
 #
-# You have met every box but "clip". Now and then a batch gives a huge gradient, and one such step can undo many good ones. *Clipping* treats all the
+# You have met every box but "clip". Sometimes a batch gives a huge gradient, and one such step can undo many good ones. *Gradient clipping* treats all the
 # gradients as one long vector. If its length, the *total norm*, is above a limit, it is scaled down to that limit. So (3, 4), clipped
 # at 1, becomes (0.6, 0.8): the same direction, but shorter.
 #
@@ -211,8 +190,8 @@ for _ in range(2):
 #
 # - `source` is `(batch, source)`. `labels` is `(batch, time)`: each row ends in `<end>`, then padding, and has no `<start>`. Leave both unchanged.
 # - Make one teacher-forced update with `optimizer`, on your `sequence_loss` without smoothing. `model(source, decoder_input)` gives the logits.
-# - The model may arrive in eval mode, and with old gradients. Run it in train mode, and let no old gradient into the update.
-# - Clip the gradients' total norm at `clip`. `nn.utils.clip_grad_norm_` does that.
+# - The update must be the same even if the model arrives in eval mode, or with old gradients. Dropout must be on.
+# - The gradients that the optimiser gets have a total norm of at most `clip`. You may use anything in `nn.utils`.
 # - Return the loss from before the update, as a Python float. The model and the batch may be on a GPU.
 #
 # For example, with labels `hum dost hain <end>`, the decoder reads `<start> hum dost hain`.
@@ -220,17 +199,19 @@ for _ in range(2):
 # %% exercise="train_step"
 
 # %% [markdown]
-# Before any long run, try this: can the model memorise one sentence? If not, there is a bug, and more data won't mend it.
+# Before any long run, try this: can the model memorise one sentence? If not, there is a bug, and more data won't fix it.
 
 # %%
-parrot = copy.deepcopy(untrained)
-optimizer = torch.optim.Adam(parrot.parameters(), lr=0.003)
-losses = [train_step(parrot, optimizer, source, labels, data.bos_id, data.pad_id) for _ in range(30)]
+memoriser = Transformer(data.config())
+optimizer = torch.optim.Adam(memoriser.parameters(), lr=0.003)
+losses = [train_step(memoriser, optimizer, source, labels, data.bos_id, data.pad_id) for _ in range(30)]
 print(f"The loss went from {losses[0]:.2f} to {losses[-1]:.2f}.")
-data.translator(parrot).translate(["We are friends", "I live in Chennai"])
+english, one_sentence = ["We are friends", "I live in Chennai"], data.translator(memoriser)
+for line, roman in zip(english, one_sentence.translate(english), strict=True):
+    print(f"{line:19}{roman:16} {one_sentence.doubt(line, roman)}")
 
 # %% [markdown]
-# It can. And it has learnt nothing else, which is why we judge a model on held-out sentences.
+# With a right `train_step`, it can. It learns nothing else: that is *overfitting*, and the reason for a test set.
 #
 # ## The real run
 #
@@ -242,88 +223,79 @@ data.translator(parrot).translate(["We are friends", "I live in Chennai"])
 # | Dropout and smoothing | 0.1 each | None: the phrasebook is small and regular |
 # | Time | 12 hours on 8 GPUs | Under a minute on a laptop |
 #
-# The paper does not mention clipping, and we make one more change. In so short a run, the rate is still high at the end, and the model keeps being shaken. So we also
-# multiply it by `fade`, which falls in a line from 1 to 0. Adam's `betas` and `eps` are the paper's. `choose_device` picks a GPU if you have one, and `.to(device)` moves a model or a batch there.
+# In so short a run the rate is still high at the end, so we also multiply it by a factor that falls from 1 to 0. `WARMUP = 0` means no
+# warm-up. We run it as 1, so the first step is the largest: try it later.
 
 # %% tags=["settings"]
 STEPS, WARMUP, BATCH_SIZE, SEED = 400, 150, 64, 0
-
-# %% tags=["training"]
-torch.manual_seed(SEED)
-device = choose_device()
-model = Transformer(data.config()).to(device)
-optimizer = torch.optim.Adam(model.parameters(), betas=(0.9, 0.98), eps=1e-9)
-mine = data.translator(model)  # the model with its vocabularies: text in, text out
-examples = [("We are friends", "hum dost hain"), *data.held_out[660:1000:300]]
+device = choose_device()  # a GPU, if you have one
 
 # %% [markdown]
-# This loop is all there is to training. `LiveRun` only draws it. The second and third of its sentences are held out.
-# (`pieces.grading` is true only while a notebook is being marked, which needs no training.)
-# To train again, with other settings perhaps, run the two cells above first: they make a new model.
+# This loop is all of training: `run` only draws and records it. Each run of the cell starts from new weights. If you interrupt it, the cells
+# below show the unfinished model, say so, and save nothing.
 #
 # **Predict, then run.** What can a model learn first, before it can read any English?
 #
 # <details><summary>Answer</summary>
 #
-# Which tokens are common. At step 20 it says much the same for every sentence, such as `kya`, which opens a question. Next come words that fit the English, often repeated, and last the whole sentence.
+# Which tokens are common. At step 20 it says much the same for every sentence. Next come words that fit the English, often repeated, and last the whole sentence.
 #
 # </details>
 
 # %% tags=["training"]
-if not pieces.grading:
-    live = LiveRun(STEPS, mine, examples)
-    for step, (english, hindi) in enumerate(islice(data.batches(BATCH_SIZE, SEED), STEPS), start=1):
-        fade = 1 - (step - 1) / STEPS
-        optimizer.param_groups[0]["lr"] = fade * learning_rate(step, model.config.d_model, WARMUP)
-        loss = train_step(model, optimizer, english.to(device), hindi.to(device), data.bos_id, data.pad_id)
-        live.record(loss)
-        if step == STEPS // 5:
-            beginner = copy.deepcopy(model)  # kept for later
+if not pieces.grading:  # marking needs no training
+    with TrainingRun(data, STEPS, pieces) as run:
+        torch.manual_seed(SEED)
+        run.watch(model := Transformer(data.config()).to(device))
+        optimizer = torch.optim.Adam(model.parameters(), betas=(0.9, 0.98), eps=1e-9)  # as in the paper
+        for step, (english, hindi) in enumerate(islice(data.batches(BATCH_SIZE, SEED), STEPS), start=1):
+            rate = learning_rate(step, model.config.d_model, max(WARMUP, 1))
+            optimizer.param_groups[0]["lr"] = rate * (1 - (step - 1) / STEPS)
+            run.record(train_step(model, optimizer, english.to(device), hindi.to(device), data.bos_id, data.pad_id))
 
 # %% [markdown]
-# Now for the real test: every held-out sentence, translated with no help from its label.
+# Now the test set, and then sentences of your own. A note appears beside any translation that you should not trust.
 
 # %%
 if not pieces.grading:
-    print(f"{data.accuracy(model):.1%} of {len(data.held_out):,} held-out sentences are exactly right.")
-    for sentence in ["We are friends", "I live in Chennai", "Will she drink tea tomorrow?"]:
-        [roman] = mine.translate([sentence])
-        print(f"{sentence:30}{roman:32}{phrasebook.to_native(roman, 'hindi')}")
+    run.test()
+
+# %%
+if not pieces.grading:
+    run.translate(["We are friends", "I live in Chennai", "Will she drink tea tomorrow?"])
 
 # %% [markdown]
-# That is your translator. Try sentences of your own: it knows family, food and drink, reading, languages and a few Indian cities.
-# Any other word becomes `<unk>`, and then it can only guess.
+# ### Exposure bias
 #
-# ### The price of teacher forcing
+# In training, the model saw only true prefixes. When it translates, it must continue after its own mistakes, which it has never practised. This gap is called *exposure bias*.
 #
-# In training, the model only ever saw true beginnings. When it translates, it must go on from its own slips, for which it has had no
-# practice. This gap is called *exposure bias*. A finished phrasebook model hardly slips, so we kept a copy from a fifth of the way through.
+# To see it, we start each test translation correctly, give the model one wrong word, and let it finish. We count the right words after that place
+# that it never writes. A word that has only moved is not lost.
 #
-# **Predict, then run.** We count that beginner's wrong tokens twice: after the true tokens, and after its own guesses. Where must the two counts agree?
+# **Predict, then run.** It can still read the whole English sentence. Will it recover?
 #
 # <details><summary>Answer</summary>
 #
-# At the first token, where both have read only `<start>`. From there on, errors pile up for the one that reads its own guesses.
+# Not always. After the right word, a trained model loses almost nothing. After a wrong one, it often follows its own prefix, and not the source.
 #
 # </details>
 
 # %%
 if not pieces.grading:
-    display(errors_by_position(beginner, data))
+    run.plot_exposure_bias()
 
 # %% [markdown]
 # ### Keep it
 #
-# This saves your translator in a new folder beside the notebook. It never overwrites an earlier one.
+# This saves your translator in a new folder, if your own three functions trained it to the end, and it gets at least 80% right.
 
 # %%
 if not pieces.grading:
-    folder = mine.save(unused_folder("my-translator"))
-    print(f'In a terminal here, try: decoder-course translate --model {folder} "We are friends"')
+    run.save("my-translator")
 
 # %% [markdown]
-# **The next step.** Leave the phrasebook for real sentences, which volunteers
-# wrote for [Tatoeba](https://tatoeba.org). This downloads them, and trains for five minutes. Expect far rougher translations: real language is much larger.
+# **The next step.** These commands download real sentences, which volunteers wrote for [Tatoeba](https://tatoeba.org), and train for five minutes.
+# They run the course's own model and trainer, and **none of your code**. Expect far worse translations: real language is much larger.
 #
 # ```sh
 # decoder-course train --tatoeba hindi --minutes 5 --out my-tatoeba
@@ -332,32 +304,29 @@ if not pieces.grading:
 #
 # ## In your own words
 #
-# A friend's training loss falls almost to 0 within a few dozen steps, on a large corpus. Yet every translation is nonsense. Name
-# two bugs that would do this, and say why the loss cannot show them.
+# A model gives each token of a 3-token translation the probability 0.25. It gives each token of a 12-token translation 0.5. For each, give
+# the likelihood and the perplexity. Which does the model predict better, and why do the two measures disagree?
 
 # %% [markdown] role="written" id="low-loss-and-nonsense"
-# The labels may not be shifted, so that each position reads its own label. Or the causal mask may be missing, so that it reads its label
-# one place further on. Either way the model learns to copy, which is easy. The loss is measured under teacher forcing, where the label is
-# there to be copied. In translation it is not, so only generating without the labels shows the fault.
+# The likelihoods are 0.25 ^ 3 = 1/64 and 0.5 ^ 12 = 1/4096. The losses are ln 4 and ln 2, so the perplexities are 4 and 2. The model
+# predicts the long one better: it is less unsure at every token. Its likelihood is lower only because it is a product of more factors below 1.
+# Perplexity comes from the mean for each token, so it can compare sentences of different lengths.
 #
 # **Rubric.**
 #
-# - Names the missing shift between the decoder's input and its labels as one bug.
-# - Names a missing or leaking causal mask as one bug.
-# - Says that the loss hides the bugs because the labels are there to copy in training, but not in translation.
+# - Gives the likelihoods as products of the tokens' probabilities: 1/64 and 1/4096.
+# - Gives the perplexities as 4 and 2, and says that the long translation is predicted better.
+# - Says that likelihood falls with every added token, while perplexity comes from a mean for each token.
 
 # %% [markdown]
 # ## Recap
 #
-# - Teacher forcing trains every position in one pass, and keeps one slip from spoiling the rest.
-# - The loss is the mean of minus the log-probability of each label, over real tokens only.
+# - The loss is the cross-entropy: the negative log-likelihood of the labels, as a mean over real tokens. Perplexity is its exponential.
 # - The learning rate warms up, and then falls.
-# - Judge a model by what it generates for held-out sentences, and not by its training loss.
+# - Judge a model by what it generates for the test set, and not by its training loss.
 #
 # **In PyTorch,** `nn.CrossEntropyLoss(ignore_index=pad_id, label_smoothing=0.1)` is your loss, but it wants the vocabulary on axis 1.
 # `torch.optim.lr_scheduler.LambdaLR` applies a schedule, with two differences: it counts steps from 0, and it *multiplies* the optimiser's own
 # rate. So give the optimiser `lr=1`, and the scheduler `step + 1`.
 #
 # **To hand in:** save this notebook, and submit `10_training.ipynb`. The saved translator is yours to keep, and is not marked.
-#
-# **Next:** `translate` was given to you here. In lesson 11 you write what is inside it.
