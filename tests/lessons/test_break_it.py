@@ -8,8 +8,8 @@ import torch
 import reference
 from autograder import evaluate
 from autograder.catalogue import find
+from figures.lessons.break_it import loss_curves, scoreboard
 from reference.fault_tests import find_faults
-from tests.support.notebooks import solved
 from translator import PhrasebookData, ablations
 from translator.ablations import REMOVABLE, SIZES, Ablated, train_without
 
@@ -56,27 +56,45 @@ def test_without_scaling_the_scores_are_plain_dot_products(data, monkeypatch):
 
 @pytest.mark.slow
 def test_in_the_lesson_the_lowest_losses_belong_to_models_that_cannot_translate(
-    monkeypatch, tmp_path
+    monkeypatch, run_cells
 ):
     """Every cell runs, but only the models that are compared here get their full training."""
 
     def train(without, data, pieces, seed):
-        data.held_out = data.held_out[:200]
         steps = ablations.STEPS if without in ("causal mask", "nothing") else 20
         return train_without(without, data, pieces, seed, 120 if without == "shift" else steps)
 
     monkeypatch.setattr(ablations, "train_without", train)
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for cell in solved("13_break_it").cells:
-        if cell.cell_type == "code" and cell.metadata.decoder_course.role != "test":
-            exec(cell.source, names)
-    *cheats, sound = (names["runs"][without] for without in ("shift", "causal mask", "nothing"))
+    monkeypatch.setattr(ablations, "SCORED", 200)
+    names = run_cells("13_break_it")
+    *cheats, correct = (names["runs"][without] for without in ("shift", "causal mask", "nothing"))
     for cheat in cheats:
-        assert cheat.held_out_loss() < sound.held_out_loss()
+        assert cheat.held_out_loss() < correct.held_out_loss()
         assert cheat.accuracy() == 0
-    assert sound.accuracy() > 0.9
-    assert sound.translate(["We are friends", ""]) == ["hum dost hain", ""]
+    assert correct.accuracy() > 0.9
+    assert correct.translate(["We are friends", ""]) == ["hum dost hain", ""]
+
+
+@pytest.mark.parametrize("done", [0, 2])
+def test_after_an_interrupt_the_lesson_goes_on_and_says_what_it_lacks(
+    done, monkeypatch, run_cells, capsys
+):
+    def train(without, data, pieces, seed):
+        if without == REMOVABLE[done]:
+            raise KeyboardInterrupt
+        return train_without(without, data, pieces, seed, steps=20)
+
+    monkeypatch.setattr(ablations, "train_without", train)
+    monkeypatch.setattr(ablations, "SCORED", 10)
+    runs = run_cells("13_break_it")["runs"]
+    assert f"Stopped after {done} of 7 models." in capsys.readouterr().out
+    lacks = f"Missing: {', '.join(REMOVABLE[done:])}." if done else "No model has been trained"
+    assert lacks in scoreboard(dict.fromkeys(runs, (1.0, 0.5))).alt
+    assert lacks in loss_curves({removed: run.losses for removed, run in runs.items()}).alt
+
+
+def test_no_translation_is_cut_short(data):
+    assert max(len(roman.split()) for _, roman in data.train + data.held_out) < ablations.LONGEST
 
 
 @pytest.mark.parametrize("name", TESTS)
@@ -130,7 +148,7 @@ def rows_against_each_other(model, source, decoder_input):
         ("ignores_source", rows_against_each_other),
     ],
 )
-def test_a_sound_test_of_another_design_passes(name, test):
+def test_a_right_test_of_another_design_passes(name, test):
     report = evaluate(name, test)
     assert report.passed, report.message
 

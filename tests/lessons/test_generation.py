@@ -97,3 +97,47 @@ def test_the_telugu_model_reads_the_running_sentence_backwards():
     weights = trace(telugu.model, source, prefix)["decoder.layers.1.cross_attention"].outputs[1]
     looks_at = weights[0].mean(dim=0).argmax(dim=-1).tolist()
     assert looks_at[1:4] == [3, 2, 1]  # Chennai, in, live
+
+
+def test_the_lesson_takes_any_sentence_and_any_setting(run_cells):
+    names = run_cells("11_generation", {"explore_": "# "})
+    picture = names["cross_attention"](names["hindi"], "I don't live in Delhi")
+    assert all(f">{word}<" in picture.svg for word in ("do", "not", "delhi"))
+    assert "does not have" in names["cross_attention"](names["hindi"], "We are astronauts").svg
+    names["filter_logits"] = filter_by_scatter  # it passes, and cannot take a temperature of 0
+    assert names["sample"](temperature=0) == names["sample"](top_k=10**6) == "hum dost hain"
+
+
+def test_top_k_removes_the_tail_that_a_high_temperature_draws(run_cells):
+    sample = run_cells("11_generation", {"explore_": "# "})["sample"]
+
+    def share_right(**settings):
+        words = " ".join(sample(**settings) for _ in range(15)).split()
+        return sum(word in ("hum", "dost", "hain") for word in words) / len(words)
+
+    torch.manual_seed(0)
+    assert share_right(temperature=1) > 0.95
+    assert share_right(temperature=4, top_k=3) > share_right(temperature=4) + 0.3
+
+
+def test_the_explorers_run_the_translator_that_was_loaded(run_cells):
+    mine = translator.load("hindi")
+    mine.model.head.proj.bias.data[mine.target.encode("main")] += 100
+    mine.save("mine")
+    explorers = run_cells("11_generation", {'HINDI = "hindi"': 'HINDI = "mine"'})["explorers"]
+    assert len(explorers) == 2 and all("your own weights" in each.showing for each in explorers)
+
+
+def test_a_missing_translator_is_one_line_and_the_lesson_goes_on(run_cells, capsys):
+    only = ("pieces = begin", "in_my_transformer")
+    names = run_cells("11_generation", {'HINDI = "hindi"': 'HINDI = "mine"'}, only)
+    said = "There is no folder mine. The course's own Hindi translator is used instead."
+    assert said in capsys.readouterr().out
+    assert names["hindi"].translate(["We are friends"]) == ["hum dost hain"]
+
+
+def test_the_reference_takes_a_temperature_of_0_and_any_k():
+    logits = torch.tensor([[2.0, 6, 4], [0, -1, -2]])
+    greedy = reference.filter_logits(logits, temperature=0, top_k=2, top_p=0.9).softmax(dim=-1)
+    assert greedy.tolist() == [[0, 1, 0], [1, 0, 0]]
+    assert reference.filter_logits(logits, top_k=99).equal(logits)

@@ -112,13 +112,13 @@ def fetch(name_or_folder: str | Path = ENGLISH_HINDI, download: bool = False) ->
 
 def _find(name: str, download: bool) -> Path:
     """The folder that a path or a name of the Hub stands for."""
-    path = Path(os.path.expanduser(name))
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path raises for an unknown "~user")
     if path.is_dir():
         return path
     if path.is_file():
         raise PublishedError(f"{path} is a file. Give the folder that holds the model's files.")
     if not HUB_NAME.fullmatch(name):
-        raise PublishedError(f"There is no folder {os.path.abspath(path)}.")
+        raise PublishedError(f"There is no folder {path.absolute()}.")
     return _from_hub(name, download)
 
 
@@ -140,7 +140,7 @@ def _from_hub(name: str, download: bool) -> Path:
             return Path(hf_hub_download(name, WEIGHT_FILES[1], local_files_only=offline)).parent
 
     # "models/opus" can be a mistyped folder as well as a name.
-    no_folder = f"There is no folder {os.path.abspath(name)}."
+    no_folder = f"There is no folder {Path(name).absolute()}."
     also = "" if name.startswith("Helsinki-NLP/") else f"{no_folder} As a model of the Hub, "
     try:
         return get(offline=True)
