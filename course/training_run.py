@@ -16,7 +16,7 @@ from IPython.display import display
 
 from course.pieces import Pieces
 from explorers.training import LiveRun, unused_folder
-from figures import lines
+from figures import bars, row
 from reference import Transformer, evaluating, sequence_loss, shift_right
 from translator import PhrasebookData, Translator, phrasebook
 from translator.exposure_bias import later_words_lost
@@ -87,13 +87,14 @@ class TrainingRun:
         """Draw how many later words are lost after the right word, and after a wrong one."""
         if trained := self._introduced():
             test = trained.model, self.data, self._pairs
-            lost = {
-                name: [100 * later_words_lost(*test, position, wrong) for position in POSITIONS]
-                for name, wrong in (("after a wrong word", True), ("after the right word", False))
-            }
-            places = [position + 1 for position in POSITIONS]
+            panels = []
+            for title, wrong in (("After the right word", False), ("After a wrong word", True)):
+                lost = {f"word {n + 1}": 100 * later_words_lost(*test, n, wrong) for n in POSITIONS}
+                panels.append((title, lost))
+            most = max(1, *(share for _, lost in panels for share in lost.values()))
+            drawn = (bars(lost, title=title, limit=most, digits=1) for title, lost in panels)
             display(
-                lines(lost, places, x_axis="which word we gave it", y_axis="% of later words lost")
+                row(*drawn, gap=40, caption="The % of later words lost, by which word we gave.")
             )
 
     def save(self, name: str) -> None:
@@ -107,7 +108,8 @@ class TrainingRun:
         if self.borrowed:
             print("The reference stood in for some earlier pieces: the set-up cell names them.")
         print(f"Saved. In a terminal, try:\n    {translate_command(self.folder)}")
-        print(f'In lesson 11, set:\n    HINDI = "{self.folder.as_posix()}"')
+        from_lesson_11 = Path(os.path.relpath(self.folder, Path.cwd().parent / "11_generation"))
+        print(f'In lesson 11, set:\n    HINDI = "{from_lesson_11.as_posix()}"')
 
     @cached_property
     def accuracy(self) -> float:

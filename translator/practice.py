@@ -84,7 +84,7 @@ def load_or_shipped(name_or_folder: str | Path, language: str) -> Translator:
     """That translator. If it cannot be read, say why, and give the course's own."""
     try:
         return load(name_or_folder)
-    except CheckpointError as error:
+    except (CheckpointError, OSError) as error:
         cause = str(error).partition(" `decoder-course")[0]  # lesson 10 is the way to make one
         print(f"{cause} The course's own {language.title()} translator is used instead.")
         return load(language)

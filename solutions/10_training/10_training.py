@@ -44,9 +44,10 @@ bars({data.target.tokens[token]: probabilities[token].item() for token in shown}
 # ## What it will learn from
 #
 # `data` is the course's *phrasebook* of short English sentences with their Hindi. The model learns from one part, the *training set*, and
-# is judged on the rest, the *test set*. A third part, for choosing settings, would be a *validation set*.
+# is judged on another, the *test set*. A third part, for choosing settings, would be a *validation set*.
 #
-# SPLIT
+# Each test sentence joins two words that no training sentence has together, such as "he" and "eat", and differs from every training sentence by more
+# than one word. So remembering is not enough. But it comes from the same grammar, so it says nothing about other English.
 #
 # **The phrasebook is synthetic.** A small grammar makes it, a language model wrote that grammar, and no native speaker has checked
 # it. Use it to learn about Transformers, and not to learn Hindi or Telugu.
@@ -276,7 +277,7 @@ if not pieces.grading:
 #
 # <details><summary>Answer</summary>
 #
-# Not always. After the right word, a trained model loses almost nothing. After a wrong one, it often follows its own prefix, and not the source.
+# Not always. After the right word, a trained model loses almost nothing. After a wrong one, it sometimes follows its own prefix and not the source, so one mistake causes more.
 #
 # </details>
 

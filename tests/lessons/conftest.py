@@ -15,7 +15,7 @@ def run_cells(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(lesson, edits=None, only=("",), names=None):
-        names = {} if names is None else names
+        names = {"__name__": "__main__"} if names is None else names
         for cell in solved(lesson).cells:
             is_code = cell.cell_type == "code" and cell.metadata.decoder_course.role != "test"
             if is_code and any(words in cell.source for words in only):

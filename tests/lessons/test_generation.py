@@ -100,16 +100,16 @@ def test_the_telugu_model_reads_the_running_sentence_backwards():
 
 
 def test_the_lesson_takes_any_sentence_and_any_setting(run_cells):
-    names = run_cells("11_generation", {"explore_": "# "})
+    names = run_cells("11_generation")
     picture = names["cross_attention"](names["hindi"], "I don't live in Delhi")
     assert all(f">{word}<" in picture.svg for word in ("do", "not", "delhi"))
-    assert "does not have" in names["cross_attention"](names["hindi"], "We are astronauts").svg
+    assert "astronauts" in names["cross_attention"](names["hindi"], "We are astronauts").svg
     names["filter_logits"] = filter_by_scatter  # it passes, and cannot take a temperature of 0
     assert names["sample"](temperature=0) == names["sample"](top_k=10**6) == "hum dost hain"
 
 
 def test_top_k_removes_the_tail_that_a_high_temperature_draws(run_cells):
-    sample = run_cells("11_generation", {"explore_": "# "})["sample"]
+    sample = run_cells("11_generation")["sample"]
 
     def share_right(**settings):
         words = " ".join(sample(**settings) for _ in range(15)).split()

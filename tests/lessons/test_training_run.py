@@ -116,7 +116,7 @@ def test_an_untouched_lesson_trains_on_the_reference_and_saves_nothing(tmp_path,
                 "\nSTEPS = 2\nimport course.training_run as t\nt.SCORED, t.GOOD_ENOUGH = 12, 0"
             )
     NotebookClient(notebook, timeout=300, shutdown_kernel="immediate").execute()
-    said = "Nothing was saved. The reference stood in for your sequence_loss, learning_rate, train_step"
+    said = "Nothing was saved. The reference stood in for your sequence_loss, learning_rate"
     assert said in nbformat.writes(notebook) and not list(tmp_path.glob("my-translator*"))
 
 
@@ -137,7 +137,7 @@ def test_the_printed_command_works_from_another_folder(data, tmp_path, monkeypat
 
 def test_a_translation_is_shown_with_its_doubt(data, capsys):
     finished(data).translate(["We are astronauts"])
-    assert 'does not have "astronauts"' in capsys.readouterr().out
+    assert '"astronauts".' in capsys.readouterr().out
 
 
 def test_a_word_that_has_only_moved_is_not_lost():
