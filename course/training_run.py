@@ -1,13 +1,11 @@
 """Lesson 10's run: how far it got, whose code trained it, and whether it may be saved."""
 
-import math
 import os
 import shlex
 import shutil
 import subprocess
 import sysconfig
 from collections.abc import Iterable
-from functools import cached_property
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -21,8 +19,8 @@ from reference import Transformer, evaluating, sequence_loss, shift_right
 from translator import PhrasebookData, Translator, phrasebook
 from translator.exposure_bias import later_words_lost
 
-SCORED = 500  # test sentences
-GOOD_ENOUGH = 0.8  # the share of them that a translator must get right to be saved
+SCORED = 500  # sentences of the validation set, and of the test set
+GOOD_ENOUGH = 0.8  # the share of the validation ones that a translator must get right to be saved
 POSITIONS = range(3)  # at which a wrong word is tried
 AGAIN = "Run the training cell again: it starts from new weights."
 
@@ -41,7 +39,7 @@ class TrainingRun:
         self.standing_in, self.borrowed = pieces.standing_in, pieces.from_reference
         self.translator: Translator | None = None
         self.folder: Path | None = None
-        self._pairs = data.test_sample(SCORED)
+        self._pairs = data.validation[:SCORED]
 
     def __enter__(self) -> Self:
         return self
@@ -65,15 +63,20 @@ class TrainingRun:
         self._live.record(loss)
 
     def test(self) -> None:
-        """Print the accuracy, the loss and the perplexity on the test set."""
+        """Print the loss, the perplexity and the accuracy on the validation and test sets."""
         if trained := self._introduced():
-            device = next(trained.model.parameters()).device
-            source, labels = (ids.to(device) for ids in self.data.batch(self._pairs))
-            with evaluating(trained.model):
-                logits = trained.model(source, shift_right(labels, self.data.bos_id))
-            loss = sequence_loss(logits, labels, self.data.pad_id)
-            print(f"{self.accuracy:.1%} of {len(self._pairs):,} test sentences are exactly right.")
-            print(f"The test loss is {loss:.3f}, so the perplexity is {loss.exp():.3f}.")
+            model, data = trained.model, self.data
+            device = next(model.parameters()).device
+            print(f"{'':12}{'sentences':>10}{'loss':>8}{'perplexity':>12}{'exactly right':>15}")
+            for name, pairs in (("validation", self._pairs), ("test", data.held_out[:SCORED])):
+                source, labels = (ids.to(device) for ids in data.batch(pairs))
+                with evaluating(model):
+                    logits = model(source, shift_right(labels, data.bos_id))
+                loss, right = (
+                    sequence_loss(logits, labels, data.pad_id),
+                    data.accuracy(model, pairs),
+                )
+                print(f"{name:12}{len(pairs):10}{loss:8.3f}{loss.exp():12.3f}{right:15.1%}")
 
     def translate(self, sentences: Iterable[str]) -> None:
         """Print each sentence's translation, with any reason to doubt it."""
@@ -111,15 +114,6 @@ class TrainingRun:
         from_lesson_11 = Path(os.path.relpath(self.folder, Path.cwd().parent / "11_generation"))
         print(f'In lesson 11, set:\n    HINDI = "{from_lesson_11.as_posix()}"')
 
-    @cached_property
-    def accuracy(self) -> float:
-        """The share of the scored test sentences that greedy decoding gets exactly right."""
-        if self.translator is None:
-            return math.nan
-        guesses = self.translator.translate(english for english, _ in self._pairs)
-        right = [guess == roman for guess, (_, roman) in zip(guesses, self._pairs, strict=True)]
-        return sum(right) / len(right)
-
     def _introduced(self) -> Translator | None:
         """The translator, after a line on whatever keeps it from being finished."""
         if not self.done:
@@ -133,11 +127,11 @@ class TrainingRun:
         if self.standing_in:
             names = ", ".join(self.standing_in)
             return f"The reference stood in for your {names}. Pass those checks, and train again."
-        if not self.done or self.done < self.steps:
+        if self.translator is None or self.done < self.steps:
             return f"The training stopped at step {self.done:,} of {self.steps:,}. {AGAIN}"
-        if self.accuracy < GOOD_ENOUGH:
+        if (right := self.data.accuracy(self.translator.model, self._pairs)) < GOOD_ENOUGH:
             return (
-                f"The model gets {self.accuracy:.1%} of the test sentences right, and needs "
+                f"The model gets {right:.1%} of the validation sentences right, and needs "
                 f"{GOOD_ENOUGH:.0%}. Look at your checks and your settings, and train again."
             )
         return ""

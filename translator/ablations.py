@@ -25,8 +25,8 @@ REMOVABLE = (
 )
 SIZES = {"layers": 1, "d_model": 64, "heads": 4, "d_ff": 128}
 STEPS, BATCH_SIZE, PEAK_RATE = 360, 32, 5e-3
-LONGEST = 16  # tokens in a translation, which is more than any in the phrasebook has
-SCORED = 600  # test sentences, at most
+LONGEST = 12  # tokens in a translation, which is more than any of the short sentences has
+MOST_WORDS = 5  # in an English sentence: so small a model needs long to learn the longer ones
 
 
 class Ablated(nn.Module):
@@ -120,13 +120,13 @@ class Experiment:
         return translations
 
     def held_out_loss(self) -> float:
-        """The loss on a sample of the test set."""
+        """The loss on the validation set."""
         with reference.evaluating(self.model):
-            return self.model.loss(*self.data.batch(self.data.test_sample(SCORED))).item()
+            return self.model.loss(*self.data.batch(self.data.validation)).item()
 
     def accuracy(self) -> float:
         """The share of those sentences that it translates exactly."""
-        pairs = self.data.test_sample(SCORED)
+        pairs = self.data.validation
         guesses = self.translate([english for english, _ in pairs])
         right = [guess == roman for guess, (_, roman) in zip(guesses, pairs, strict=True)]
         return sum(right) / len(right)
@@ -135,7 +135,7 @@ class Experiment:
 @lru_cache(maxsize=1)
 def _batches(data: PhrasebookData, seed: int, steps: int) -> list[tuple[Tensor, Tensor]]:
     """Every model of one seed sees these, so they are tokenised only once."""
-    return list(itertools.islice(data.batches(BATCH_SIZE, seed), steps))
+    return list(itertools.islice(data.shortened(MOST_WORDS).batches(BATCH_SIZE, seed), steps))
 
 
 def train_without(
@@ -156,7 +156,7 @@ def train_without(
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         losses.append(loss.item())
-    return Experiment(model.eval(), data, losses)
+    return Experiment(model.eval(), data.shortened(MOST_WORDS), losses)
 
 
 def train_all(

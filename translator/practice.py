@@ -18,6 +18,8 @@ from translator.recipes import PHRASEBOOK
 from translator.tokenizers import BOS_ID, EOS_ID, PAD_ID
 from translator.translating import Translator, load
 
+VALIDATION_ONE_IN = 20
+
 
 def phrasebook_pairs(language: str) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
     """(English, romanised) pairs: the training set, and the test set."""
@@ -40,15 +42,21 @@ class PhrasebookData:
         train_step(model, optimizer, source, labels, data.bos_id, data.pad_id)
     data.accuracy(model)
     data.translator(model).save("my-translator")
+
+    A model learns from `train`. `validation` has other sentences of the same kind. `held_out` is
+    the test set, whose sentences join words that neither of the others has together.
     """
 
     pad_id, bos_id, eos_id = PAD_ID, BOS_ID, EOS_ID
 
     def __init__(self, language: str) -> None:
         self.train, self.held_out, self.source, self.target = map(copy.copy, _prepared(language))
+        chosen = slice(VALIDATION_ONE_IN - 1, None, VALIDATION_ONE_IN)
+        self.validation = self.train[chosen]
+        del self.train[chosen]
 
     def config(self, **changes: Any) -> Config:
-        """Sizes that learn the phrasebook in under a minute. Keywords change any of them."""
+        """Sizes that learn the phrasebook in a minute or two. Keywords change any of them."""
         config = PHRASEBOOK.config(self.source, self.target)
         return replace(config, **{"dropout": 0.0, **changes})
 
@@ -66,17 +74,23 @@ class PhrasebookData:
             for start in range(0, len(pairs), size):
                 yield self.batch(pairs[start : start + size])
 
-    def test_sample(self, count: int) -> list[tuple[str, str]]:
-        """At most this many pairs of the test set, the same ones each time."""
-        return random.Random(0).sample(self.held_out, min(count, len(self.held_out)))
+    def shortened(self, most_words: int) -> "PhrasebookData":
+        """The same tokenisers, with only the pairs whose English has at most this many words."""
+        short = copy.copy(self)
+        short.train, short.validation, short.held_out = (
+            [pair for pair in pairs if len(pair[0].split()) <= most_words]
+            for pairs in (self.train, self.validation, self.held_out)
+        )
+        return short
 
     def translator(self, model: Transformer) -> Translator:
         return Translator(model, self.source, self.target)
 
-    def accuracy(self, model: Transformer) -> float:
-        """The share of test sentences that greedy decoding gets exactly right."""
-        guesses = self.translator(model).translate(english for english, _ in self.held_out)
-        right = [guess == roman for guess, (_, roman) in zip(guesses, self.held_out, strict=True)]
+    def accuracy(self, model: Transformer, pairs: Pairs | None = None) -> float:
+        """The share of these pairs, or of the test set, that greedy decoding gets exactly right."""
+        pairs = self.held_out if pairs is None else pairs
+        guesses = self.translator(model).translate(english for english, _ in pairs)
+        right = [guess == roman for guess, (_, roman) in zip(guesses, pairs, strict=True)]
         return sum(right) / len(right)
 
 

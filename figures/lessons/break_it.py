@@ -69,14 +69,14 @@ def translations(pairs: Mapping[str, str], written: Mapping[str, Sequence[str]])
 
 
 def scoreboard(scores: Mapping[str, tuple[float, float]]) -> Picture:
-    """Each model's test loss and share of exact translations, lowest loss first."""
+    """Each model's validation loss and share of exact translations, lowest loss first."""
     if not scores:
         return label(NONE_TRAINED)
     names = sorted(scores, key=lambda name: scores[name][0])
     losses = {name: scores[name][0] for name in names}
     exact = {name: 100 * scores[name][1] for name in names}
     board = row(
-        bars(losses, title="Test loss, lowest first", digits=4, colour="orange", width=180),
+        bars(losses, title="Validation loss, lowest first", digits=4, colour="orange", width=180),
         bars(exact, title="Translated exactly (%)", digits=1, limit=100, colour="green", width=180),
         gap=36,
     )

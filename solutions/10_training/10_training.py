@@ -43,11 +43,11 @@ bars({data.target.tokens[token]: probabilities[token].item() for token in shown}
 #
 # ## What it will learn from
 #
-# `data` is the course's *phrasebook* of short English sentences with their Hindi. The model learns from one part, the *training set*, and
-# is judged on another, the *test set*. A third part, for choosing settings, would be a *validation set*.
+# `data` is the course's *phrasebook* of short English sentences with their Hindi. The model learns from the *training set*. We keep two other sets from it:
 #
-# Each test sentence joins two words that no training sentence has together, such as "he" and "eat", and differs from every training sentence by more
-# than one word. So remembering is not enough. But it comes from the same grammar, so it says nothing about other English.
+# - The *validation set* has other sentences of the same kind. Use it to choose your settings.
+# - The *test set* is harder. Each sentence joins two words that no training sentence has together, such as "he" and "eat". So remembering
+#   is not enough. But it comes from the same grammar, and says nothing about other English.
 #
 # **The phrasebook is synthetic.** A small grammar makes it, a language model wrote that grammar, and no native speaker has checked
 # it. Use it to learn about Transformers, and not to learn Hindi or Telugu.
@@ -212,7 +212,7 @@ for line, roman in zip(english, one_sentence.translate(english), strict=True):
     print(f"{line:19}{roman:16} {one_sentence.doubt(line, roman)}")
 
 # %% [markdown]
-# With a right `train_step`, it can. It learns nothing else: that is *overfitting*, and the reason for a test set.
+# With a right `train_step`, it can. It learns nothing else: that is *overfitting*, and the reason for a validation set.
 #
 # ## The real run
 #
@@ -255,7 +255,8 @@ if not pieces.grading:  # marking needs no training
             run.record(train_step(model, optimizer, english.to(device), hindi.to(device), data.bos_id, data.pad_id))
 
 # %% [markdown]
-# Now the test set, and then sentences of your own. A note appears beside any translation that you should not trust.
+# Now the two sets that it never trained on. Expect the test set's score to be lower: putting known words together in a new way is hard for so small a model.
+# Then try sentences of your own. A note appears beside any translation that you should not trust.
 
 # %%
 if not pieces.grading:
@@ -270,7 +271,7 @@ if not pieces.grading:
 #
 # In training, the model saw only true prefixes. When it translates, it must continue after its own mistakes, which it has never practised. This gap is called *exposure bias*.
 #
-# To see it, we start each test translation correctly, give the model one wrong word, and let it finish. We count the right words after that place
+# To see it, we start each validation sentence's translation correctly, give the model one wrong word, and let it finish. We count the right words after that place
 # that it never writes. A word that has only moved is not lost.
 #
 # **Predict, then run.** It can still read the whole English sentence. Will it recover?
@@ -288,7 +289,7 @@ if not pieces.grading:
 # %% [markdown]
 # ### Keep it
 #
-# This saves your translator in a new folder, if your own three functions trained it to the end, and it gets at least 80% right.
+# This saves your translator in a new folder, if your own three functions trained it to the end, and it gets at least 80% of the validation set right.
 
 # %%
 if not pieces.grading:
@@ -324,7 +325,7 @@ if not pieces.grading:
 #
 # - The loss is the cross-entropy: the negative log-likelihood of the labels, as a mean over real tokens. Perplexity is its exponential.
 # - The learning rate warms up, and then falls.
-# - Judge a model by what it generates for the test set, and not by its training loss.
+# - Judge a model by what it generates for unseen sentences, and not by its training loss.
 #
 # **In PyTorch,** `nn.CrossEntropyLoss(ignore_index=pad_id, label_smoothing=0.1)` is your loss, but it wants the vocabulary on axis 1.
 # `torch.optim.lr_scheduler.LambdaLR` applies a schedule, with two differences: it counts steps from 0, and it *multiplies* the optimiser's own

@@ -31,7 +31,7 @@ Transformer, shift_right = pieces.Transformer, pieces.shift_right
 # ## The experiment
 #
 # To learn what a part is for, take it out and change nothing else. That is called an *ablation*. We train seven small models on
-# the Hindi phrasebook, built from the pieces that the set-up cell lists. Each has one layer in each stack, is 64 wide, and gets 360 steps. They start
+# the Hindi phrasebook's short sentences, built from the pieces that the set-up cell lists. Each has one layer in each stack, is 64 wide, and gets 360 steps. They start
 # from the same weights, and see the same batches.
 #
 # | Removed | What the model gets instead |
@@ -75,7 +75,7 @@ right = {
 translations(right, {removed: run.translate(right) for removed, run in runs.items()})
 
 # %% [markdown]
-# Three sentences prove little. Here is a sample of lesson 10's test set, which no model was trained on. Each is scored twice: by the
+# Three sentences prove little. Here is the validation set (lesson 10), which no model was trained on. Each is scored twice: by the
 # loss, with teacher forcing, and by whether greedy decoding gets it exactly right.
 
 # %%
@@ -98,7 +98,7 @@ scoreboard({removed: (run.held_out_loss(), run.accuracy()) for removed, run in r
 #
 # </details>
 #
-# The test set did not protect us: its loss is also computed from the true prefix, so the same cheat works on it. **A low loss shows
+# The validation set did not protect us: its loss is also computed from the true prefix, so the same cheat works on it. **A low loss shows
 # that the model solved the task that you set, which may not be the task that you meant.** Always generate some output, and read it.
 #
 # One run can be luck. Everything said above held on seeds 0, 1 and 2 with the reference's pieces, and your numbers may differ. But
@@ -265,7 +265,7 @@ for removed, run in runs.items():
 #
 # ## In your own words
 #
-# A friend's translator gets most test sentences right. In eval mode, they see two odd things. (a) "She went home" gets one translation
+# A friend's translator gets most validation sentences right. In eval mode, they see two odd things. (a) "She went home" gets one translation
 # alone, and another in a batch with a longer sentence. (b) "He is a teacher" and "Is he a teacher?" get the same logits, apart from rounding.
 #
 # Name the fault that each points to. Then say how you would find out, without training again, which attention causes (a).

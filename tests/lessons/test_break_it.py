@@ -65,7 +65,6 @@ def test_in_the_lesson_the_lowest_losses_belong_to_models_that_cannot_translate(
         return train_without(without, data, pieces, seed, 120 if without == "shift" else steps)
 
     monkeypatch.setattr(ablations, "train_without", train)
-    monkeypatch.setattr(ablations, "SCORED", 200)
     names = run_cells("13_break_it")
     *cheats, correct = (names["runs"][without] for without in ("shift", "causal mask", "nothing"))
     for cheat in cheats:
@@ -85,7 +84,6 @@ def test_after_an_interrupt_the_lesson_goes_on_and_says_what_it_lacks(
         return train_without(without, data, pieces, seed, steps=20)
 
     monkeypatch.setattr(ablations, "train_without", train)
-    monkeypatch.setattr(ablations, "SCORED", 10)
     runs = run_cells("13_break_it")["runs"]
     assert f"Stopped after {done} of 7 models." in capsys.readouterr().out
     lacks = f"Missing: {', '.join(REMOVABLE[done:])}." if done else "No model has been trained"
@@ -94,7 +92,8 @@ def test_after_an_interrupt_the_lesson_goes_on_and_says_what_it_lacks(
 
 
 def test_no_translation_is_cut_short(data):
-    assert max(len(roman.split()) for _, roman in data.train + data.held_out) < ablations.LONGEST
+    short = data.shortened(ablations.MOST_WORDS)
+    assert max(len(roman.split()) for _, roman in short.validation) < ablations.LONGEST
 
 
 @pytest.mark.parametrize("name", TESTS)

@@ -28,7 +28,12 @@ def test_the_whole_lesson_leaves_a_translator_that_works(data, tmp_path, monkeyp
     assert [output for output in outputs if output.get("name") == "stderr"] == []
     saved = translator.load(tmp_path / "my-translator")
     assert saved.translate(["We are friends"]) == ["hum dost hain"]
-    assert data.accuracy(saved.model) >= 0.95
+    assert data.accuracy(saved.model, data.validation) >= 0.95
+
+
+def test_no_validation_sentence_is_trained_on(data):
+    assert len(data.validation) > 500 and set(data.validation).isdisjoint(data.train)
+    assert ("We are friends", "hum dost hain") in data.train
 
 
 @pytest.mark.slow
