@@ -1,4 +1,4 @@
-"""Run lesson 10's own training cells on several seeds. The target: 95% exactly right in a minute.
+"""Run lesson 10's own training cells on several seeds. The target: 95% of the validation set.
 
 The code and the settings are read from the solution notebook, so there is no second copy of them.
 """
@@ -44,15 +44,16 @@ def main() -> None:
     lesson["STEPS"] = arguments.steps or lesson["STEPS"]
 
     print(hardware.describe(hardware.choose_device(), hardware.PRECISIONS["float32"]))
-    print_header("seed", "steps", "seconds", "CPU seconds", "other load", "held out, exactly right")
+    print_header("seed", "steps", "seconds", "CPU seconds", "other load", "validation", "test")
     for seed in range(arguments.seeds):
         lesson["SEED"] = seed
         watch, cpu_started = Stopwatch(), time.process_time()
         run(cells, lambda cell: "training" in cell.get("tags", []), lesson)
         cost = f"{watch.seconds():.1f}", f"{time.process_time() - cpu_started:.1f}"
         load = watch.other_load()
-        right = lesson["data"].accuracy(lesson["model"])
-        print_row([seed, lesson["STEPS"], *cost, load, f"{right:.1%}"])
+        data, model = lesson["data"], lesson["model"]
+        right = (data.accuracy(model, pairs) for pairs in (data.validation, data.held_out))
+        print_row([seed, lesson["STEPS"], *cost, load, *(f"{share:.1%}" for share in right)])
 
 
 if __name__ == "__main__":
