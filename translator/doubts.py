@@ -6,7 +6,10 @@ import unicodedata
 from translator import phrasebook
 
 MOST_NAMED, LONGEST_NAMED = 3, 20  # words in a doubt, and letters of each
-SENTENCE_BREAK = re.compile(r"\w\W*[.?!;।]\W*\w")
+SENTENCE_BREAK = re.compile(r"\w[^\w.?!;।]*[.?!;।]\W*\w")
+INNER_MARK = re.compile(r"\w\s*[^\w\s]\W*\w")
+# Marks that change no meaning: those of "don't" and of "Tomorrow, I will go".
+HARMLESS = re.compile(r"(?<=\w)['’‘`´](?=\w)|^\W*(every day|now|today|tomorrow|yesterday),", re.I)
 
 
 def doubt(english: str, translation: str, language: str) -> str:
@@ -15,7 +18,7 @@ def doubt(english: str, translation: str, language: str) -> str:
     It is "" only if the grammar makes this English sentence, and translates it in this very way.
     """
     right = phrasebook.look_up(english, language)
-    typed = unicodedata.normalize("NFKC", english)
+    typed = unicodedata.normalize("NFKC", HARMLESS.sub("", english))
     if unknown := phrasebook.unknown_words(english):
         return f"The phrasebook does not have {named(unknown)}."
     if not phrasebook.normalise(english):
@@ -25,9 +28,11 @@ def doubt(english: str, translation: str, language: str) -> str:
     if right is None:
         return "The model never saw this pattern of words, so this is a guess."
     if "?" in typed and not right.english.endswith("?"):
-        return 'The model sees no "?", so it reads a statement: ask as in "Are you...".'
+        return 'The model sees no "?", so it reads a statement. Ask as in "Are you a doctor?"'
+    if INNER_MARK.search(typed):  # "Children, drink milk" is not "Children drink milk"
+        return "The model sees no punctuation, so it may have misread this."
     if " ".join(translation.split()) not in (right.roman, right.native):
-        return f'The phrasebook has "{right.roman}".'
+        return f'This differs from the phrasebook\'s "{right.roman}".'
     return ""
 
 

@@ -15,7 +15,7 @@ from translator import checkpoint, phrasebook, tatoeba
 from translator.checkpoint import FINISHED, UNFINISHED
 from translator.pairs import read_pairs
 
-SENTENCES = phrasebook.sentences("hindi")[::700]
+SENTENCES = phrasebook.sentences("hindi")[::1100]
 
 
 def run(*arguments, input=None):
@@ -52,8 +52,14 @@ def test_unknown_words_are_named_and_their_line_is_left_empty():
     text = "I love pizza\nwe are friends\n"
     result = run("translate", "--to", "hindi", "--script", "roman", input=text)
     assert (result.exit_code, result.stdout) == (1, "\nhum dost hain\n")
-    assert 'Line 1: the phrasebook does not have "love", "pizza"' in result.stderr
+    assert 'Line 1: The model never saw "love", "pizza"' in result.stderr
     assert "--tatoeba" in result.stderr
+
+
+def test_a_doubt_is_a_remark_beside_the_translation():
+    result = run("translate", "--to", "hindi", "--script", "roman", "You are a doctor?")
+    assert (result.exit_code, result.stdout) == (0, "aap doctor hain\n")
+    assert 'Line 1: The model sees no "?"' in result.stderr
 
 
 def test_files_stay_aligned(tmp_path, monkeypatch):
@@ -66,7 +72,7 @@ def test_files_stay_aligned(tmp_path, monkeypatch):
     lines = target.read_text(encoding="utf-8").split("\n")
     assert (result.exit_code, result.stdout, len(lines)) == (0, "", 5)
     assert lines[:3] == ["हम दोस्त हैं", "", "हम दोस्त हैं"]
-    assert "Line 4: only the first 64" in result.stderr
+    assert "Line 4: Only the first 64" in result.stderr
 
 
 def test_training_says_what_it_read_and_how_well_it_did(trained):

@@ -261,7 +261,7 @@ def test_the_command_gives_a_line_for_each_line(made):
     result = translate("--published", made[0], "--beams", 2, input="\r\n".join(lines))
     assert result.exit_code == 0
     assert result.stdout.splitlines() == published.load(made[0]).translate(lines, beams=2)
-    assert "Line 4: only the first 64 of its" in result.stderr
+    assert "Line 4: Only the first 64 of its" in result.stderr
 
 
 def test_the_command_downloads_a_name_once(hub):

@@ -11,7 +11,6 @@ import translator
 from tests.support.tuned import TINY
 from translator import hardware
 from translator.examples import Examples
-from translator.screening import screen
 from translator.tokenizers import SPECIALS, UNK_ID, Subwords, Words
 from translator.translating import by_length
 
@@ -121,14 +120,6 @@ def test_pairs_that_do_not_fit_are_counted():
     assert (examples.left_out, examples.labels.ids.tolist()) == (2, [5, 5, 2])
     with pytest.raises(ValueError, match="not a paragraph"):
         Examples.of([("a", "b " * 9)], words, words, max_length=8)
-
-
-def test_doubts_about_a_line(hindi):
-    assert screen(hindi, "we are friends.") is None
-    assert screen(hindi, "") is None
-    assert screen(hindi, "I love pizza") == ('the phrasebook does not have "love", "pizza".', True)
-    assert "guess" in screen(hindi, "friends are we in").message
-    assert "first 64 of its 99" in screen(hindi, "we " * 99).message
 
 
 @pytest.mark.parametrize(

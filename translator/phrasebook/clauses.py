@@ -1,95 +1,87 @@
-"""Everything that the phrasebook can say, before it is put into any language."""
+"""What a sentence says, before it is put into any language."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import product
+from typing import NamedTuple
 
 PRONOUNS = ["I", "you", "he", "she", "we", "they"]
-PEOPLE = ["my mother", "my father", "my brother", "my sister", "my friend", "the children"]
-PLURAL_SUBJECTS = {"we", "they", "the children"}
+OBJECT_PRONOUNS = dict(zip(["me", "you", "him", "her", "us", "them"], PRONOUNS, strict=True))
+OWNERS = dict(zip(PRONOUNS, ["my", "your", "his", "her", "our", "their"], strict=True))
 
+FAMILY = ["mother", "father", "brother", "sister"]
 ROLES = ["friend", "teacher", "student", "doctor"]
-OWNERS = ["my", "your", "his", "her", "our", "their"]
-OWN = {"I": {"my", "our"}, "we": {"my", "our"}, "you": {"your"}}  # no "I am my friend"
+GROUPS = ["friends", "teachers", "students", "doctors", "children"]
+PEOPLE = {*PRONOUNS, *OBJECT_PRONOUNS, *FAMILY, *ROLES, *GROUPS}
 
 PLACES = ["Chennai", "Delhi", "Mumbai", "Hyderabad", "Pune", "India"]
-LOCATIONS = [*PLACES, "here", "there"]
 DRINKS = ["water", "tea", "coffee", "milk", "juice"]
+FOODS = ["rice", "bread", "fish"]
+FRUITS = ["apple", "mango", "banana"]
+TEXTS = ["book", "letter", "story", "newspaper", "poem"]
 TONGUES = ["Hindi", "Telugu", "English", "Tamil"]
-STATES = ["happy", "sad", "busy", "ready"]
-
-# What may follow each verb; "" is nothing at all.
-ACTIONS = {
-    "live": LOCATIONS,
-    "work": ["", *LOCATIONS],
-    "go": [*PLACES, "there", "home", "school"],
-    "eat": ["", "rice", "bread", "fish", "an apple", "a mango", "a banana"],
-    "drink": ["", *DRINKS],
-    "read": ["", "a book", "a letter", "a story", "a newspaper", "a poem"],
-    "speak": TONGUES,
-}
-PRESENT_ONLY = {
-    "be": [*LOCATIONS, *STATES],
-    "like": [*PLACES, *DRINKS, *TONGUES, "rice", "bread", "fish"],
-}
-VERBS_OF_PLACE = {"be", "live", "work", "go"}
-
-# Each tense, and the time that may be added to it.
-TENSES = {"present": "every day", "continuous": "now", "past": "yesterday", "future": "tomorrow"}
-MOODS = ["statement", "negative", "question"]
-QUESTION_WORDS = {"where", "what"}
 
 
-@dataclass(frozen=True)
-class Clause:
-    subject: str
+class Phrase(NamedTuple):
+    """Such as "to my good Hindi teacher". In "She is happy" there is an adjective alone."""
+
+    noun: str = ""
+    determiner: str = ""
+    adjective: str = ""
+    kind: str = ""  # a noun before the noun: "mango juice"
+    preposition: str = ""
+    site: str = ""  # "a school in Pune", "the tea here"
+
+    @property
+    def asks(self) -> bool:
+        return self.noun in ("what", "where") or self.determiner == "what"
+
+
+NOTHING = Phrase()
+
+
+class Action(NamedTuple):
+    """A verb, with all that follows it but the time."""
+
     verb: str
-    complement: str  # an object, a place, a state, a role, a question word or ""
-    mood: str = "statement"  # a clause with a question word is built like a statement
-    tense: str = "present"
+    complement: Phrase = NOTHING  # an object, a destination, a role or a state
+    listener: Phrase = NOTHING
+    language: Phrase = NOTHING
+    place: Phrase = NOTHING
+    then: "Action | None" = None  # the second verb of "like to read" or "ready to go"
+    gerund: bool = False  # "like reading"
+
+    def phrases(self) -> list[Phrase]:
+        """Those that are there, the second verb's too."""
+        parts = self.complement, self.listener, self.language, self.place
+        own = [part for part in parts if part is not NOTHING]
+        return own + self.then.phrases() if self.then else own
+
+
+class Clause(NamedTuple):
+    subject: Phrase
+    action: Action
+    tense: str = "present"  # or continuous, past, future, going to
+    mood: str = "statement"  # or question, command. A "what" or "where" clause is a statement.
+    negative: bool = False
     time: str = ""
-    # These three describe a role: "my good friends".
-    owner: str = ""
-    good: bool = False
-    plural: bool = False
+    order: str = ""  # English may put first: the "time", "not", "there" (is) or "here" (is)
+
+    @property
+    def meant_tense(self) -> str:
+        """English has three ways to the future: "will go", "is going to go", "goes tomorrow"."""
+        planned = self.time in ("today", "tomorrow") and self.action.verb != "be"
+        if self.tense == "going to" or (self.tense == "present" and planned):
+            return "future"
+        return self.tense
+
+    @property
+    def owner(self) -> str:
+        """The word for the subject's own things: "her" in "My sister reads her book"."""
+        return OWNERS[pronoun(self.subject)] if self.subject.noun in PEOPLE else ""
 
 
-def all_clauses() -> Iterator[Clause]:
-    for subject in PRONOUNS + PEOPLE:
-        yield from _roles(subject)
-        for verb, complements in PRESENT_ONLY.items():
-            yield from _with_verb(subject, verb, complements, "present", [""])
-        for (verb, complements), (tense, time) in product(ACTIONS.items(), TENSES.items()):
-            # Times multiply the pronouns' sentences, whose verb forms would otherwise be rare.
-            times = ["", time] if subject in PRONOUNS and verb != "live" else [""]
-            clauses = _with_verb(subject, verb, complements, tense, times)
-            yield from (clause for clause in clauses if not _looks_like_the_present(clause))
-
-
-def _looks_like_the_present(clause: Clause) -> bool:
-    """In writing, "I read a book" could be either tense. Here it is always the present."""
-    return (
-        (clause.verb, clause.tense, clause.mood, clause.time) == ("read", "past", "statement", "")
-        and clause.subject in {"I", "you", *PLURAL_SUBJECTS}
-        and clause.complement not in QUESTION_WORDS
-    )
-
-
-def _with_verb(
-    subject: str, verb: str, complements: list[str], tense: str, times: list[str]
-) -> Iterator[Clause]:
-    for time in times:
-        for complement, mood in product(complements, MOODS):
-            yield Clause(subject, verb, complement, mood, tense, time)
-        question_word = "where" if verb in VERBS_OF_PLACE else "what"
-        yield Clause(subject, verb, question_word, tense=tense, time=time)
-
-
-def _roles(subject: str) -> Iterator[Clause]:
-    roles, owners = ROLES, [owner for owner in OWNERS if owner not in OWN.get(subject, ())]
-    if subject in PEOPLE:
-        roles, owners = [role for role in ROLES if role not in subject], []
-    numbers = [False, True] if subject == "you" else [subject in PLURAL_SUBJECTS]
-    choices = product(roles, MOODS, ["", *owners], [False, True], numbers)
-    for role, mood, owner, good, plural in choices:
-        yield Clause(subject, "be", role, mood, owner=owner, good=good, plural=plural)
+def pronoun(subject: Phrase) -> str:
+    """The pronoun that a subject agrees like. One of unknown gender is taken for "he"."""
+    if subject.noun in PRONOUNS:
+        return subject.noun
+    if subject.noun in GROUPS:
+        return "they"
+    return "she" if subject.noun in ("mother", "sister") else "he"

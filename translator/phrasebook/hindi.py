@@ -4,198 +4,159 @@ In the past tense of a verb that takes an object, the subject is marked with "ne
 agrees with the object instead.
 """
 
-from typing import NamedTuple
+from functools import cache
 
-from translator.phrasebook.clauses import PLACES, ROLES, Clause
+from translator.phrasebook import hindi_words as hi
+from translator.phrasebook.clauses import (
+    NOTHING,
+    OBJECT_PRONOUNS,
+    PEOPLE,
+    ROLES,
+    TEXTS,
+    Action,
+    Clause,
+    Phrase,
+)
+from translator.phrasebook.hindi_words import FEMININE, FEMININE_PLURAL, MASCULINE, PLURAL
 from translator.phrasebook.words import Word, inflect, phrase
-
-# The columns of every table of forms. Respect is shown by the plural.
-MASCULINE, FEMININE, PLURAL, FEMININE_PLURAL = range(4)
-
-
-class Subject(NamedTuple):
-    agreement: int
-    plain: str
-    with_ne: str = ""
-    with_ko: str = ""
-
-
-def _person(agreement: int, plain: str, oblique: str = "") -> Subject:
-    """A noun takes "ne" and "ko" as separate words, after its oblique form if it has one."""
-    before = (oblique or plain).split("|")
-    marked = [
-        "|".join(f"{a} {b}" for a, b in zip(before, marker, strict=True))
-        for marker in [("ne", "ने", "(doer)"), ("ko", "को", "to")]
-    ]
-    return Subject(agreement, plain, *marked)
-
-
-SUBJECTS = {
-    "I": Subject(MASCULINE, "main|मैं|I", "maine|मैंने|I(doer)", "mujhe|मुझे|to-me"),
-    "you": Subject(PLURAL, "aap|आप|you", "aapne|आपने|you(doer)", "aapko|आपको|to-you"),
-    "he": Subject(MASCULINE, "vah|वह|he", "usne|उसने|he(doer)", "use|उसे|to-him"),
-    "she": Subject(FEMININE, "vah|वह|she", "usne|उसने|she(doer)", "use|उसे|to-her"),
-    "we": Subject(PLURAL, "hum|हम|we", "humne|हमने|we(doer)", "hamein|हमें|to-us"),
-    "they": Subject(PLURAL, "ve|वे|they", "unhone|उन्होंने|they(doer)", "unhein|उन्हें|to-them"),
-    "my mother": _person(FEMININE_PLURAL, "meri maa|मेरी माँ|my mother"),
-    "my father": _person(PLURAL, "mere pitaji|मेरे पिताजी|my father"),
-    "my brother": _person(MASCULINE, "mera bhai|मेरा भाई|my brother", "mere bhai|मेरे भाई|my brother"),
-    "my sister": _person(FEMININE, "meri bahan|मेरी बहन|my sister"),
-    "my friend": _person(MASCULINE, "mera dost|मेरा दोस्त|my friend", "mere dost|मेरे दोस्त|my friend"),
-    "the children": _person(PLURAL, "bachche|बच्चे|children", "bachchon|बच्चों|children"),
-}
-
-WORDS = {
-    "Chennai": "chennai|चेन्नई|Chennai",
-    "Delhi": "dilli|दिल्ली|Delhi",
-    "Mumbai": "mumbai|मुंबई|Mumbai",
-    "Hyderabad": "hyderabad|हैदराबाद|Hyderabad",
-    "Pune": "pune|पुणे|Pune",
-    "India": "bharat|भारत|India",
-    "here": "yahan|यहाँ|here",
-    "there": "vahan|वहाँ|there",
-    "home": "ghar|घर|home",
-    "school": "school|स्कूल|school",
-    "rice": "chawal|चावल|rice",
-    "bread": "roti|रोटी|bread",
-    "fish": "machhli|मछली|fish",
-    "an apple": "seb|सेब|apple",
-    "a mango": "aam|आम|mango",
-    "a banana": "kela|केला|banana",
-    "water": "paani|पानी|water",
-    "tea": "chai|चाय|tea",
-    "coffee": "coffee|कॉफ़ी|coffee",
-    "milk": "doodh|दूध|milk",
-    "juice": "juice|जूस|juice",
-    "a book": "kitaab|किताब|book",
-    "a letter": "chitthi|चिट्ठी|letter",
-    "a story": "kahaani|कहानी|story",
-    "a newspaper": "akhbaar|अख़बार|newspaper",
-    "a poem": "kavita|कविता|poem",
-    "Hindi": "hindi|हिंदी|Hindi",
-    "Telugu": "telugu|तेलुगु|Telugu",
-    "English": "angrezi|अंग्रेज़ी|English",
-    "Tamil": "tamil|तमिल|Tamil",
-    "happy": "khush|खुश|happy",
-    "sad": "udaas|उदास|sad",
-    "busy": "vyast|व्यस्त|busy",
-    "ready": "taiyaar|तैयार|ready",
-    "friend": "dost|दोस्त|friend",
-    "teacher": "shikshak|शिक्षक|teacher",
-    "student": "chhatra|छात्र|student",
-    "doctor": "doctor|डॉक्टर|doctor",
-    "every day": "roz|रोज़|daily",
-    "now": "abhi|अभी|now",
-    "yesterday": "kal|कल|yesterday",
-    "tomorrow": "kal|कल|tomorrow",
-    "where": "kahan|कहाँ|where",
-    "what": "kya|क्या|what",
-    "": "||",
-}
-FEMININE_ROLES = {"teacher": "shikshika|शिक्षिका|teacher(f)", "student": "chhatraa|छात्रा|student(f)"}
-FEMININE_OBJECTS = {
-    *["bread", "fish", "tea", "coffee", "a book", "a letter", "a story", "a poem"],
-    *["Hindi", "Telugu", "English", "Tamil"],
-}
-ADJECTIVES = {
-    "my": "mer मेर",
-    "your": "aapk आपक",
-    "his": "usk उसक",
-    "her": "usk उसक",
-    "our": "hamaar हमार",
-    "their": "unk उनक",
-    "good": "achchh अच्छ",
-}
-
-
-class Verb(NamedTuple):
-    stem: str
-    future_stem: str
-    past: str  # a form for each agreement that it can have
-    takes_ne: bool = True
-
-
-VERBS = {
-    "live": Verb("rah रह", "rah रह", "raha rahi rahe rahin|रहा रही रहे रहीं", takes_ne=False),
-    "go": Verb("jaa जा", "jaa जा", "gaya gayi gaye gayin|गया गई गए गईं", takes_ne=False),
-    "work": Verb("kar कर", "kar कर", "kiya|किया"),
-    "eat": Verb("khaa खा", "khaa खा", "khaaya khaayi|खाया खाई"),
-    "drink": Verb("pee पी", "pi पि", "piya pee|पिया पी"),
-    "read": Verb("padh पढ़", "padh पढ़", "padha padhi|पढ़ा पढ़ी"),
-    "speak": Verb("bol बोल", "bol बोल", "bola boli|बोला बोली"),
-}
-PAST_GLOSSES = {
-    "live": "lived",
-    "go": "went",
-    "work": "did",
-    "eat": "ate",
-    "drink": "drank",
-    "read": "read",
-    "speak": "spoke",
-}
-AGREEING = ["a ा", "i ी", "e े", "i ी"]
-HABITUAL = ["ta ता", "ti ती", "te ते", "ti ती"]
-# The fifth form is for "I". A vowel is written as a full letter after another vowel.
-FUTURE = ["ega ेगा", "egi ेगी", "enge ेंगे", "engi ेंगी", "unga ूँगा"]
-FUTURE_AFTER_VOWEL = ["ega एगा", "egi एगी", "enge एँगे", "engi एँगी", "unga ऊँगा"]
-
-AM, IS, ARE = phrase("hoon hai hain|हूँ है हैं|am is are")
-IN, NOT, ASKING = phrase("mein nahin kya|में नहीं क्या|in not (question)")
-WORK, PLEASING = phrase("kaam pasand|काम पसंद|work pleasing")
 
 SUFFIXES: set[str] = set()
 
 
 def render(clause: Clause) -> list[Word]:
-    subject = SUBJECTS[clause.subject]
-    if clause.verb == "like":
-        who = subject.with_ko
+    action, tense = clause.action, clause.meant_tense
+    before, verb, thing = _compound(action)
+    takes_ne = tense == "past" and hi.VERBS[verb].takes_ne
+    # "To me tea is pleasing": what is liked is the subject.
+    marker = "ko" if action.verb == "like" else "ne" if takes_ne else ""
+    agreeing = thing if marker else clause.subject.noun
+    if verb == "be" and action.complement.noun in ("mother", "father") and agreeing != "I":
+        agreeing = action.complement.noun  # with respect
+
+    who = () if clause.mood == "command" else _noun_phrase(clause.subject, marker)
+    middle = [*phrase(hi.WORDS[clause.time]), *_parts(action, clause)]
+    introduced = clause.order == "there" or clause.subject.asks
+    negation = hi.DO_NOT if clause.mood == "command" else hi.NOT
+    if clause.mood == "command":
+        roman, native = hi.VERBS[verb].command.split()
+        ending = [Word(roman, native, f"please-{verb}")]
     else:
-        who = subject.with_ne if _takes_ne(clause) else subject.plain
+        ending = _verb("be" if (verb, tense) == ("come", "present") else verb, tense, agreeing)
     return [
-        *([ASKING] if clause.mood == "question" else []),
-        *phrase(who),
-        *phrase(WORDS[clause.time]),
-        *_complement(clause, subject.agreement),
-        *{"work": [WORK], "like": [PLEASING]}.get(clause.verb, []),
-        *([NOT] if clause.mood == "negative" else []),
-        *_verb(clause, subject.agreement),
+        *([hi.ASKING] if clause.mood == "question" else []),
+        *([*middle, *who] if introduced else [*who, *middle]),
+        *before,
+        *([negation] if clause.negative else []),
+        *ending,
     ]
 
 
-def _takes_ne(clause: Clause) -> bool:
-    return clause.tense == "past" and VERBS[clause.verb].takes_ne
+def _compound(action: Action) -> tuple[list[Word], str, str]:
+    """The word that completes the verb ("do work"), the verb, and the noun that it acts on."""
+    thing, heard = action.complement.noun, action.listener != NOTHING
+    match action.verb:
+        case "work":
+            return [hi.WORK], "do", "work"
+        case "like":
+            return [hi.PLEASING], "come", thing
+        case "speak" if heard and not thing:
+            return [hi.TALK], "do", "talk"
+        case "read" if heard:
+            return [hi.BY_READING], "tell", thing
+    return [], action.verb, thing
 
 
-def _complement(clause: Clause, agreement: int) -> list[Word]:
-    entry = WORDS[clause.complement]
-    if clause.complement in ROLES:
-        if agreement in (FEMININE, FEMININE_PLURAL):
-            entry = FEMININE_ROLES.get(clause.complement, entry)
-        adjectives = filter(None, [clause.owner, "good" if clause.good else ""])
-        return [inflect(ADJECTIVES[a], AGREEING[agreement], a) for a in adjectives] + phrase(entry)
-    located = clause.complement in PLACES and clause.verb in ("be", "live", "work")
-    return phrase(entry) + ([IN] if located else [])
+def _parts(action: Action, clause: Clause) -> list[Word]:
+    """All that comes between the time and the verb."""
+    words: list[Word] = []
+    if action.then:
+        before, verb, _ = _compound(action.then)
+        words += [*_parts(action.then, clause), *before]
+        if action.verb == "like":
+            words.append(inflect(hi.VERBS[verb].stem, "na ना", f"to-{verb}"))
+        else:
+            words.append(inflect(hi.VERBS[verb].stem, "ne ने", f"to-{verb}"))
+            words += phrase(hi.POSTPOSITIONS["ke liye"])
+    where = {"here": "", "there": "", "where": "", "home": "par", "work": "par"}
+    for part, marker in [
+        (action.place, where.get(action.place.noun, "mein")),
+        (action.listener, "se" if action.verb == "speak" else "ko"),
+        (action.language, "mein"),
+    ]:
+        if part != NOTHING:
+            words += _noun_phrase(part, marker, clause.owner)
+    return words + _complement(action, clause)
 
 
-def _verb(clause: Clause, agreement: int) -> list[Word]:
-    if clause.verb == "like":
-        return [IS]  # "to me tea is pleasing": the thing liked is the subject
-    first_person = clause.subject == "I"
-    be = AM if first_person else IS if agreement in (MASCULINE, FEMININE) else ARE
-    if clause.verb == "be":
+def _complement(action: Action, clause: Clause) -> list[Word]:
+    complement, subject = action.complement, clause.subject.noun
+    if complement == NOTHING:
+        return []
+    if action.verb == "go":
+        noun = complement.noun
+        marker = "ke paas" if noun in PEOPLE else "par" if noun == "work" else ""
+        return [*_noun_phrase(complement, marker, clause.owner, oblique=True)]
+    if action.verb != "be":
+        return [*_noun_phrase(complement, "", clause.owner)]
+    if not complement.noun:
+        return _adjective(complement.adjective, subject, _agreement(subject))
+    follows = complement.noun in ROLES or (subject, complement.noun) == ("you", "brother")
+    return [*_noun_phrase(complement, said_of=subject if follows else "")]
+
+
+@cache
+def _noun_phrase(
+    part: Phrase, marker: str = "", owner: str = "", oblique: bool = False, said_of: str = ""
+) -> tuple[Word, ...]:
+    """`owner` is the subject's possessive. A role takes the gender of the one it is `said_of`."""
+    noun = OBJECT_PRONOUNS.get(part.noun, part.noun)
+    if noun in hi.PRONOUNS:
+        return tuple(phrase(getattr(hi.PRONOUNS[noun], marker or "plain")))
+    entry, agreement = hi.WORDS[noun], _agreement(said_of or noun)
+    if agreement in (FEMININE, FEMININE_PLURAL):
+        entry = hi.FEMININE_ROLES.get(noun, entry)
+    if marker or oblique:
+        entry = hi.OBLIQUE.get(noun, entry)
+        agreement = PLURAL if agreement == MASCULINE else agreement
+    words: list[Word] = []
+    if part.determiner == "what":
+        words += [hi.WHICH, *_adjective("(which)", noun, agreement)]
+    elif part.determiner in hi.ADJECTIVES:
+        words += _adjective("own" if part.determiner == owner else part.determiner, noun, agreement)
+    if noun == "here" and part.site:
+        return *phrase(entry), *_noun_phrase(Phrase(part.site), "mein")
+    if kind := part.kind or part.site:
+        words += [*phrase(hi.OBLIQUE.get(kind, hi.WORDS[kind])), *_adjective("of", noun, agreement)]
+    words += _adjective(part.adjective, noun, agreement)
+    return *words, *phrase(entry), *phrase(hi.POSTPOSITIONS[marker])
+
+
+def _adjective(adjective: str, noun: str, agreement: int) -> list[Word]:
+    if adjective in hi.ADJECTIVES:
+        return [inflect(hi.ADJECTIVES[adjective], hi.AGREEING[agreement], adjective)]
+    if noun in TEXTS and adjective in hi.OF_TEXTS:
+        return [*phrase(hi.OF_TEXTS[adjective])]
+    return [*phrase(hi.WORDS[adjective])]
+
+
+def _agreement(noun: str) -> int:
+    return hi.AGREEMENTS.get(OBJECT_PRONOUNS.get(noun, noun), MASCULINE)
+
+
+def _verb(meaning: str, tense: str, agreeing: str) -> list[Word]:
+    agreement, first_person = _agreement(agreeing), agreeing in ("I", "me")
+    be = hi.AM if first_person else hi.IS if agreement in (MASCULINE, FEMININE) else hi.ARE
+    if meaning == "be":
         return [be]
-    verb, meaning = VERBS[clause.verb], "do" if clause.verb == "work" else clause.verb
-    if clause.tense == "present":
-        return [inflect(verb.stem, HABITUAL[agreement], meaning), be]
-    if clause.tense == "continuous":
+    verb = hi.VERBS[meaning]
+    if tense == "present":
+        return [inflect(verb.stem, hi.HABITUAL[agreement], meaning), be]
+    if tense == "continuous":
         roman, native = verb.stem.split()
-        return [Word(roman, native, meaning), inflect("rah रह", AGREEING[agreement], "-ing"), be]
-    if clause.tense == "future":
-        endings = FUTURE_AFTER_VOWEL if verb.future_stem.split()[0][-1] in "ai" else FUTURE
+        return [Word(roman, native, meaning), inflect("rah रह", hi.AGREEING[agreement], "-ing"), be]
+    if tense == "future":
+        endings = hi.FUTURE_AFTER_VOWEL if verb.future_stem.split()[0][-1] in "ai" else hi.FUTURE
         ending = endings[-1 if first_person else agreement]
         return [inflect(verb.future_stem, ending, f"will-{meaning}")]
-    if verb.takes_ne:
-        agreement = FEMININE if clause.complement in FEMININE_OBJECTS else MASCULINE
-    roman, native = (forms.split()[agreement] for forms in verb.past.split("|"))
-    return [Word(roman, native, PAST_GLOSSES[clause.verb])]
+    romans, natives, gloss = verb.past.split("|")
+    return [Word(romans.split()[agreement], natives.split()[agreement], gloss)]

@@ -1,167 +1,34 @@
-"""Telugu: subject, object, verb. The verb's ending carries person, number, gender and negation.
+"""Telugu: subject, object, verb. The verb's ending carries person, number, gender and negation."""
 
-In the romanisation "dh" is the dental sound and "d" the retroflex one, which is all that
-separates "tinadhu" (she does not eat) from "tinadu" (he does not eat).
-"""
+from functools import cache
 
-from typing import NamedTuple
-
-from translator.phrasebook.clauses import PLACES, ROLES, Clause
+from translator.phrasebook import telugu_words as te
+from translator.phrasebook.clauses import (
+    FAMILY,
+    NOTHING,
+    OBJECT_PRONOUNS,
+    PEOPLE,
+    TEXTS,
+    Action,
+    Clause,
+    Phrase,
+)
+from translator.phrasebook.telugu_words import HE, PLURAL, SHE, SPEAKER, THINGS
 from translator.phrasebook.words import Word, inflect, phrase
 
-# The columns of every table of forms. Respect is shown by the plural.
-SPEAKER, WE, HE, SHE, PLURAL = range(5)
-PERSONS = ["I", "we", "he", "she", "you/they"]
-
-
-class Subject(NamedTuple):
-    agreement: int
-    plain: str
-    dative: str
-
-
-SUBJECTS = {
-    "I": Subject(SPEAKER, "nenu|నేను|I", "naaku|నాకు|to-me"),
-    "you": Subject(PLURAL, "meeru|మీరు|you", "meeku|మీకు|to-you"),
-    "he": Subject(HE, "atanu|అతను|he", "ataniki|అతనికి|to-him"),
-    "she": Subject(SHE, "aame|ఆమె|she", "aameku|ఆమెకు|to-her"),
-    "we": Subject(WE, "memu|మేము|we", "maaku|మాకు|to-us"),
-    "they": Subject(PLURAL, "vaallu|వాళ్ళు|they", "vaallaku|వాళ్ళకు|to-them"),
-    # Family is "ours", not "mine".
-    "my mother": Subject(SHE, "maa amma|మా అమ్మ|our mother", "maa ammaku|మా అమ్మకు|our to-mother"),
-    "my father": Subject(
-        PLURAL, "maa naanna|మా నాన్న|our father", "maa naannaku|మా నాన్నకు|our to-father"
-    ),
-    "my brother": Subject(
-        HE,
-        "maa tammudu|మా తమ్ముడు|our younger-brother",
-        "maa tammudiki|మా తమ్ముడికి|our to-younger-brother",
-    ),
-    "my sister": Subject(
-        SHE,
-        "maa chelli|మా చెల్లి|our younger-sister",
-        "maa chelliki|మా చెల్లికి|our to-younger-sister",
-    ),
-    "my friend": Subject(
-        HE, "naa snehitudu|నా స్నేహితుడు|my friend", "naa snehitudiki|నా స్నేహితుడికి|my to-friend"
-    ),
-    "the children": Subject(PLURAL, "pillalu|పిల్లలు|children", "pillalaku|పిల్లలకు|to-children"),
-}
-
-WORDS = {
-    "Chennai": "chennai|చెన్నై|Chennai",
-    "Delhi": "delhi|ఢిల్లీ|Delhi",
-    "Mumbai": "mumbai|ముంబై|Mumbai",
-    "Hyderabad": "hyderabad|హైదరాబాదు|Hyderabad",
-    "Pune": "pune|పుణె|Pune",
-    "India": "india|ఇండియా|India",
-    "here": "ikkada|ఇక్కడ|here",
-    "there": "akkada|అక్కడ|there",
-    "rice": "annam|అన్నం|rice",
-    "bread": "rotte|రొట్టె|bread",
-    "fish": "chepalu|చేపలు|fish",
-    "an apple": "apple|ఆపిల్|apple",
-    "a mango": "maamidipandu|మామిడిపండు|mango",
-    "a banana": "aratipandu|అరటిపండు|banana",
-    "water": "neellu|నీళ్ళు|water",
-    "tea": "tea|టీ|tea",
-    "coffee": "coffee|కాఫీ|coffee",
-    "milk": "paalu|పాలు|milk",
-    "juice": "juice|జ్యూస్|juice",
-    "a book": "pustakam|పుస్తకం|book",
-    "a letter": "uttaram|ఉత్తరం|letter",
-    "a story": "katha|కథ|story",
-    "a newspaper": "vaartaapatrika|వార్తాపత్రిక|newspaper",
-    "a poem": "kavita|కవిత|poem",
-    "Hindi": "hindi|హిందీ|Hindi",
-    "Telugu": "telugu|తెలుగు|Telugu",
-    "English": "english|ఇంగ్లీషు|English",
-    "Tamil": "tamilam|తమిళం|Tamil",
-    "happy": "santoshangaa|సంతోషంగా|happy",
-    "sad": "vichaarangaa|విచారంగా|sad",
-    "busy": "busygaa|బిజీగా|busy",
-    "ready": "siddhangaa|సిద్ధంగా|ready",
-    "every day": "rojoo|రోజూ|daily",
-    "now": "ippudu|ఇప్పుడు|now",
-    "yesterday": "ninna|నిన్న|yesterday",
-    "tomorrow": "repu|రేపు|tomorrow",
-    "where": "ekkada|ఎక్కడ|where",
-    "what": "emi|ఏమి|what",
-    "my": "naa|నా|my",
-    "your": "mee|మీ|your",
-    "his": "atani|అతని|his",
-    "her": "aame|ఆమె|her",
-    "our": "maa|మా|our",
-    "their": "vaalla|వాళ్ళ|their",
-    "good": "manchi|మంచి|good",
-    "": "||",
-}
-DESTINATIONS = {
-    "there": "akkadiki|అక్కడికి|to-there",
-    "where": "ekkadiki|ఎక్కడికి|to-where",
-    "home": "intiki|ఇంటికి|to-home",
-    "school": "badiki|బడికి|to-school",
-}
-
-# "We are friends" has no verb: the noun itself agrees with the subject.
-HUMAN = ["udini ుడిని", "ulam ులం", "udu ుడు", "uraalu ురాలు", "ulu ులు"]
-NOUNS = {
-    "friend": ("snehit స్నేహిత", HUMAN),
-    "teacher": ("upaadhyaay ఉపాధ్యాయ", HUMAN),
-    "student": ("vidhyaarth విద్యార్థ", ["ini ిని", "ulam ులం", "i ి", "ini ిని", "ulu ులు"]),
-    "doctor": ("daaktar డాక్టర", ["uni ుని", "lam ్లం", "u ు", "u ు", "lu ్లు"]),
-}
-NOUN_GLOSSES = ["{}(I)", "{}s(we)", "{}", "{}(f)", "{}s"]
-
-
-class Verb(NamedTuple):
-    present_stem: str
-    past_stem: str
-    negative_stem: str
-    she_did: str  # the one form that the stems do not predict
-    past_gloss: str
-
-
-VERBS = {
-    "live": Verb(
-        "nivasist నివసిస్త", "nivasinch నివసించ", "nivasinch నివసించ", "nivasinchindhi నివసించింది", "lived"
-    ),
-    "work": Verb("chest చేస్త", "ches చేశ", "chey చేయ", "chesindhi చేసింది", "did"),
-    "go": Verb("velt వెళ్త", "vell వెళ్ళ", "vell వెళ్ళ", "vellindhi వెళ్ళింది", "went"),
-    "eat": Verb("tint తింట", "tinn తిన్న", "tin తిన", "tinnadhi తిన్నది", "ate"),
-    "drink": Verb("taagut తాగుత", "taag తాగ", "taag తాగ", "taagindhi తాగింది", "drank"),
-    "read": Verb("chadhuvut చదువుత", "chadhiv చదివ", "chadhav చదవ", "chadhivindhi చదివింది", "read"),
-    "speak": Verb(
-        "maatlaadut మాట్లాడుత", "maatlaad మాట్లాడ", "maatlaad మాట్లాడ", "maatlaadindhi మాట్లాడింది", "spoke"
-    ),
-}
-PERSONAL = ["aanu ాను", "aamu ాము", "aadu ాడు", "undhi ుంది", "aaru ారు"]
-CONTINUOUS = ["unnaanu ున్నాను", "unnaamu ున్నాము", "unnaadu ున్నాడు", "ondhi ోంది", "unnaaru ున్నారు"]
-NEGATIVE = ["anu ను", "amu ము", "adu డు", "adhu దు", "aru రు"]
-
-BE = phrase(
-    "unnaanu unnaamu unnaadu undhi unnaaru|ఉన్నాను ఉన్నాము ఉన్నాడు ఉంది ఉన్నారు"
-    "|am are(we) is(he) is(she) are(you/they)"
-)
-BE_NOT = phrase(
-    "lenu lemu ledu ledhu leru|లేను లేము లేడు లేదు లేరు"
-    "|am-not are-not(we) is-not(he) is-not are-not(you/they)"
-)
-IN, TO, NOT = phrase("lo ki kaadhu|లో కి కాదు|in to not")
-WORK, LIKING = phrase("pani ishtam|పని ఇష్టం|work liking")
-
 # Words of their own in the romanised text, but joined to the word before in Telugu script.
-SUFFIXES = {IN.roman, TO.roman}
+SUFFIXES = {word.roman for word in (te.IN, te.THAT_IS_IN, te.TO, te.WITH)}
 
 
 def render(clause: Clause) -> list[Word]:
-    subject = SUBJECTS[clause.subject]
-    who = phrase(subject.dative if clause.verb == "like" else subject.plain)
-    if clause.complement in ROLES:
-        words = who + _role(clause, subject.agreement)
-    else:
-        when = phrase(WORDS[clause.time])
-        words = who + when + _complement(clause) + _verb(clause, subject.agreement)
+    case = "dative" if clause.action.verb == "like" or _is_good_at(clause.action) else "plain"
+    who = () if clause.mood == "command" else _noun_phrase(clause.subject, case)
+    middle = [*phrase(te.WORDS[clause.time]), *_parts(clause.action, clause.owner)]
+    if clause.tense == "present" and clause.action.verb == "like":
+        middle += [te.AS_FOR] if clause.action.complement.noun in PEOPLE else []
+    introduced = clause.order == "there" or clause.subject.asks
+    words = [*middle, *who] if introduced else [*who, *middle]
+    words += _being(clause) if clause.action.verb == "be" else _doing(clause)
     return [*words[:-1], _asking(words[-1])] if clause.mood == "question" else words
 
 
@@ -169,51 +36,160 @@ def _asking(word: Word) -> Word:
     """A yes-or-no question ends in "aa", which takes the place of a final vowel."""
     if word.roman.endswith("m"):
         return Word(word.roman + "aa", word.native[:-1] + "మా", word.gloss + "?")
-    return Word(word.roman[:-1] + "aa", word.native[:-1] + "ా", word.gloss + "?")
+    native = word.native if word.roman.endswith("a") else word.native[:-1]  # "a" has no sign
+    return Word(word.roman[:-1] + "aa", native + "ా", word.gloss + "?")
 
 
-def _role(clause: Clause, agreement: int) -> list[Word]:
-    stem, endings = NOUNS[clause.complement]
-    if agreement == PLURAL and not clause.plural:  # one person, spoken of with respect
-        agreement = PLURAL if endings is HUMAN and clause.subject == "you" else HE
+def _parts(action: Action, owner: str) -> list[Word]:
+    """All that comes between the time and the verb, but for what someone is said to be."""
+    words: list[Word] = []
+    if then := action.then:
+        meaning = _meaning(then)
+        ending = ("adam డం", "{}-ing") if action.verb == "like" else ("adaaniki డానికి", "to-{}")
+        verb = inflect(te.VERBS[meaning].negative_stem, ending[0], ending[1].format(meaning))
+        words += [*_parts(then, owner), verb]
+    if action.place != NOTHING:
+        words += _location(action.place, owner)
+    if action.listener != NOTHING:
+        marker = te.WITH if action.verb == "speak" else te.FOR
+        words += [*_noun_phrase(action.listener, "oblique", owner), marker]
+    if _is_good_at(action):
+        words += phrase(te.WORDS[action.language.noun])
+    elif action.language != NOTHING:
+        words += _location(action.language, owner)
+    if action.verb == "work":
+        words.append(te.WORK)
+    elif action.complement != NOTHING and action.verb == "go":
+        words += _destination(action.complement, owner)
+    elif action.complement != NOTHING and action.verb != "be":
+        words += _noun_phrase(action.complement, "plain", owner)
+    return words
+
+
+def _is_good_at(action: Action) -> bool:
+    """To be good at a language is for it to "come well" to one."""
+    return action.verb == "be" and NOTHING not in (action.complement, action.language)
+
+
+def _location(place: Phrase, owner: str) -> list[Word]:
+    if place.noun == "home":
+        return [*_before_the_noun(place, owner), te.AT_HOME]
+    if place.noun == "here" and place.site:
+        return [*phrase(te.WORDS["here"]), *_location(Phrase(place.site), owner)]
+    adverb = place.noun in ("here", "there", "where")
+    return [*_noun_phrase(place, "oblique", owner), *([] if adverb else [te.IN])]
+
+
+def _destination(place: Phrase, owner: str) -> list[Word]:
+    if place.noun in te.DESTINATIONS:
+        return [*_before_the_noun(place, owner), *phrase(te.DESTINATIONS[place.noun])]
+    return [*_noun_phrase(place, "oblique", owner), te.TOWARDS if place.noun in PEOPLE else te.TO]
+
+
+@cache
+def _noun_phrase(part: Phrase, case: str, owner: str = "") -> tuple[Word, ...]:
+    noun = OBJECT_PRONOUNS.get(part.noun, part.noun)
+    if noun in te.PEOPLE:
+        entry = getattr(te.PEOPLE[noun], case) or te.PEOPLE[noun].plain
+    else:
+        entry = te.OBLIQUE.get(noun, te.WORDS[noun]) if case == "oblique" else te.WORDS[noun]
+    return *_before_the_noun(part, owner), *phrase(entry)
+
+
+def _before_the_noun(part: Phrase, owner: str = "") -> list[Word]:
+    """`owner` is the subject's possessive."""
+    determiner = {"a": "", "the": "", "what": "which"}.get(part.determiner, part.determiner)
+    if determiner == "my" and part.noun in (*FAMILY, "children", "home", "school"):
+        determiner = "our"  # a family and its places are "ours", not "mine"
+    elif determiner == owner and owner in ("his", "her"):
+        determiner = "own"
+    words = [*phrase(te.WORDS[determiner])]
+    if part.site in te.OF_A_SITE:
+        words += phrase(te.OF_A_SITE[part.site])
+    elif part.site:
+        words += [*phrase(te.WORDS[part.site]), te.THAT_IS_IN]
+    if part.adjective in ("", "good"):
+        words += phrase(te.WORDS[part.adjective])
+    elif part.noun in TEXTS:
+        words.append(te.OF_TEXTS[part.adjective][1])
+    else:
+        words += [*phrase(te.WORDS[part.adjective]), te.WHO_IS]
+    return [*words, *phrase(te.KINDS.get(part.kind, te.WORDS[part.kind]))]
+
+
+def _agreement(noun: str) -> int:
+    noun = OBJECT_PRONOUNS.get(noun, noun)
+    if noun in te.PEOPLE:
+        return te.PEOPLE[noun].agreement
+    return THINGS if noun in te.PLURAL_THINGS else SHE
+
+
+def _being(clause: Clause) -> list[Word]:
+    """What the subject is said to be. A state or a place needs a verb, and a noun needs none."""
+    subject, complement = clause.subject.noun, clause.action.complement
+    agreement, state = _agreement(subject), complement.adjective
+    denial = [te.NOT] if clause.negative else []
+    if complement.noun:
+        return [*_before_the_noun(complement), *_role(complement.noun, subject), *denial]
+    if _is_good_at(clause.action):
+        return [te.WELL, te.DOES_NOT_COME if clause.negative else te.COMES]
+    if state == "good" and subject in PEOPLE:
+        stem, endings = te.GOOD_ONE
+        return [inflect(stem, endings[agreement], f"good-one({te.PERSONS[agreement]})"), *denial]
+    be = (te.BE_NOT if clause.negative else te.BE)[agreement]
+    if state == "good":
+        return [te.WELL, be]
+    if subject in TEXTS and state in te.OF_TEXTS:
+        return [te.OF_TEXTS[state][0], be]
+    return [*phrase(te.WORDS[state]), be]
+
+
+def _role(noun: str, subject: str) -> list[Word]:
+    agreement, role = _agreement(subject), noun.removesuffix("s")
+    if noun == "what":
+        return [te.WHAT_IS]
+    if role not in te.NOUNS:
+        if agreement == SPEAKER:
+            return [*phrase(te.RELATIVE_SPEAKING[noun])]
+        return [*_noun_phrase(Phrase(noun), "plain")]
+    stem, endings = te.NOUNS[role]
+    if agreement == PLURAL and noun == role:  # one person, spoken of with respect
+        agreement = PLURAL if endings is te.HUMAN and subject == "you" else HE
     if agreement == SHE and endings[SHE] == endings[HE]:
         agreement = HE
-    noun = inflect(stem, endings[agreement], NOUN_GLOSSES[agreement].format(clause.complement))
-    before = phrase(WORDS[clause.owner]) + phrase(WORDS["good" if clause.good else ""])
-    return [*before, noun, *([NOT] if clause.mood == "negative" else [])]
+    return [inflect(stem, endings[agreement], te.NOUN_GLOSSES[agreement].format(role))]
 
 
-def _complement(clause: Clause) -> list[Word]:
-    if clause.verb == "go" and clause.complement in DESTINATIONS:
-        return phrase(DESTINATIONS[clause.complement])
-    words = phrase(WORDS[clause.complement])
-    if clause.complement in PLACES and clause.verb != "like":
-        words.append(TO if clause.verb == "go" else IN)
-    return [*words, WORK] if clause.verb == "work" else words
+def _meaning(action: Action) -> str:
+    return {"work": "do", "like": "please"}.get(action.verb, action.verb)
 
 
-def _verb(clause: Clause, agreement: int) -> list[Word]:
-    negative = clause.mood == "negative"
-    if clause.verb == "like":
-        return [LIKING, BE_NOT[SHE]] if negative else [LIKING]
-    if clause.verb == "be":
-        return [(BE_NOT if negative else BE)[agreement]]
-    verb, meaning = VERBS[clause.verb], "do" if clause.verb == "work" else clause.verb
-    person = f"({PERSONS[agreement]})"
-    match clause.tense, negative:
+def _doing(clause: Clause) -> list[Word]:
+    action, tense = clause.action, clause.meant_tense
+    if (action.verb, tense) == ("like", "present"):
+        return [te.LIKING, te.BE_NOT[SHE]] if clause.negative else [te.LIKING]
+    meaning = _meaning(action)
+    verb = te.VERBS[meaning]
+    # "To me tea pleased": what was liked is the subject.
+    agreement = _agreement((action.complement if action.verb == "like" else clause.subject).noun)
+    person = f"({te.PERSONS[agreement]})"
+    match "command" if clause.mood == "command" else tense, clause.negative:
+        case "command", False:
+            return [inflect(verb.negative_stem, "andi ండి", f"please-{meaning}")]
+        case "command", True:
+            return [inflect(verb.negative_stem, "akandi కండి", f"please-do-not-{meaning}")]
         case "continuous", False:
-            gloss = f"{meaning}-ing{person}"
-            return [inflect(verb.present_stem, CONTINUOUS[agreement], gloss)]
+            return [inflect(verb.present_stem, te.CONTINUOUS[agreement], f"{meaning}-ing{person}")]
         case "continuous", True:
-            return [inflect(verb.negative_stem, "adam డం", f"{meaning}-ing"), BE_NOT[SHE]]
+            return [inflect(verb.negative_stem, "adam డం", f"{meaning}-ing"), te.BE_NOT[SHE]]
         case "past", False if agreement == SHE:
             roman, native = verb.she_did.split()
             return [Word(roman, native, verb.past_gloss + person)]
         case "past", False:
-            return [inflect(verb.past_stem, PERSONAL[agreement], verb.past_gloss + person)]
+            return [inflect(verb.past_stem, te.PERSONAL[agreement], verb.past_gloss + person)]
         case "past", True:
             return [inflect(verb.negative_stem, "aledhu లేదు", f"did-not-{meaning}")]
         case _, True:  # one form serves for habits and for the future
-            return [inflect(verb.negative_stem, NEGATIVE[agreement], f"not-{meaning}{person}")]
+            return [inflect(verb.negative_stem, te.NEGATIVE[agreement], f"not-{meaning}{person}")]
         case _:
-            return [inflect(verb.present_stem, PERSONAL[agreement], meaning + person)]
+            return [inflect(verb.present_stem, te.PERSONAL[agreement], meaning + person)]
