@@ -13,6 +13,9 @@ DEFAULT_FOLDER = Path("my-course")
 #: The course.toml that a new course root gets.
 COURSE_TOML = Path(__file__).parent / "course.toml"
 
+#: The two pages that lie beside the lessons' folders. Every lesson links to them.
+START_PAGE, GLOSSARY = "start-here.md", "glossary.md"
+
 
 def notebooks_in(folder: Path) -> dict[str, Path]:
     """Each NAME/NAME.ipynb in a folder, by name and in course order."""
@@ -28,6 +31,16 @@ def lesson_names() -> list[str]:
 def lesson_path(lesson: str) -> Path:
     """The notebook that a student starts from."""
     return ROOT / "lessons" / lesson / f"{lesson}.ipynb"
+
+
+def glossary_path() -> Path:
+    """The build's copy of docs/glossary.md, which is installed with the lessons."""
+    return ROOT / "lessons" / GLOSSARY
+
+
+def title(first_cell: str) -> str:
+    """A lesson's title, such as "05. Masks"."""
+    return first_cell.partition("\n")[0].removeprefix("# ")
 
 
 def solution_path(lesson: str) -> Path:

@@ -2,10 +2,10 @@
 
 import itertools
 import json
+import re
 import shutil
 from collections import defaultdict
 from contextlib import suppress
-from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,13 @@ from nbgrader.utils import compute_checksum
 
 from autograder.notebooks import Cell, Notebook, extract, parse_notebook, read_notebook
 from autograder.notebooks.damage import copies
-from autograder.notebooks.format import BUILT_ID, KEY, is_as_built
+from autograder.notebooks.extraction import UNANSWERED
+from autograder.notebooks.format import BUILT_ID, KEY
+from autograder.notebooks.released import is_the_courses, own_lines, released_role
 from course import material
 from course.handouts.notices import has_notices, is_a_notice
 from course.handouts.terms import terms_of
+from course.placing import likeness, places
 from decoder_course.files import write_whole
 
 LESSONS_METADATA = (KEY, "nbgrader", "deletable", "editable")
@@ -47,6 +50,23 @@ def update(path: Path, lesson: str, handed_out: bytes | None = None) -> Path:
     return kept
 
 
+def reworded_questions(old_path: Path, new_path: Path) -> list[str]:
+    """The written answers, by id, whose question an update has changed by more than a few words."""
+    old, new = read_notebook(old_path), read_notebook(new_path)
+    asked = {cell.grade_id: _question(cell, old) for cell in old.with_role("written")}
+    return [
+        cell.grade_id
+        for cell in new.with_role("written")
+        if cell.source.strip() != UNANSWERED and cell.grade_id in asked
+        if likeness(asked[cell.grade_id], _question(cell, new)) < 0.8
+    ]
+
+
+def _question(written: Cell, notebook: Notebook) -> Cell:
+    above = reversed(notebook.cells[: written.number - 1])
+    return next((cell for cell in above if cell.role == "text"), written)
+
+
 def _merge(old_path: Path, lesson: bytes) -> nbformat.NotebookNode:
     """The new lesson, with answers in their cells, and added cells below those they followed."""
     old, new = read_notebook(old_path), parse_notebook(lesson)
@@ -56,19 +76,22 @@ def _merge(old_path: Path, lesson: bytes) -> nbformat.NotebookNode:
     homes = _homes(old, new, {name: answer.cell for name, answer in work.answers.items()})
 
     added = defaultdict(list)
-    above = 0
-    for cell, stored in zip(old.cells, saved, strict=True):
-        home = homes.get(cell.number)
-        above = home.number if home else above
-        if _is_untouched(cell, stored) or (home and home.source.strip() == cell.source.strip()):
+    for cell, stored, above in zip(old.cells, saved, places(old, new, homes), strict=True):
+        home, own = homes.get(cell.number), _own_cell(cell, stored)
+        is_same = home and home.source.strip() == cell.source.strip()
+        if home and home.role == "test" and is_same and own.cell_type == "code":
+            merged.cells[home.number - 1].outputs = own.outputs  # the start page reads these
+        if is_same or _is_untouched(cell, stored):
             continue
-        own = _own_cell(cell, stored)
         if home and home.role in ("answer", "written"):
             target = merged.cells[home.number - 1]
             target.source = work.written.get(home.grade_id) or cell.source
             if own.cell_type == target.cell_type:
                 target.update({key: own[key] for key in ("attachments", "outputs") if key in own})
-        elif cell.source.strip():
+            continue
+        if cell.kind == "markdown" and (cell.role == "text" or BUILT_ID.fullmatch(cell.id)):
+            own.source = re.sub(r"\n{3,}", "\n\n", "\n".join(own_lines(cell))).strip()
+        if own.source.strip():
             added[above].append(own)
 
     below = ([cell, *added[number]] for number, cell in enumerate(merged.cells, 1))
@@ -98,22 +121,23 @@ def _reply(question: Cell, old: Notebook, homes: dict[int, Cell]) -> list[Cell]:
     gap = list(itertools.takewhile(lambda cell: cell.number not in homes, old.cells[start:]))
     if homes.get(start) == question:
         gap.insert(0, old.cells[start - 1])
-    likeness = {
-        cell: SequenceMatcher(None, asked.source.split(), question.source.split()).ratio()
+    fit = {
+        cell: likeness(asked, question)
         for asked, cell in itertools.pairwise(gap)
         if cell.kind != "code" and not cell.grade_id and not BUILT_ID.fullmatch(cell.id)
+        if not is_the_courses(cell)
     }
-    return sorted(likeness, key=lambda cell: -likeness[cell])[:1]
+    return sorted(fit, key=lambda cell: -fit[cell])[:1]
 
 
 def _is_untouched(cell: Cell, stored: dict[str, Any]) -> bool:
     """Whether a cell is surely as the old lesson had it: its checksum or its id remembers that."""
-    if is_a_notice(cell):
+    if is_a_notice(cell) or released_role(cell):
         return True
     with suppress(AttributeError, KeyError, TypeError, ValueError):  # its metadata is lost
         node = nbformat.from_dict({**stored, "cell_type": cell.kind, "source": cell.source})
         return node.metadata.nbgrader.checksum == compute_checksum(node)
-    return is_as_built(cell.id, cell.source)
+    return is_the_courses(cell)
 
 
 def _own_cell(cell: Cell, stored: dict[str, Any]) -> nbformat.NotebookNode:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from autograder.notebooks.reading import Cell, Notebook
+from autograder.notebooks.released import released_role
 
 HIDDEN_TESTS = re.compile(r"(?ms)^[^\n]*BEGIN HIDDEN TESTS.*?END HIDDEN TESTS[^\n]*\n?")
 KINDS = {"setup": "set-up", "test": "test", "answer": "answer", "written": "written answer"}
@@ -15,7 +16,10 @@ def copies(original: Cell, notebook: Notebook) -> list[Cell]:
     by_id = [cell for cell in notebook.cells if name and name in (cell.grade_id, cell.id)]
     if by_id or original.role == "written":  # every unanswered written cell has the same text
         return by_id
-    return [cell for cell in notebook.cells if not _is_edited(cell, original)]
+    same = [cell for cell in notebook.cells if not _is_edited(cell, original)]
+    if not same and original.grade_id == "setup":  # an earlier release's had other imports
+        return [cell for cell in notebook.cells if released_role(cell) == "setup"][:1]
+    return same
 
 
 def _is_edited(cell: Cell, original: Cell) -> bool:
@@ -41,7 +45,9 @@ def repairs(notebook: Notebook, lesson: Notebook) -> Iterator[str]:
         if original.role in ("setup", "test"):
             if not cells:
                 yield f"{what} is missing. The course's own was used."
-            elif is_same_version and any(_is_edited(cell, original) for cell in cells):
+            elif is_same_version and any(
+                _is_edited(c, original) for c in cells if not released_role(c)
+            ):
                 yield f"{what} was edited. The course's own was used."
 
     if notebook.version == lesson.version:
@@ -49,5 +55,5 @@ def repairs(notebook: Notebook, lesson: Notebook) -> Iterator[str]:
         if lost := sum(cell.source.strip() not in texts for cell in lesson.with_role("text")):
             yield f"{lost} of the lesson's text cells were edited or deleted, which costs nothing."
     places = [cells[0].number for cells in found.values() if len(cells) == 1]
-    if places != sorted(places):
+    if places != sorted(places) and is_same_version:
         yield "Cells were reordered. Those that ran too early were run again."

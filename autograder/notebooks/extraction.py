@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from autograder.notebooks.damage import copies, repairs
 from autograder.notebooks.format import RELEASED
 from autograder.notebooks.reading import Cell, Notebook, UnreadableNotebook
+from autograder.notebooks.released import is_the_courses, released_role
 
 UNANSWERED = "YOUR ANSWER HERE"
 OTHER_VERSION = "The notebook is from another version of the lesson. It was graded by this one."
@@ -82,7 +83,7 @@ def _tested_at(name: str, notebook: Notebook, lesson: Notebook) -> int:
 
 def _is_stub(cell: Cell, original: Cell) -> bool:
     stub = SOLUTION.sub("raise NotImplementedError()", original.source)
-    return _code_lines(cell.source) == _code_lines(stub)
+    return _code_lines(cell.source) == _code_lines(stub) or released_role(cell) == "answer"
 
 
 def _code_lines(source: str) -> list[str]:
@@ -96,5 +97,6 @@ def _written(original: Cell, notebook: Notebook, lesson: Notebook) -> str:
         course_text = {cell.source.strip() for cell in lesson.cells if cell.role != "written"}
         below = notebook.cells[asked[-1].number : asked[-1].number + 1]
         cells = [c for c in below if c.kind != "code" and c.source.strip() not in course_text]
+        cells = [cell for cell in cells if not is_the_courses(cell)]
     texts = [cell.source.strip() for cell in cells if cell.source.strip() not in ("", UNANSWERED)]
     return "\n\n".join(dict.fromkeys(texts))

@@ -8,6 +8,7 @@ from typing import Literal
 
 from autograder.notebooks.damage import HIDDEN_TESTS, copies
 from autograder.notebooks.reading import Cell, Notebook
+from autograder.notebooks.released import is_the_courses, released_role
 
 OPENS_A_WIDGET = re.compile(r"(?s)explore_\w+\(.*\)")
 
@@ -64,11 +65,14 @@ def plan_for(notebook: Notebook, lesson: Notebook, private: bool = False) -> Pla
         plan.steps += [_course_step(original, answers) for original in lost.pop(cell.number, [])]
         if original := originals.get(cell.number):
             plan.steps.append(restored := _course_step(original, answers, cell.number))
-            if cell.kind == "code" and _lines(cell) - _lines(original):  # lines that they added run
+            has_more = cell.kind == "code" and _lines(cell) - _lines(original)
+            if has_more and released_role(cell) == "setup":  # its own demos need its imports
+                plan.steps.append(Step(cell.source, cell.number, "setup"))
+            elif has_more:  # lines that they added run
                 plan.steps.append(Step(cell.source, cell.number))
                 plan.steps += [restored] if original.role == "test" else []
                 plan.set_up_was_edited |= original.role == "setup"
-        elif cell.kind == "code" and cell.source.strip() in demos:
+        elif cell.kind == "code" and (cell.source.strip() in demos or is_the_courses(cell)):
             source = "pass" if OPENS_A_WIDGET.fullmatch(cell.source.strip()) else cell.source
             plan.steps.append(Step(source, cell.number, "demo"))
         elif cell.kind == "code" or cell.grade_id in answers:

@@ -15,14 +15,15 @@ from traitlets.config.loader import PyFileConfigLoader
 from autograder.notebooks.format import KEY, digest
 from course import material
 from course.building import BuildError
+from course.building.links import lesson_sources
 from course.building.rules import faults
 from course.building.source import read_lecture, read_lesson
 
 
 def sources(root: Path) -> dict[str, Path]:
     """The source of every lesson and lecture, by name."""
-    lessons = [path for path in root.glob("solutions/*/*.py") if path.stem == path.parent.name]
-    return {path.stem: path for path in sorted(lessons) + sorted(root.glob("lectures/*.py"))}
+    lessons = lesson_sources(root / "solutions")
+    return {path.stem: path for path in lessons + sorted(root.glob("lectures/*.py"))}
 
 
 def notebooks_from(source: Path) -> dict[Path, str]:

@@ -12,6 +12,7 @@ from autograder.notebooks.format import FORMAT, KEY, digest
 from course.building import BuildError
 from course.building.exercises import place_exercises
 from course.building.images import embed_images
+from course.building.links import add_links
 from course.lecturing.deck import dressed
 
 KERNEL = {
@@ -52,6 +53,7 @@ def read_lesson(path: Path) -> NotebookNode:
     notebook = _read(path)
     notebook.metadata[KEY] = {"format": FORMAT, "lesson": path.stem}
     notebook.cells = list(place_exercises(notebook.cells))
+    add_links(notebook, path)
     for cell in notebook.cells:
         _expand_header(cell)
         if cell.metadata[KEY]["role"] == "setup" and "pieces = begin(" in cell.source:

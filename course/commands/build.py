@@ -21,6 +21,7 @@ def build(
 ) -> None:
     """Make the notebooks, and the README's syllabus, from solutions/ and lectures/."""
     from course.building import BuildError
+    from course.building.links import pages_beside_lessons
     from course.building.notebooks import notebooks_from, sources
     from course.building.syllabus import readme_with_syllabus
 
@@ -36,6 +37,7 @@ def build(
             problems.append(f"{name}:\n  {error}")
     lessons = [path for path in known.values() if path.parent.name != "lectures"]
     files |= readme_with_syllabus(material.ROOT / "README.md", lessons)
+    files |= pages_beside_lessons(material.ROOT)
     for path, text in files.items():
         if path.exists() and path.read_text(encoding="utf-8") == text:
             continue

@@ -1,5 +1,6 @@
 """`decoder-course start`."""
 
+import os
 import stat
 import sys
 from contextlib import suppress
@@ -32,8 +33,16 @@ def start(
         Path | None,
         typer.Option(metavar="FILE", help="Merge your instructor's zip into your notebooks."),
     ] = None,
+    port: Annotated[
+        int | None,
+        typer.Option(
+            min=0, max=65535, help="JupyterLab's port. Default: the first free from 8888."
+        ),
+    ] = None,
 ) -> None:
-    """Copy the lessons to DIR, overwriting nothing, and open them in JupyterLab."""
+    """Copy the lessons to DIR, overwriting nothing, and open JupyterLab where you left off."""
+    from course import start_page
+
     lessons = material.lesson_names()
     if handout and folder == material.DEFAULT_FOLDER and not folder.exists():
         folder = _course_around(Path()) or folder
@@ -68,12 +77,15 @@ def start(
     except OSError as error:
         stop(f"Cannot write {error.filename or folder}: {error.strerror}.")
 
+    for page in [] if instructor else start_page.refresh(folder):
+        typer.echo(f"{page} holds your own text, and was kept. For the course's page, rename it.")
+
     if launch:
         from course import jupyter
 
         typer.echo("Opening JupyterLab. To stop it, press Ctrl+C here twice.")
-        first = places[lessons[0]] if not instructor and not kept else None
-        jupyter.launch(folder, instructor, delivery.first_notebook if delivery else first)
+        first = None if instructor else start_page.last_worked_on(folder) or places[lessons[0]]
+        jupyter.launch(folder, instructor, delivery.first_notebook if delivery else first, port)
 
 
 def _refuse_a_mix_up(folder: Path, instructor: bool, update: bool, handout: Path | None) -> None:
@@ -131,10 +143,11 @@ def _make_private(root: Path) -> None:
 
 
 def _outdated(notebooks: dict[str, Path]) -> dict[str, Path]:
+    from autograder.notebooks import UnreadableNotebook
+
     outdated = {}
     for name, path in notebooks.items():
-        from autograder.notebooks import UnreadableNotebook  # loads torch: not on a first start
-        from course.updates import is_outdated
+        from course.updates import is_outdated  # loads nbgrader: not on a first start
 
         try:
             if is_outdated(path, name):
@@ -146,16 +159,20 @@ def _outdated(notebooks: dict[str, Path]) -> dict[str, Path]:
 
 
 def _offer_update(outdated: dict[str, Path], folder: Path, instructor: bool, asked: bool) -> None:
-    from course.updates import update
+    from course.updates import reworded_questions, update
 
     typer.echo(f"This release has another version of: {', '.join(outdated)}.")
     if instructor:
         typer.echo("Yours were kept. To take one, move it out of source/ and start again.")
         return
     typer.echo("An update carries over your answers and added cells, and keeps the old file.")
-    typer.echo("Any other cell that you may have edited stays too, beside its new version.")
+    typer.echo("What you changed in any other cell stays too, beside its new version.")
     if asked or (sys.stdin.isatty() and typer.confirm("Update now?", default=False)):
         for name, path in outdated.items():
-            typer.echo(f"Updated {path}. The old file is {update(path, name)}.")
+            saved, kept = path.stat(), update(path, name)
+            os.utime(path, ns=(saved.st_atime_ns, saved.st_mtime_ns + 10**9))  # keeps their order
+            typer.echo(f"Updated {path}. The old file is {kept}.")
+            for question in reworded_questions(kept, path):
+                typer.echo(f"    Read the question above your answer {question}: it has changed.")
     else:
         typer.echo(f'Nothing was changed. To update: decoder-course start "{folder}" --update')

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from urllib.parse import quote
 
 import nbgrader
 
@@ -21,16 +22,21 @@ OFFLINE = [
 ]
 
 
-def launch(folder: Path, instructor: bool, first_notebook: Path | None = None) -> None:
+def launch(folder: Path, instructor: bool, first_notebook: Path | None, port: int | None) -> None:
     """Serve a folder in JupyterLab until the user stops it."""
     arguments = [
         *OFFLINE,
         f"--ServerApp.root_dir={folder.resolve()}",
         "--ServerApp.allow_root=True",  # in a container there is often no other user
         "--ServerApp.kernel_websocket_connection_class=course.jupyter.connection.EagerConnection",
+        "--MappingKernelManager.kernel_manager_class=course.jupyter.kernels.LessonKernelManager",
     ]
+    if port is not None:
+        arguments += [f"--ServerApp.port={port}", "--ServerApp.port_retries=0"]
+    if not instructor:
+        arguments.append("--FileContentsManager.post_save_hook=course.jupyter.saving.after_saving")
     if first_notebook:
-        address = first_notebook.relative_to(folder).as_posix()
+        address = quote(first_notebook.relative_to(folder).as_posix())
         arguments.append(f"--LabApp.default_url=/lab/tree/{address}")
     settings = ["everyone"] if instructor else ["everyone", "student"]
     paths = [*(str(HERE / name) for name in settings), os.environ.get("JUPYTER_CONFIG_PATH")]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from autograder.notebooks import Cell, UnreadableNotebook, read_notebook
 from autograder.notebooks.format import BUILT_ID
+from autograder.notebooks.released import released_role
 
 
 class Cells:
@@ -21,7 +22,7 @@ class Cells:
 
     def is_a_demo(self, source: str, cell_id: str | None) -> bool:
         """A demo stays one when the student changes its sentence or its numbers."""
-        if BUILT_ID.fullmatch(cell_id or ""):
+        if BUILT_ID.fullmatch(cell_id or "") or released_role(Cell(0, "code", source)) == "demo":
             return True
         demos = [cell.source.split() for cell in self.cells if cell.role == "demo"]
         matchers = (difflib.SequenceMatcher(None, demo, source.split()) for demo in demos)
