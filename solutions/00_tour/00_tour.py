@@ -42,13 +42,13 @@ hindi = translator.load("hindi")
 print("Hindi:        ", roman)
 print("word for word:", " ".join(phrasebook.gloss(word, "hindi") for word in roman.split()))
 print("in its script:", phrasebook.to_native(roman, "hindi"))
-print("unknown words:", phrasebook.unknown_words(english) or "none")
+print("doubt:        ", hindi.doubt(english, roman) or "none")
 
 # %% [markdown]
-# It learnt from a phrasebook of simple sentences, made by a small grammar, with about a hundred English words. Outside that
-# it writes nonsense. Being small is what lets you train it on a laptop.
+# It learnt from a phrasebook: simple sentences with few different words, made by a small grammar. That is why you can train it on
+# a laptop. Outside the phrasebook it is often wrong, so the last line says when there is a reason to doubt the translation.
 #
-# Even a phrasebook takes more than a dictionary. Here `dost` serves for both "friend" and "friends". Words change places,
+# Even for a phrasebook, a dictionary is not enough. Here `dost` means both "friend" and "friends". Words change places,
 # and one word can become two:
 #
 # ![I live in Chennai becomes main chennai mein rahta hoon, word for word I Chennai in live am. The arrows between the words cross.](figure:tour.words_change_places)
@@ -57,15 +57,15 @@ print("unknown words:", phrasebook.unknown_words(english) or "none")
 #
 # ## Why attention replaced recurrence
 #
-# Before 2017, the leading translators were mostly *recurrent* networks. Such a network reads one word at a time, and keeps a
-# running summary. That has two costs. Step 50 must wait for step 49, so a GPU, which is good at doing many things at once,
-# mostly waits. And the first word reaches the last only through every summary in between, fading on the way.
+# Before 2017, the leading translators were mostly *recurrent neural networks* (RNNs). An RNN reads one word at a time, and updates a
+# summary of what it has read. That has two costs. Step 50 must wait for step 49, so a GPU, which is good at doing many things at once,
+# mostly waits. And the first word reaches the last only through every summary in between, and gets weaker at each step.
 #
 # ![Above, a chain of four summaries, each made from the one before. Below, each of four words has a direct arrow to every word.](figure:tour.recurrence_and_attention)
 #
 # *Attention* lets a word look directly at any other, and take what it needs. It began as an addition to recurrent networks. The
-# paper [Attention Is All You Need](https://arxiv.org/abs/1706.03762) (Vaswani and others, 2017) threw the recurrence away. In its
-# *Transformer*, any two words are one step apart, and all the words of a sentence are trained at once. The price is that
+# paper [Attention Is All You Need](https://arxiv.org/abs/1706.03762) (Vaswani and others, 2017) removed the recurrence. We call it "the paper". In its
+# *Transformer*, any two words are one step apart, and all the words of a sentence are trained at once. The cost is that
 # $n$ words make $n^2$ pairs.
 #
 # ## The whole model
@@ -77,11 +77,15 @@ print("unknown words:", phrasebook.unknown_words(english) or "none")
 #
 # Text is cut into *tokens*, which for now are words. The **encoder**, on the left, reads the English, or *source*, and leaves
 # one vector for each token: the *memory*. The **decoder**, on the right, gets that memory and the translation so far, the
-# *target*. It answers one question: **which token comes next?** Ask again and again, and you have a sentence.
+# *target*. It answers one question: **which token comes next?** Add that token to the target, ask again, and in the end you have a
+# sentence. A model that writes in this way is *autoregressive*, and one with both halves is an *encoder-decoder*.
 #
 # That question is not only about translation. Give the encoder an article, and a decoder can learn to write its summary.
-# Give it speech, and the decoder writes a transcript. Leave the encoder out, and the decoder continues any text that you begin.
-# That is how today's chat models write.
+# Leave the encoder out, and you have a *decoder-only* model, which continues any text that you begin. It is a *language model*: it
+# gives a probability to every possible next token. *GPT* ("generative pre-trained Transformer") and most chat models are
+# decoder-only. They use the same main parts that you will build.
+#
+# Words in *italics*, like these, are the ones that papers use. The course's `docs/glossary.md` lists them.
 #
 # Below is an *explorer*. Most lessons have one. Click a box of its diagram, to see the real numbers that pass through it.
 # If it stays a still picture, run its cell again.
@@ -100,12 +104,12 @@ explore_decoder()
 # | 04 to 06 | attention, masks, heads | let words read each other, without cheating |
 # | 07 to 09 | norms, layers, the whole stack | go from a source to the next token |
 # | 10 and 11 | training, generation | learn, and translate |
-# | 12 | a cache, and code for any device | run fast |
+# | 12 | a KV cache, and code for any device | run fast |
 # | 13 | tests for broken models | be trusted |
 # | 14 | a loader for published weights | translate real text |
 #
 # Each lesson uses *your* passing answers from the earlier ones, so save a notebook when you finish it. Where an answer is
-# missing, the course's own, the *reference*, stands in. You are never stuck behind an exercise.
+# missing, the course's own, the *reference*, is used in its place. So you can always go on.
 #
 # ## Your machine
 
@@ -146,7 +150,7 @@ if shutil.which("nvidia-smi") and not torch.cuda.is_available():
 # %% exercise="last_position"
 
 # %% [markdown]
-# When you are stuck, ask for a hint. Each run of this cell tells you a little more, and hints cost no points.
+# When you are stuck, ask for a hint. Each run of this cell tells you a little more. Hints cost no points.
 
 # %%
 hint("last_position")
@@ -156,14 +160,15 @@ hint("last_position")
 #
 # - Leave the inputs unchanged. `x /= 2` changes the caller's tensor, and `x / 2` does not.
 # - Keep nothing from one call to the next.
-# - Stay in PyTorch, so that gradients can flow back through your result.
+# - Stay in PyTorch, so that it can compute *gradients* through your result. A gradient says how the model's error, the *loss*, changes
+#   when a number changes a little. Training uses it to improve the model.
 # - Answer on the input's device and in its dtype, such as `float32` or `float16`. Tensor operations do that by themselves.
 #
 # That was the tour. The rest is a warm-up on three skills. All three can fail with no error message, which is why they are worth practising.
 #
 # ## Broadcasting
 #
-# PyTorch can add tensors of different shapes. It lines the shapes up **from the right**. Where an axis has size 1, or is
+# PyTorch can add tensors of different shapes. This is *broadcasting*. It aligns the shapes **from the right**. Where an axis has size 1, or is
 # missing, it repeats the values to fit. Any other mismatch is an error.
 #
 # ![A column holding 10 and 20, plus a row holding 1, 2 and 3, gives the rows 11, 12, 13 and 21, 22, 23.](figure:tour.broadcasting)
@@ -181,7 +186,7 @@ print(zeros + tens[:, None])
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# The second. Shape `(2,)` lines up with the *last* axis, so the first line adds 10 and 20 to the columns. With `zeros` of shape
+# The second. Shape `(2,)` is aligned with the *last* axis, so the first line adds 10 and 20 to the columns. With `zeros` of shape
 # `(2, 3)` it would have raised an error. A square hides the mistake, so test with sizes that all differ.
 #
 # </details>
@@ -190,17 +195,19 @@ print(zeros + tens[:, None])
 #
 # *About 5 minutes.*
 #
-# Attention will share a total weight of 1 among some words. By hand: the row 1, 3 sums to 4, so its shares are 1/4 and 3/4.
+# Attention will divide a total weight of 1 among some words. By hand: the row 1, 3 sums to 4, so its shares are 1/4 and 3/4.
 #
-# - Divide each number by the sum of its row. A row runs along the **last** axis.
+# - Return each number's share of its own row. A row runs along the **last** axis.
 # - `x` holds positive floats, and has one axis or more. The result has the same shape.
 #
-# For example, `[[1, 3], [5, 5]]` gives `[[0.25, 0.75], [0.5, 0.5]]`. `sum` takes a `dim`, the axis to add up.
-# Print the shape that it returns, with and without `keepdim=True`.
+# For example, `[[1, 3], [5, 5]]` gives `[[0.25, 0.75], [0.5, 0.5]]`. `x.sum(dim=...)` adds along one axis.
+# Before you run the check, test your answer on a tensor that is not square.
 
 # %% exercise="row_shares"
 
 # %% [markdown]
+# Did your sums need their axis back? `sum`, `mean` and others like them take `keepdim=True`, which leaves it there with size 1.
+#
 # ## Reshape against transpose
 #
 # Read a tensor as you read a page: along the last axis first. `reshape` keeps that order, and only moves the line breaks.
@@ -226,13 +233,13 @@ print("transposed:", x.transpose(0, 1).tolist())
 #
 # *About 10 minutes.*
 #
-# Deal a deck round a table: one card to each player, then another round, until none is left. A `reshape` and a `transpose` can
-# do it, and lesson 06 needs the same two moves.
+# Deal a deck of cards to some players: one card to each, then another round, until none is left. Loops are allowed, but try
+# to do it without any. Lesson 06 has the same kind of problem.
 #
 # ![The deck 0 to 5, dealt to two players. Player 0 gets 0, 2 and 4, and player 1 gets 1, 3 and 5.](figure:tour.dealing)
 #
 # - `decks` holds whole numbers, in shape `(batch, cards)`: one deck a row. The cards divide evenly among the players.
-# - Return shape `(batch, players, cards // players)`, with each hand in the order in which it was dealt.
+# - Return shape `(batch, players, cards // players)`, with each player's cards in the order in which they were dealt.
 #
 # For example, `[[0, 1, 2, 3, 4, 5]]` with 2 players gives `[[[0, 2, 4], [1, 3, 5]]]`.
 
@@ -241,7 +248,7 @@ print("transposed:", x.transpose(0, 1).tolist())
 # %% [markdown]
 # ## Batched products
 #
-# The *dot product* of two vectors multiplies them number by number, and adds up: for (1, 2) and (3, 1) it is
+# The *dot product* of two vectors multiplies them number by number, and adds the results: for (1, 2) and (3, 1) it is
 # $1 \cdot 3 + 2 \cdot 1 = 5$. The matrix product `a @ b` holds the dot product of each *row* of `a` with each *column* of `b`.
 #
 # With more than two axes, `@` multiplies the **last two**. The axes before them are a batch, and are broadcast.
@@ -278,7 +285,7 @@ print((torch.ones(64, 8, 4, 3) @ torch.ones(64, 8, 3, 64)).shape)
 # %% [markdown]
 # ## Your code on "We are friends"
 #
-# Give each word a made-up vector. Compare every Hindi word with every English one, and turn each row into shares.
+# Give each word an invented vector. Compare every Hindi word with every English one, and turn each row into shares.
 
 # %%
 source = torch.tensor([[3.0, 0.2, 0.1], [0.2, 3.0, 0.3], [0.1, 0.3, 3.0]])  # We, are, friends
@@ -293,11 +300,11 @@ grid(row_shares(dot_products(target, source)), ["hum (we)", "dost (friends)", "h
 #
 # Most lessons end with a written question. Double-click the cell below to answer it.
 #
-# A friend tests a function on a 4 x 4 tensor, sees the right shape come out, and moves on. Name two mistakes from this
+# A friend tests a function on a 4 x 4 tensor, sees the right shape, and tests no more. Name two mistakes from this
 # warm-up that such a test would miss, and say how you would test instead.
 
 # %% [markdown] role="written" id="why-shapes-are-not-enough"
-# A vector that is meant for the rows can be broadcast along the columns, and a reshape can stand where a transpose should. On
+# A vector that is meant for the rows can be broadcast along the columns, and a reshape can be used where a transpose is needed. On
 # a square, both give the expected shape and no error. I would use sizes that all differ, and compare the values with a small
 # example that I had worked by hand.
 #
@@ -310,14 +317,12 @@ grid(row_shares(dot_products(target, source)), ["hum (we)", "dost (friends)", "h
 # %% [markdown]
 # ## Recap
 #
-# - An encoder reads the source. A decoder predicts the next token, again and again.
-# - `check` says what is wrong, and `hint` helps. Both are free to run as often as you like.
-# - Broadcasting lines shapes up from the right.
+# - An encoder reads the source. A decoder predicts the next token, again and again. GPT is a decoder with no encoder.
+# - `check` says what is wrong, and `hint` helps. Run them as often as you like.
+# - Broadcasting aligns shapes from the right.
 # - `reshape` keeps the reading order, and `transpose` changes it.
 # - `@` multiplies the last two axes, and treats the rest as a batch.
 #
 # **In PyTorch,** the whole diagram's middle is `nn.Transformer`. You won't use it: you will build it.
 #
 # **To hand in:** save this notebook, and submit `00_tour.ipynb`.
-#
-# **Next:** lesson 01 turns a sentence into numbers.

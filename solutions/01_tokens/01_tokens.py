@@ -42,7 +42,7 @@ except (TypeError, ValueError) as error:
 #
 # ## Where to cut
 #
-# Cutting at spaces leaves `friends`, `friends!` and `friends?` as three unrelated tokens. A popular cure is the regular
+# Cutting at spaces leaves `friends`, `friends!` and `friends?` as three unrelated tokens. A popular fix is the regular
 # expression `\w+`, which finds runs of letters, digits and underscores.
 #
 # **Predict.** In Hindi's own script, a vowel is often a small sign attached to a letter, much like an accent. Will `\w+`
@@ -51,7 +51,7 @@ except (TypeError, ValueError) as error:
 # <details><summary>Answer</summary>
 #
 # No. It finds five pieces, and only the first is a word. The signs are not letters themselves, so `\w+` breaks at each one
-# and throws it away. Telugu fares no better.
+# and drops it. The same happens in Telugu.
 #
 # </details>
 
@@ -78,7 +78,7 @@ print(re.findall(r"\w+", "हम दोस्त हैं।"))
 #
 # - Each character whose category starts with `"P"` is a token of its own, wherever it stands.
 # - White space of any kind separates tokens, and is dropped. No token is empty.
-# - Every other character stays in its word, unchanged. That goes for capitals, digits, vowel signs, and symbols such as `+`.
+# - Every other character stays in its word, unchanged. That includes capitals, digits, vowel signs, and symbols such as `+`.
 #
 # For example, `"Don't go?!"` gives `["Don", "'", "t", "go", "?", "!"]`, and `""` gives `[]`.
 #
@@ -95,24 +95,24 @@ print(re.findall(r"\w+", "हम दोस्त हैं।"))
 #
 # | Token | Its job | Its id in code |
 # |---|---|---|
-# | `<pad>` | Fills up a short sentence | `pad_id` |
+# | `<pad>` | Fills a short sentence | `pad_id` |
 # | `<start>` | Gives the decoder something to read before the first word | `bos_id`, "beginning of sequence" |
 # | `<end>` | Lets the decoder say that it has finished | `eos_id`, "end of sequence" |
-# | `<unk>` | Stands in for an unknown word | `unk_id` |
+# | `<unk>` | Replaces an unknown word | `unk_id` |
 #
 # Other models number and spell these differently, so our functions always take the ids as arguments.
 #
 # Let us do three sentences by hand: `hum dost hain` (*we friends are*), `hum dost nahin hain` (*we friends not are*) and
-# `hum khush hain` (*we happy are*). Count the words, and put the commonest first.
+# `hum khush hain` (*we happy are*). Count the words, and put the most common first.
 #
 # ![The specials have ids 0 to 3. Then come hain and hum with three uses each, dost with two, and khush and nahin with one, as ids 4 to 8.](figure:tokens.a_vocabulary)
 #
-# **Spot the error.** "Any order will do, so I number the words with `enumerate(set(words))`."
+# **Spot the error.** "Any order works, so I number the words with `enumerate(set(words))`."
 #
 # <details><summary>Answer</summary>
 #
-# Any order will do, if it is the *same* order every time. A set of strings changes its order each time Python starts. Train
-# today, rebuild the vocabulary tomorrow, and the model's id 5 is another word. That is why even ties need a rule.
+# Any order works, if it is the *same* order every time. A set of strings changes its order each time Python starts. Train
+# today, rebuild the vocabulary tomorrow, and the model's id 5 is another word. That is why even equal counts need a rule.
 #
 # </details>
 #
@@ -122,12 +122,12 @@ print(re.findall(r"\w+", "हम दोस्त हैं।"))
 #
 # - `sentences` is a list of lists of words. Return a dict whose ids run 0, 1, 2 and so on.
 # - The `specials` come first, in the order given. There may be any number of them.
-# - Then come the words, by falling count. Ties go by *code point*, a character's number in Unicode. That is how Python
+# - Then come the words, the most common first. Words with equal counts are ordered by *code point*, a character's number in Unicode. That is how Python
 #   compares strings, so `"Zoo"` comes before `"are"`.
 # - A word that is spelt like a special keeps the special's id, and gets no second one.
 # - Here and in every exercise, leave the arguments unchanged.
 #
-# For example, `build_vocab([["b", "c"], ["c", "a"]], ["<pad>"])` is `{"<pad>": 0, "c": 1, "a": 2, "b": 3}`. `Counter` may help.
+# For example, `build_vocab([["b", "c"], ["c", "a"]], ["<pad>"])` is `{"<pad>": 0, "c": 1, "a": 2, "b": 3}`. `Counter` counts things.
 
 # %% exercise="build_vocab"
 
@@ -151,9 +151,9 @@ print(re.findall(r"\w+", "हम दोस्त हैं।"))
 # *About 5 minutes.*
 #
 # - Return a list of the tokens before the first `eos_id`, or of all the tokens if there is none.
-# - Other specials are spelt out like any word. The entries of `vocab` may stand in any order.
+# - Other specials are returned like any word. The entries of `vocab` may be in any order.
 #
-# For example, `[5, 3, 4, 2, 0]` gives `["hum", "<unk>", "hain"]`. Notice that Chennai is gone for good.
+# For example, `[5, 3, 4, 2, 0]` gives `["hum", "<unk>", "hain"]`. Notice that nothing can bring Chennai back.
 
 # %% exercise="decode"
 
@@ -161,7 +161,7 @@ print(re.findall(r"\w+", "हम दोस्त हैं।"))
 # ## Many sentences at once
 #
 # Training is much faster on a *batch* of sentences than on one at a time. But a tensor is a rectangle, and sentences differ in
-# length, so we fill up the short ones with `<pad>`. We call the two axes `(batch, time)`: a row for each sentence, and a column
+# length, so we fill the short ones with `<pad>`. This is *padding*. We call the two axes `(batch, time)`: a row for each sentence, and a column
 # for each position. Ours is 3 x 5. In lesson 05 you will meet one of 64 x 512, and make the model ignore its padding.
 #
 # ![Three sentences as rows of tokens and as rows of ids. The two shorter ones have a pad token after their end token.](figure:tokens.a_padded_batch)
@@ -185,26 +185,19 @@ print(re.findall(r"\w+", "हम दोस्त हैं।"))
 #
 # ![Four steps. From start the decoder writes hum; from start hum it writes dost; then hain; then end.](figure:tokens.writing_word_by_word)
 #
-# We could train it the same way, but that has two drawbacks. Each step must wait for the one before. And an untrained model
+# We could train it the same way, but that has two problems. Each step must wait for the one before. And an untrained model
 # writes nonsense, so every later step would practise continuing nonsense.
 #
 # In training we know the right translation. So we feed the decoder the *true* earlier words, whatever it would have written
-# itself. This is *teacher forcing*. Now no step waits for another, and all four can run at once. The bottom row of the picture
-# holds every input that they need.
+# itself. This is *teacher forcing*. Now no step waits for another, and all four can run at once, one at each position.
+# The tokens that the positions should predict are the *labels*: here, `hum dost hain <end>`.
 #
-# The tokens that it should predict are the *labels*. Write them above that row, and the input turns out to be the labels
-# moved one place to the right, with `<start>` in the gap.
-#
-# ![The labels hum, dost, hain, end stand above the input start, hum, dost, hain. An arrow leads from each label to the next position's input.](figure:tokens.the_shift)
-#
-# **Predict.** Suppose that we forgot the shift, and fed the labels themselves. How would training go?
+# **Predict.** Suppose that we gave the decoder those same four labels as its input. How would training go?
 #
 # <details><summary>Answer</summary>
 #
-# Suspiciously well. Each position would be handed the very token that it must predict, so the model would learn to copy it.
+# Too well. Each position would get exactly the token that it must predict, so the model would learn to copy its input.
 # Asked for a new translation, it would have nothing to copy.
-#
-# Even with the shift, each label is in the input, one place further on. Lesson 05 stops the decoder from looking there.
 #
 # </details>
 #
@@ -212,25 +205,34 @@ print(re.findall(r"\w+", "हम दोस्त हैं।"))
 #
 # *About 5 minutes.*
 #
+# Make the decoder's input from the labels. Each position gets one token: the *newest* one that the decoder has read at that step
+# of the picture above.
+#
 # - `labels` is an int64 tensor of shape `(batch, time)`. Return a new one of the same shape and dtype.
-# - Column 0 holds `bos_id`. After it come all the columns of `labels` but the last. Padding and `<end>` move like any token.
+# - `bos_id` is the id of `<start>`. Treat padding and `<end>` like any other token.
 # - The result is on the same device as `labels`, which may be a GPU. The check can test that without one.
 #
-# For example, `[[5, 6, 4, 2]]` with `bos_id=1` gives `[[1, 5, 6, 4]]`. `torch.cat` and `torch.full_like` may help.
+# For example, `[[5, 6, 4, 2], [5, 2, 0, 0]]` with `bos_id=1` gives `[[1, 5, 6, 4], [1, 5, 2, 0]]`.
 
 # %% exercise="shift_right"
 
 # %% [markdown]
-# ### Put your hands on it
+# That is the "shifted right" of the paper's diagram.
+#
+# ![The labels hum, dost, hain, end stand above the input start, hum, dost, hain. An arrow leads from each label to the next position's input.](figure:tokens.the_shift)
+#
+# Follow an arrow: the label of `hum` is still in the input, one position later. Lesson 05 stops the decoder from looking there.
+#
+# ### Try it
 #
 # The explorer feeds a trained translator through your `shift_right`. Below that, the same model is *free running*: it reads its own predictions.
 #
-# **Predict, then try.** Plant a wrong word at step 0. In which of the two does the input of step 1 change?
+# **Predict, then try.** Make the model predict a wrong word at step 0. In which of the two does the input of step 1 change?
 #
 # <details><summary>Answer</summary>
 #
-# Only in free running, where one slip can spoil the words after it. Teacher forcing feeds the true word whatever was predicted.
-# That is also its price: in training, the model never practises recovering from its own mistakes.
+# Only in free running, where one mistake can spoil the words after it. Teacher forcing feeds the true word, whatever was predicted.
+# So in training the model never reads its own mistakes. Lesson 10 measures what that costs.
 #
 # </details>
 
@@ -240,7 +242,7 @@ explore_teacher_forcing(shift_right)
 # %% [markdown]
 # ## Your code on "We are friends"
 #
-# Here are your functions in a row, making the decoder's input and its labels.
+# Here your functions work together, to make the decoder's input and its labels.
 
 # %%
 sentences = [tokenize(text) for text in ["hum dost hain", "hum dost nahin hain", "hum khush hain"]]
@@ -255,12 +257,12 @@ for given, wanted in zip(decoder_input.tolist(), labels.tolist(), strict=True):
 # drops the `<end>`. That leaves three source positions, against the decoder's four.
 
 # %%
-english = tokenize("We are friends")
-english_vocab = build_vocab([english], ["<pad>", "<start>", "<end>", "<unk>"])
-source = encode(english, english_vocab, unk_id=3, eos_id=2)[:-1]
-column(grid([str(i) for i in source], columns=english, title="the encoder reads", colour="green"),
-       grid([str(i) for i in decoder_input[0, :4].tolist()], columns=["<start>", *sentences[0]],
-            title="the decoder reads"))
+english, hindi = tokenize("We are friends"), tokenize("hum dost hain")
+specials = ["<pad>", "<start>", "<end>", "<unk>"]
+source = encode(english, build_vocab([english], specials), unk_id=3, eos_id=2)[:-1]
+target = encode(hindi, build_vocab([hindi], specials), unk_id=3, eos_id=2)
+print("the encoder reads", source, "for", english)
+print("the decoder reads", shift_right(torch.tensor([target]), bos_id=1).tolist(), "for <start> and", hindi)
 
 # %% [markdown]
 # ## Beyond whole words: subwords
@@ -270,9 +272,9 @@ column(grid([str(i) for i in source], columns=english, title="the encoder reads"
 #
 # ![The word friendship as one unknown token, as ten characters, and as the two subwords friend and ship.](figure:tokens.three_ways_to_cut)
 #
-# Real systems use *subwords*. *Byte-pair encoding* starts from single characters, and again and again joins the commonest
-# pair of neighbours into a new token. Common words end up whole, and rare ones are spelt in pieces. The paper's English and
-# German shared about 37,000 such tokens. Here we learn 150 from the course's phrasebook, folded to lower case.
+# Real systems use *subwords*. *Byte-pair encoding* (BPE) starts from single characters, and again and again joins the most common
+# pair of neighbours into a new token. Common words become one token, and rare ones stay in pieces. The paper's English and
+# German shared about 37,000 such tokens. Here we learn 150 from the course's phrasebook, in lower case.
 # `▁` marks the start of a word.
 
 # %%
@@ -289,19 +291,19 @@ for word in ["friend", "friends", "reader", "friendship", "Madurai"]:
 #
 # ## In your own words
 #
-# In training, the decoder's input and its labels are made from the same sentence. In three or four sentences, say why they
-# differ by a shift, why `<start>` is only in the input, and what would go wrong if `<end>` were never a label.
+# In training, the decoder's input and its labels are made from the same sentence. In three or four sentences, say what the
+# decoder reads under teacher forcing, why input and labels differ by a shift, and what would go wrong if `<end>` were never a label.
 
 # %% [markdown] role="written" id="why-the-shift"
-# Teacher forcing gives each position the true earlier words and asks for the next one, so a position's input is the label of
-# the position before it. Without the shift, it could copy its own input. The first position has no earlier word, so it reads
-# `<start>`, which the model never needs to write. If `<end>` were never a label, the model would never learn to predict it, and
+# Under teacher forcing, the decoder reads the true earlier tokens and not its own predictions, so all positions can train at once.
+# Each position must predict the next token, so its input is the label of the position before it, or `<start>` for the first.
+# Without the shift, it could copy its own input. If `<end>` were never a label, the model would never learn to predict it, and
 # its translations would not stop.
 #
 # **Rubric.**
 #
 # - Says that the shift makes each position predict the next token, and not copy its own input.
-# - Says that `<start>` is only an input because the first position has no earlier word to read.
+# - Says that under teacher forcing the decoder reads the true earlier tokens, and not its own predictions.
 # - Says that the model would never learn to stop if `<end>` were never a label.
 
 # %% [markdown]
@@ -312,7 +314,7 @@ for word in ["friend", "friends", "reader", "friendship", "Madurai"]:
 # - Teacher forcing feeds the true earlier words, so the decoder's input is **the labels shifted right**.
 # - Subwords spell rare words in pieces.
 #
-# **In PyTorch,** there is no tokeniser, but `pad_sequence` pads. Unless told otherwise, it puts time first and fills with 0.
+# **In PyTorch,** there is no *tokeniser* to cut text into tokens, but `pad_sequence` pads. Unless told otherwise, it puts time first and fills with 0.
 
 # %%
 rows = [torch.tensor([5, 2]), torch.tensor([5, 6, 2])]
@@ -320,5 +322,3 @@ torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=9)
 
 # %% [markdown]
 # **To hand in:** save this notebook, and submit `01_tokens.ipynb`.
-#
-# **Next:** lesson 02 turns each id into a vector.

@@ -5,7 +5,7 @@
 #
 # ![The Transformer, with its three attention boxes lit.](diagram:attention)
 #
-# So far, each word has travelled alone. Attention is the only place in a Transformer where one position reads another. All three
+# So far, no word's vector depends on the other words. Attention is the only place in a Transformer where one position reads another. All three
 # lit boxes run the same few lines, and today you write them.
 
 # %% role="setup"
@@ -34,21 +34,21 @@ apple_pie, apple_iphone = add_positions(embed(torch.tensor([[0, 1], [0, 2]])))
 print("The two apples are the same:", torch.equal(apple_pie[0], apple_iphone[0]))
 
 # %% [markdown]
-# The meaning is in the neighbours, so let us mix them in. Take made-up vectors of two numbers, and replace `apple` by the mean of
+# The meaning is in the neighbours, so let us mix them in. Take invented vectors of two numbers, and replace `apple` by the mean of
 # itself and the word next to it. (We name the axes to help us. Real ones have no names.)
 #
 # ![Apple lies halfway between pie, on the food axis, and iphone, on the technology axis. Its mean with pie moves towards food, and its mean with iphone towards technology.](figure:attention.two_apples)
 #
-# In a longer sentence, a plain mean is too blunt. In "walk by river bank", `bank` should take a lot from `river`, and next to nothing
-# from `by`. It needs a *weighted* mean, with weights that the words work out for themselves. That is attention.
+# In a longer sentence, a plain mean is not enough. In "walk by river bank", `bank` should take a lot from `river`, and almost nothing
+# from `by`. It needs a *weighted* mean, with weights that are computed from the words themselves. That is attention.
 #
 # ## Queries, keys and values
 #
-# Each word plays three parts, and has a vector for each.
+# Each word has three roles, and has a vector for each.
 #
-# - Its **query** says what it is looking for. That of `bank` might ask, "is there water or money about?"
+# - Its **query** says what it is looking for. That of `bank` might ask, "is there water or money near me?"
 # - Its **key** says what it can be found by. That of `river` should match that question.
-# - Its **value** is what it hands over to a word that finds it.
+# - Its **value** is what it gives to a word that finds it.
 #
 # ![A query and a key of four numbers, and a value of two numbers, for each of walk, by, river and bank. The query of bank is 2, 0, 2, 0.](figure:attention.query_key_value)
 #
@@ -59,8 +59,8 @@ print("The two apples are the same:", torch.equal(apple_pie[0], apple_iphone[0])
 # Follow the query of `bank`, which is 2, 0, 2, 0, through four steps.
 #
 # 1. **Match.** Take its dot product with every key. For `river` that is 2×2 + 0×0 + 2×1 + 0×0 = 6.
-# 2. **Scale.** The keys' width is called $d_k$. Divide by its root, here $\sqrt{4} = 2$. The results are the *scores*.
-# 3. **Share out.** Weights must not be negative, and must sum to one. So take exp of each score, and divide by the total. This step is called *softmax*.
+# 2. **Scale.** The keys' width is called $d_k$. Divide by its square root, here $\sqrt{4} = 2$. The results are the *scores*.
+# 3. **Normalise.** The *attention weights* must not be negative, and must sum to one. So take exp of each score, and divide by the total. This step is called *softmax*.
 # 4. **Mix.** Multiply each value by its weight, and add them up.
 #
 # | | `walk` | `by` | `river` | `bank` | sum |
@@ -79,9 +79,7 @@ print("The two apples are the same:", torch.equal(apple_pie[0], apple_iphone[0])
 #
 # ## The whole matrix
 #
-# Every word does the same, and none waits for another. With the queries, keys and values as the rows of $Q$, $K$ and $V$, it is one line of the paper:
-#
-# $$\text{Attention}(Q, K, V) = \text{softmax}\left(\frac{QK^\top}{\sqrt{d_k}}\right) V$$
+# Every word does the same, and none waits for another. The queries, keys and values are the rows of three matrices, $Q$, $K$ and $V$.
 #
 # ![Four by four scores become weights by softmax along each row, and then a four by two output. The row for bank, worked above, is outlined.](figure:attention.every_row_at_once)
 #
@@ -91,7 +89,7 @@ print("The two apples are the same:", torch.equal(apple_pie[0], apple_iphone[0])
 #
 # <details><summary>Answer</summary>
 #
-# It runs along each row, over the keys. Each *query* has a weight of one to share out, which is what makes its output a mean.
+# It runs along each row, over the keys. Each *query* has a total weight of one to divide, which is what makes its output a mean.
 # A column may sum to anything: here, that of `river` is well over one.
 #
 # </details>
@@ -110,14 +108,14 @@ print("The two apples are the same:", torch.equal(apple_pie[0], apple_iphone[0])
 #
 # $$\text{softmax}(x)_j = \frac{e^{x_j}}{\sum_i e^{x_i}}$$
 #
-# It is a soft way to pick the maximum. The best score gets the most weight, but the others keep some, so gradients can reach them all.
+# The inputs of a softmax are also called *logits*. The best score gets the most weight, but the others keep some, so gradients can reach them all.
 #
 # **Predict.** The scores 2, 1, 0 get the weights 0.67, 0.24, 0.09. What should 1000, 999, 998 get? What will the formula give in float32?
 #
 # <details><summary>Answer</summary>
 #
 # The same weights. Adding 998 to every score multiplies the top and the bottom of the fraction by the same number, so only
-# *differences* matter. But float32 overflows to infinity past about exp(88), and infinity divided by infinity is NaN, "not a number".
+# *differences* matter. But above about exp(88), float32 *overflows*: it gives infinity. And infinity divided by infinity is *NaN*, "not a number".
 #
 # </details>
 
@@ -126,8 +124,8 @@ for scores in ([2.0, 1.0, 0.0], [1000.0, 999.0, 998.0], [-1000.0, -1001.0, -1002
     print(f"exp of {scores} is", torch.tensor(scores).exp())
 
 # %% [markdown]
-# Large scores give infinity divided by infinity, and very negative ones give 0 divided by 0. But adding one number to a whole
-# row changes no weight, so you are free to shift a row before you take exp. Choose the shift so that no exp can overflow, and at least one is not 0.
+# So the formula fails in two ways: large scores give infinity divided by infinity, and very negative ones give 0 divided by 0.
+# Yet the right weights are ordinary numbers. Code that still finds them is called *numerically stable*, and yours must be.
 #
 # ## Exercise 1: `softmax`
 #
@@ -139,14 +137,15 @@ for scores in ([2.0, 1.0, 0.0], [1000.0, 999.0, 998.0], [-1000.0, -1001.0, -1002
 # - PyTorch's own softmax and log-softmax are not allowed in this exercise. `logsumexp` is.
 # - In all three exercises, leave the inputs unchanged, let gradients through, and keep the inputs' device and float dtype.
 #
-# For example, `[[2, 1, 0], [5, 5, -inf]]` with `dim=-1` gives about `[[0.67, 0.24, 0.09], [0.5, 0.5, 0]]`. `amax`, `sum` and their `keepdim` may help.
+# For example, `[[2, 1, 0], [5, 5, -inf]]` with `dim=-1` gives about `[[0.67, 0.24, 0.09], [0.5, 0.5, 0]]`.
+# `sum`, `mean`, `amax` (largest) and `amin` (smallest) all take `dim` and `keepdim`.
 
 # %% exercise="softmax"
 
 # %% [markdown]
 # Stuck? Run `hint("softmax")` in a new cell. Each call tells you a little more.
 #
-# ## Why divide by the root of the width?
+# ## Why divide by the square root of the width?
 #
 # A dot product is a sum of $d_k$ terms, so wider vectors give larger ones.
 #
@@ -166,7 +165,7 @@ for width in (4, 64, 1024):
     print(f"width {width:4}: standard deviation {dots.std():.0f}")
 
 # %% [markdown]
-# Left unscaled, scores of size 8 are far apart for softmax. One key takes nearly everything, and we say that softmax is *saturated*.
+# Without the scale, scores of size 8 are far apart for softmax. One key takes nearly everything, and we say that softmax is *saturated*.
 #
 # ![The scores 12, 4, 0 and -8 give the first key a weight of 0.9997. Divided by 8, they give 0.60, 0.22, 0.13 and 0.05.](figure:attention.saturation)
 #
@@ -174,8 +173,8 @@ for width in (4, 64, 1024):
 #
 # <details><summary>Answer</summary>
 #
-# They would *vanish*. When a weight is 0.9997, nudging the scores hardly changes it, so training gets almost no signal. The model
-# would be stuck with whichever key it favoured by chance at the start.
+# They would *vanish*: become almost 0. When a weight is 0.9997, a small change in the scores hardly changes it, so training gets almost
+# no signal. The model would keep whichever key it preferred by chance at the start.
 #
 # </details>
 
@@ -190,13 +189,13 @@ for divisor in (1, 8):
 #
 # *About 10 minutes.*
 #
-# In the shapes below, `...` stands for any number of leading axes, such as the batch, or none. `@` multiplies the last two
-# axes of its tensors, and repeats that over the leading ones.
+# In the shapes below, `...` stands for any number of leading axes, such as the batch, or none.
+# In the worked row, you scored one query against one key at a time. Now score them all, for every sentence of a batch.
 #
 # - `query` has shape `(..., query, d_k)`, and `key` has shape `(..., key, d_k)`. There may be more keys than queries, or fewer.
-# - Return shape `(..., query, key)`: each query's dot product with each key, divided by $\sqrt{d_k}$.
+# - Return shape `(..., query, key)`. Cell `[i, j]` is the score that query `i` gives to key `j`, before softmax.
 #
-# For example, the query `[[2, 0, 2, 0]]` and the keys `[[1, 0, 0, 1], [2, 0, 1, 0]]` give `[[1, 3]]`. `transpose` may help.
+# For example, the query `[[2, 0, 2, 0]]` and the keys `[[1, 0, 0, 1], [2, 0, 1, 0]]` give `[[1, 3]]`.
 
 # %% exercise="attention_scores"
 
@@ -205,8 +204,9 @@ for divisor in (1, 8):
 #
 # *About 10 minutes.*
 #
-# Sometimes a query must not see a key: padding, for instance. A *mask* says so. It holds 0 where a query may look, and `-inf` where
-# it may not, and it is added to the scores before softmax. Lesson 05 is all about making masks. Today you only use one.
+# Finish the four steps, with one new rule. Sometimes a query must not see a key: padding, for example. A *mask* says so. It holds 0
+# where a query may look, and `-inf` where it may not. A blocked key must get a weight of exactly 0, and the other weights must still
+# sum to one. At which step can the mask do that, and how? (Lesson 05 is about making masks.)
 #
 # - `query` and `key` are as before. `value` has shape `(..., key, d_v)`, and its width `d_v` need not be `d_k`.
 # - Return the pair `(output, weights)`, with shapes `(..., query, d_v)` and `(..., query, key)`.
@@ -219,8 +219,12 @@ for divisor in (1, 8):
 # %% exercise="attention"
 
 # %% [markdown]
-# Back to the apples. To keep it simple, each word's vector serves as its query, its key and its value. The same (2, 2) goes in twice.
-# It happens to match itself and its neighbour equally, so the weights are halves, and out come the two means that we drew.
+# You have written *scaled dot-product attention*. In the paper it is one line, without the mask:
+#
+# $$\text{Attention}(Q, K, V) = \text{softmax}\left(\frac{QK^\top}{\sqrt{d_k}}\right) V$$
+#
+# Back to the apples. To keep it simple, each word's vector is its query, its key and its value. The same (2, 2) goes in twice.
+# It matches itself and its neighbour equally, so each weight is one half, and the outputs are the two means that we drew.
 
 # %%
 x = torch.tensor([[[2.0, 2.0], [4.0, 0.0]],    # apple pie
@@ -246,7 +250,7 @@ grid(weights[0], words, words, row_axis="query", column_axis="key", colour="gree
      title="weights", caption=f"The output has shape {tuple(output.shape)}.")
 
 # %% [markdown]
-# ### Put your hands on it
+# ### Try it
 #
 # The explorer runs your `attention` on the queries and keys of a trained translator. Point at a cell to see its arithmetic. Each
 # layer runs several attentions side by side, called *heads* (lesson 06), and you can look at each.
@@ -273,7 +277,7 @@ explore_attention(attention, kind="encoder")
 # %% [markdown] role="written" id="how-bank-finds-river"
 # The query of `bank` is compared with every word's key by a dot product, and matches that of `river` best. Softmax turns that row of
 # scores into weights that sum to one. The output for `bank` is the mean of the values by those weights, so it is mostly what
-# `river` hands over. Dot products grow as the root of the width, so without the division softmax would saturate, and its
+# `river` gives. Dot products grow as the square root of the width, so without the division softmax would saturate, and its
 # gradients would vanish.
 #
 # **Rubric.**
@@ -286,19 +290,18 @@ explore_attention(attention, kind="encoder")
 # ## Recap
 #
 # - Attention gives each query **a weighted mean of the values**. The weights come from how well it matches each key.
-# - Softmax runs along each row, over the keys. Shifting a row changes no weight, and prevents overflow.
+# - Softmax runs along each row, over the keys. Subtracting a row's largest score changes no weight, and prevents overflow.
 # - Dividing by $\sqrt{d_k}$ keeps softmax from saturating.
 # - Attention has no parameters. The learning is in the layers that make its queries, keys and values.
 #
 # **In PyTorch,** your functions are `torch.softmax` and `F.scaled_dot_product_attention`, where `F` is the usual name for
 # `torch.nn.functional`. The second returns only the output,
-# which lets it save memory on a GPU by never storing all of the weights.
+# which lets it save memory on a GPU by never storing all of the weights. *FlashAttention* is the best known way to do that.
 
 # %%
-fused = torch.nn.functional.scaled_dot_product_attention(query, key, value)
-print("The same output:", torch.allclose(fused, output, atol=1e-5))
+query, key, value = torch.randn(3, 1, 5, 64)  # each (1, 5, 64)
+theirs = torch.nn.functional.scaled_dot_product_attention(query, key, value)
+print("The same output:", torch.allclose(attention(query, key, value)[0], theirs, atol=1e-5))
 
 # %% [markdown]
 # **To hand in:** save this notebook, and submit `04_attention.ipynb`.
-#
-# **Next:** lesson 05 stops the decoder from looking at words that it has not written yet.

@@ -5,15 +5,17 @@
 #
 # ![The Transformer, with the decoder's masked self-attention lit.](diagram:self_attention)
 #
-# The attention that you wrote in lesson 04 lets every word look at every other word. In a decoder, that is a
-# disaster. This lesson shows why, and mends it with one addition.
+# The attention that you wrote in lesson 04 lets every word look at every other word. In a decoder, that
+# ruins training. This lesson shows why, and fixes it with one addition.
 
 # %% role="setup"
 import math
+from unittest.mock import patch
 
 import torch
 from torch import Tensor
 
+import translator
 from autograder import check, hint
 from course import begin
 from explorers import explore_leaks, explore_masks, explore_padded_batch
@@ -23,13 +25,12 @@ pieces = begin("05_masks")
 softmax, attention = pieces.softmax, pieces.attention
 
 # %% [markdown]
-# ## The problem: the answer is in sight
+# ## The problem: the decoder can see the answer
 #
-# "We are friends" is `hum dost hain` in Hindi, word for word *we friends are*. In training we use teacher forcing
-# (lesson 01). The decoder gets the whole true sentence at once, shifted right, and each position must predict the next
-# word. That is fast, because one pass trains every position.
+# "We are friends" is `hum dost hain` in Hindi, word for word *we friends are*. With teacher forcing (lesson 01), the decoder's
+# input is `<start> hum dost hain`, all at once.
 #
-# But look at the row for `hum` below. Its label is `dost`, and `dost` is right there in the input, one place further on.
+# Look at the row for `hum` below. Its label is `dost`, and `dost` is in the input, one position later.
 # Red marks every cell in which a word reads a later one.
 #
 # ![Attention weights with no mask, beside each position's label. The row for hum puts 0.64 of its weight on dost, the word that it must predict.](figure:masks.the_answer_is_in_sight)
@@ -38,12 +39,12 @@ softmax, attention = pieces.softmax, pieces.attention
 # translation. It writes one word at a time, so there is no next word to copy, and it has learnt nothing else.
 #
 # We need a rule: **a position may look at itself and at earlier positions, and never at later ones.** A matrix that
-# enforces such a rule is a *mask*, and this one is the *causal* mask.
+# enforces such a rule is a *mask*, and this one is the *causal mask*. Attention that uses it is *masked*, or *causal*, self-attention.
 #
 # ## One row by hand
 #
 # Take the row for `hum`. Its scores against `<start> hum dost hain` are 1, 2, 3 and 0. We want no weight on the last
-# two. The obvious try is to set those scores to zero.
+# two. The obvious idea is to set those scores to zero.
 #
 # **Predict.** What weight does `dost` get from the scores 1, 2, 0, 0?
 #
@@ -59,7 +60,7 @@ softmax, attention = pieces.softmax, pieces.attention
 #
 # </details>
 #
-# Here is the same try on every row.
+# Here is the same idea on every row.
 #
 # ![With the future scores set to zero, every future cell still gets some weight after softmax.](figure:masks.why_zeros_fail)
 #
@@ -72,42 +73,36 @@ softmax, attention = pieces.softmax, pieces.attention
 # | exp(score) | 2.72 | 7.39 | 0 | 0 | 10.11 |
 # | weight | 0.27 | 0.73 | **0** | **0** | 1 |
 #
-# The blocked words have left the sum too, so the words that remain share all of the weight.
-
-# %%
-scores = torch.tensor([1.0, 2.0, 3.0, 0.0])
-mask = torch.tensor([0, 0, -math.inf, -math.inf])
-softmax(scores + mask, dim=-1)
-
-# %% [markdown]
+# The blocked words have left the sum too, so the words that remain get all of the weight.
+#
 # ## The whole matrix: A + M
 #
-# That cell *added* the mask. Adding 0 leaves a score as it was, and adding `-inf` turns any score into `-inf`. So one
-# matrix $M$ serves for every sentence, whatever its scores $A$ are:
+# We can block a score by *adding* to it. Adding 0 leaves a score as it was, and adding `-inf` turns any score into `-inf`. So one
+# matrix $M$ works for every sentence, whatever its scores $A$ are:
 #
-# $$\text{weights} = \text{softmax}(A + M), \qquad A = \frac{QK^\top}{\sqrt{d_k}}, \qquad M_{ij} = \begin{cases} 0 & j \le i \\ -\infty & j > i \end{cases}$$
+# $$\text{weights} = \text{softmax}(A + M), \qquad A = \frac{QK^\top}{\sqrt{d_k}}$$
 #
-# Row $i$ is a query and column $j$ is a key, so the future lies above the diagonal. A mask of nothing but zeros adds nothing, and blocks nothing.
+# A row is a query and a column is a key, so the future lies above the diagonal. A mask of only zeros adds nothing, and blocks nothing.
 #
 # ![The scores plus a mask with minus infinity above the diagonal, then softmax. The weights above the diagonal are 0, and each row sums to 1.](figure:masks.a_plus_m)
 #
-# The diagonal stays open. Thanks to the shift, a position's own input is the word *before* its label, so it is safe to read.
+# The diagonal stays open. Because of the shift, a position's own input is the word *before* its label, so it is safe to read.
 #
 # **Spot the error.** "Just take the softmax first, and then set the future's weights to zero."
 #
 # <details><summary>Answer</summary>
 #
-# By then the future has taken its share. The row for `hum` would be 0.09, 0.24, 0, 0, which sums to 0.33. Worse, those
-# two numbers were divided by a sum that holds the future's scores, so the future still leaks in. The mask goes *before* softmax.
+# By then the future has taken part of the weight. The row for `hum` would be 0.09, 0.24, 0, 0, which sums to 0.33. Worse, those
+# two numbers were divided by a sum that holds the future's scores, so they still depend on the future. That is called a *leak*. The mask goes *before* softmax.
 #
 # </details>
 #
-# **Spot the error.** "Only the next word is the answer, so we need block only that one."
+# **Spot the error.** "Only the next word is the answer, so we need to block only that one."
 #
 # <details><summary>Answer</summary>
 #
 # A decoder has several layers. In the first, `hain` reads `dost`, which is in its past. In the second, `hum` reads `hain`, and
-# with it the answer. Besides, when the model translates, *none* of the later words exists yet, so it must not learn to lean on any.
+# with it the answer. Besides, when the model translates, *none* of the later words exists yet, so it must not learn to depend on any.
 #
 # ![With only the next word blocked, dost reaches hain in layer 1, and hain reaches hum in layer 2.](figure:masks.a_leak_in_two_hops)
 #
@@ -117,25 +112,29 @@ softmax(scores + mask, dim=-1)
 #
 # *About 10 minutes.*
 #
-# One more thing to allow for. In lesson 12 the decoder remembers the keys of the words that it has already written, and
-# brings only the new words as queries. `past` counts those earlier words. Until then it is 0, and the mask is square.
+# Make $M$ for a sentence of any length, with one extra case. In lesson 12 the decoder keeps the keys of the words that it has already
+# written (the *KV cache*), and has queries only for the new words. `past` counts the earlier words, and `length` the new ones.
+# Until that lesson `past` is 0, and the mask is square.
+#
+# - Return shape `(length, past + length)`: a row for each new word, and a column for every word so far, in order.
+# - The rule is the same: a word may look at itself and at all earlier words. Those cells hold 0, and the rest hold `-inf`
+#   (`-math.inf` in Python). A large finite number is not accepted.
+# - Make it on `device` and in `dtype`, so that it can be added to scores on a GPU or in half precision.
+#
+# For example, `causal_mask(2)` is `[[0, -inf], [0, 0]]`, and `causal_mask(2, past=3)` is this:
 #
 # ![A mask of two rows and five columns. Only the last cell of the first row is blocked.](figure:masks.with_a_past)
 #
-# - Return a tensor of shape `(length, past + length)`.
-# - Row `i`, counted from 0, sees keys `0` to `past + i`. Those cells hold 0, and the rest hold `-inf`. A large finite number won't do.
-# - Make it on `device` and in `dtype`, so that it can be added to scores on a GPU or in half precision.
-#
-# For example, `causal_mask(2)` is `[[0, -inf], [0, 0]]`. `torch.full`, `triu`, `torch.arange` and `masked_fill` may help.
+# There are several ways. `triu` and `tril` keep a triangle of a matrix, and `masked_fill` and `torch.where` set the cells where a condition is true.
 
 # %% exercise="causal_mask"
 
 # %% [markdown]
 # Stuck? Run `hint("causal_mask")` in a new cell. Each call tells you a little more.
 #
-# ### Put your hands on it
+# ### Try it
 #
-# The explorer runs your `causal_mask`, mistakes and all, or the reference until you have written one.
+# The explorer runs your `causal_mask`, with any mistakes in it, or the reference until you have written one.
 #
 # **Predict, then try.** Block with zeros instead of `-inf`: which row's weights stay the same? Then go back to `-inf`, and
 # click the only open cell in the first row of the mask.
@@ -143,7 +142,7 @@ softmax(scores + mask, dim=-1)
 # <details><summary>Answer</summary>
 #
 # Only the last row stays the same, because it has no future. With the whole first row blocked, softmax divides 0 by 0,
-# and gives NaN, "not a number". Exercise 4 deals with that.
+# and gives NaN. Exercise 4 is about that.
 #
 # </details>
 
@@ -153,8 +152,8 @@ explore_masks(causal_mask)
 # %% [markdown]
 # ## Padding
 #
-# There is a second thing that nobody should look at. A batch is a rectangle, so short sentences are filled up with
-# `<pad>`. Here is a batch of 64 made-up sentences, in which one has 512 tokens and the rest have up to 200.
+# There is a second thing that nobody should look at. A batch is a rectangle, so short sentences are filled with
+# `<pad>`. Here is a batch of 64 invented sentences, in which one has 512 tokens and the rest have up to 200.
 
 # %%
 lengths = torch.randint(10, 201, (64, 1), generator=torch.Generator().manual_seed(0))
@@ -162,25 +161,32 @@ lengths[20] = 512
 is_word = torch.arange(512) < lengths  # (64, 512)
 padding = 1 - is_word.float().mean()
 grid(is_word.float(), row_axis="sentence", column_axis="position", size=(640, 200),
-     title=f"Words are dark. {padding:.0%} of this 64 x 512 batch is padding.")
+     title=f"Words are 1, and padding is 0. {padding:.0%} of this batch is padding.")
 
 # %% [markdown]
 # `<pad>` has an embedding like any other token, so it would get scores and weight. A sentence's translation would then
-# depend on how long its neighbours in the batch were. The cure is the same: add `-inf`, this time to the *columns* of padding.
+# depend on how long its neighbours in the batch were. So we need a *padding mask*.
+#
+# **Predict.** Should it block the rows of the `<pad>` tokens, their columns, or both?
+#
+# <details><summary>Answer</summary>
+#
+# Only the columns, which are the keys. Nothing uses what the rows of padding compute, and blocking a whole row would give NaN.
 #
 # ![One row of mask with minus infinity under each pad token is repeated for every query, so the padding's columns are blocked and its rows are not.](figure:masks.padding_is_a_column)
 #
-# The *rows* of padding stay open. Nothing uses what they compute, and blocking a whole row would give NaN.
+# </details>
 #
 # From lesson 06 on, attention runs several times side by side, and each copy is called a *head*. The scores then have shape
 # `(batch, heads, query, key)`, which for this batch and the paper's 8 heads is 64 x 8 x 512 x 512, or 134 million numbers.
-# The padding is the same for every head and every query, so its mask needs only `(64, 1, 1, 512)`. Broadcasting does the rest.
+# The mask can be much smaller, because it is broadcast.
 #
 # ## Exercise 2: `padding_mask`
 #
 # *About 10 minutes.*
 #
-# - `ids` has shape `(batch, key)`. Return shape `(batch, 1, 1, key)`: `-inf` where the id is `pad_id`, and 0 elsewhere.
+# - `ids` has shape `(batch, key)`. Return a mask of 0 and `-inf`, in shape `(batch, 1, 1, key)`. When it is added to the scores, no query
+#   of any head can look at its sentence's padding, and nothing else is blocked.
 # - `pad_id` need not be 0, and padding may stand anywhere in a row.
 # - The mask has the given `dtype`, and is on the device of `ids`. Leave `ids` unchanged.
 #
@@ -193,31 +199,54 @@ grid(is_word.float(), row_axis="sentence", column_axis="position", size=(640, 20
 #
 # *About 5 minutes.*
 #
-# The decoder's self-attention needs both masks at once.
+# `attention` takes one mask, but the decoder's self-attention must follow both rules.
 #
 # - Return shape `(batch, 1, query, key)`, where query and key are both the length of a row of `ids`.
-# - A cell is `-inf` if its key is in the query's future, or is padding, or both. Otherwise it is 0.
+# - A query may look only at real tokens that are not in its future. Those cells hold 0, and the rest hold `-inf`.
 # - Padding may stand anywhere but in column 0, which holds `<start>`. So no row is wholly blocked.
-# - `dtype`, the device and leaving `ids` unchanged are as before. Use the two functions that you have written.
+# - `dtype`, the device and leaving `ids` unchanged are as before. You may call your earlier functions.
 #
 # For example, ids `[[5, 6, 7]]` with `pad_id=7` give the rows `[0, -inf, -inf]`, `[0, 0, -inf]` and `[0, 0, -inf]`.
 
 # %% exercise="decoder_mask"
 
 # %% [markdown]
-# Pick a sentence and a head below, and watch your small mask spread over a trained model's scores. The encoder needs
-# a padding mask too, and so does *cross-attention*, in which the decoder reads the English sentence (lesson 08).
+# When the padding is all on the right, the causal mask already hides it from the real words. But the encoder has no causal mask, and nor
+# does *cross-attention*, in which the decoder reads the English (lesson 08). There, only the padding mask hides it.
+#
+# Pick a sentence and a kind of attention below, and see your small mask broadcast over a trained model's scores.
 
 # %%
 explore_padded_batch(padding_mask, decoder_mask, kind="masked")
 
 # %% [markdown]
-# ## Exercise 4: `masked_softmax`
+# ## One empty sentence
 #
-# *About 15 minutes.*
+# Real data has empty lines. An empty source is all padding, so every key of its rows is blocked, and softmax gives NaN.
 #
-# If every key of a row is blocked, as for an empty sentence, softmax has nothing to share its weight among and gives NaN.
-# Our model meets no such row while every sentence has a word, but code that takes any mask must survive one. It is tempting to replace the NaN afterwards:
+# **Predict, then run.** We give the course's trained translator a batch of one good source and one empty one, and compute the gradients
+# of a loss. How many of its parameter tensors get a NaN?
+#
+# <details><summary>Answer</summary>
+#
+# All of them. The sentences of a batch share one loss and the same parameters, and any sum with a NaN in it is NaN. One training
+# step would write NaN into every layer, with no error message, and the model would never recover.
+#
+# </details>
+
+# %%
+def nan_gradients() -> str:
+    hindi = translator.load("hindi")
+    source = torch.tensor([hindi.source.encode("We are friends"), [hindi.pad_id] * 3])
+    hindi.model(source, torch.full((2, 1), hindi.bos_id)).log_softmax(dim=-1).mean().backward()
+    has_nan = [bool(each.grad.isnan().any()) for each in hindi.model.parameters()]
+    return f"{sum(has_nan)} of {len(has_nan)} parameter tensors have NaN in their gradient"
+
+if not pieces.grading:
+    print(nan_gradients())
+
+# %% [markdown]
+# Can we replace the NaN after softmax has made it?
 
 # %%
 scores = torch.tensor([1.0, 2.0], requires_grad=True)
@@ -227,17 +256,52 @@ print("weights:  ", weights.detach())
 print("gradients:", scores.grad)
 
 # %% [markdown]
-# The weights look fine, but the gradients went back through the NaN. One training step would spread it through the
-# model. The NaN must never be made.
+# No. The weights look right, but the gradients still went back through the NaN.
+#
+# ## Exercise 4: `masked_softmax`
+#
+# *About 15 minutes.*
 #
 # - Return the softmax of `scores + mask` over the last axis. `mask` holds 0 and `-inf`, and broadcasts to the shape of `scores`.
 # - A wholly blocked row gives zeros, and every gradient is finite.
 # - It works for scores within ±1,000, on any device and in any float dtype. So use no huge constant: float16 ends at 65,504.
 # - Leave both inputs unchanged, and let gradients through to `scores`. You may use your `softmax` or `torch.softmax`.
 #
-# For example, scores `[[1, 2], [1, 2]]` with mask `[[0, -inf], [-inf, -inf]]` give `[[1, 0], [0, 0]]`.
+# For example, scores `[[1, 2], [1, 2]]` with mask `[[0, -inf], [-inf, -inf]]` give `[[1, 0], [0, 0]]`. `isinf` finds infinite cells, and
+# `all` and `any` take a `dim`.
 
 # %% exercise="masked_softmax"
+
+# %% [markdown]
+# Here is the same batch again. Inside the `with` block, `patch` replaces every attention of the translator by one that uses your function.
+
+# %%
+def safe_attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    weights = masked_softmax(pieces.attention_scores(query, key), mask)
+    return weights @ value, weights
+
+with patch("reference.multi_head.attention", safe_attention):
+    print("With your masked_softmax:", nan_gradients())
+
+# %% [markdown]
+# The model that you build in this course does **not** have this protection. Its `attention` keeps the plain softmax of lesson 04, so it
+# must never get an empty source. `decoder-course train` leaves out such pairs, and `translate` returns an empty line for an empty line,
+# without running the model. In your own training loop, do the same, or use `masked_softmax`.
+#
+# ### Try it
+#
+# Now the explorer also runs your `padding_mask` and your `masked_softmax`, on a sentence that ends in one `<pad>`.
+#
+# **Predict, then try.** Click the only open cell in the first row of the mask again. What are that row's weights now?
+#
+# <details><summary>Answer</summary>
+#
+# All 0, where they were NaN before. That query reads nothing, and its output is 0 too.
+#
+# </details>
+
+# %%
+explore_masks(causal_mask, padding_mask, masked_softmax, padding=1)
 
 # %% [markdown]
 # ## Your mask on "We are friends"
@@ -256,11 +320,11 @@ row(grid(mask[0, 0], words, words, title="your mask"), "->",
 
 # %% [markdown]
 # The real test of a mask is what it prevents. **Predict, then try.** If you change `dost`, at position 2 of the decoder's input, which
-# outputs move with the mask on? And with it off?
+# outputs change with the mask on? And with it off?
 #
 # <details><summary>Answer</summary>
 #
-# With the mask, the outputs at positions 2 and 3. The first two stay exactly as they were. Without it, all of them move.
+# With the mask, the outputs at positions 2 and 3. The first two stay exactly as they were. Without it, all of them change.
 #
 # </details>
 
@@ -270,32 +334,33 @@ explore_leaks(causal_mask)
 # %% [markdown]
 # ## In your own words
 #
-# A friend says: "Masking and teacher forcing are two names for one thing, and with a causal mask you don't need the shift."
-# In three or four sentences, say what each of the three does, and what the model would learn with the mask but no shift.
+# A friend says: "To hide a token, just set its score to zero. And the causal mask is the only one you need, because the padding is in the
+# future anyway." In four or five sentences, say what each of the two masks blocks, and what is wrong with each of these claims.
 
 # %% [markdown] role="written" id="mask-shift-and-teacher-forcing"
-# Teacher forcing feeds the decoder the true sentence, not its own guesses, so that all positions train in one pass. That puts
-# every label in the input. The shift moves each label to the position after the one that must predict it, and the mask stops
-# a position from looking there or beyond. Without the shift, each label would sit on the diagonal, which the mask leaves open,
-# so the model would learn to copy its input and could not generate.
+# Teacher forcing feeds the decoder the true sentence, so the causal mask must stop each position from looking at later positions.
+# The padding mask blocks the keys that are padding, so that a sentence's result does not depend on its batch. A score of zero
+# still gets weight, because exp(0) is 1, so a blocked score must be `-inf` before softmax. The causal mask hides padding on the
+# right only in the decoder's self-attention. The encoder and cross-attention have no causal mask, so they need the padding mask.
 #
 # **Rubric.**
 #
-# - Says that teacher forcing feeds the decoder the true sentence, and not its own guesses.
+# - Says that a score of zero still gets weight after softmax, so it hides nothing.
 # - Says that the causal mask stops a position from looking at later positions.
-# - Says that the shift makes each position's label the next token of the input.
-# - Says that with the mask but no shift, each position sees its own label, so the model learns to copy.
+# - Says that the padding mask stops queries from looking at the keys that are padding.
+# - Says that the encoder or cross-attention has no causal mask, and so needs the padding mask.
 
 # %% [markdown]
 # ## Recap
 #
 # - A mask is **added to the scores before softmax**. 0 may look, and `-inf` is blocked.
 # - A score of zero blocks nothing, because exp(0) = 1.
-# - The causal mask blocks everything above the diagonal. With the shift, it lets one pass train every position honestly.
+# - The causal mask blocks everything above the diagonal. So all positions can train at once, and none sees its label.
 # - The padding mask blocks keys, never queries, and broadcasts over heads and queries.
+# - A wholly blocked row gives NaN, which spreads to every parameter. Prevent it before softmax.
 #
 # **In PyTorch,** `nn.MultiheadAttention` and `F.scaled_dot_product_attention` both take an additive mask like yours. They also
-# take a boolean one, with *opposite* meanings, which is a good reason to stay with `-inf`:
+# take a boolean one, with *opposite* meanings, which is a good reason to use `-inf`:
 #
 # | Mask | May look | Blocked |
 # |---|---|---|
@@ -304,12 +369,11 @@ explore_leaks(causal_mask)
 # | Boolean, in `F.scaled_dot_product_attention` | `True` | `False` |
 
 # %%
-fused = torch.nn.functional.scaled_dot_product_attention
-print("additive mask: ", torch.allclose(fused(x, x, x, attn_mask=mask), output, atol=1e-5))
-print("True = may look:", torch.allclose(fused(x, x, x, attn_mask=mask == 0), output, atol=1e-5))
-print("True = blocked: ", torch.allclose(fused(x, x, x, attn_mask=mask != 0), output, atol=1e-5))
+x, mask = torch.randn(1, 1, 4, 8), causal_mask(4)
+mine, _ = attention(x, x, x, mask)
+for name, given in [("additive", mask), ("True = may look", mask == 0), ("True = blocked", mask != 0)]:
+    theirs = torch.nn.functional.scaled_dot_product_attention(x, x, x, attn_mask=given)
+    print(f"{name:16} gives the same output:", torch.allclose(theirs, mine, atol=1e-5))
 
 # %% [markdown]
 # **To hand in:** save this notebook, and submit `05_masks.ipynb`.
-#
-# **Next:** lesson 06 runs several attentions side by side.

@@ -27,7 +27,7 @@ attention, causal_mask = pieces.attention, pieces.causal_mask
 # In "dog bites man", the word `bites` needs to know two things: who bites, and who is bitten. But its query gets one row of
 # weights, and its output is one weighted mean. If it wants both neighbours, it must give each about half.
 #
-# Here are some made-up numbers. The keys say where a word stands, and the values say only which word it is.
+# Here are some invented numbers. The keys say where a word stands, and the values say only which word it is.
 
 # %%
 query = torch.tensor([[2.0, 0, 0, 2]])                              # bites asks for both neighbours
@@ -44,8 +44,8 @@ print("man bites dog:", attention(query, key, value.flip(0))[0])
 #
 # ## One row by hand
 #
-# So let different columns have different weights. Cut the queries, keys and values down the middle, and run attention on each half
-# alone. Each of these small attentions is called a *head*. Its width is `d_head = d_model // heads`, here 2.
+# So let different columns have different weights. Cut the queries, keys and values into a left and a right half, and run attention on each half
+# alone. Each of these small attentions is called a *head*, and together they are *multi-head attention*. A head's width is `d_head = d_model // heads`, here 2.
 #
 # ![The same queries, keys and values, each of four columns. Head 0 owns the left two columns, and head 1 the right two.](figure:multi_head.cut_in_two)
 #
@@ -63,7 +63,7 @@ print("man bites dog:", attention(query, key, value.flip(0))[0])
 # | | weight | 0.01 | 0.01 | **0.97** | |
 # | | value | (1, 0) | (0, 0) | (0, 1) | **(0.01, 0.97)** |
 #
-# Each head has its own softmax, and so a whole weight of one to give away. Put the two outputs side by side, and `bites` holds
+# Each head has its own softmax, and so its own total weight of one. Put the two outputs side by side, and `bites` holds
 # 0.97, 0.01, 0.01, 0.97. The left half says that a dog bites, and the right half that a man is bitten.
 #
 # ![The weights of both heads for all three words. Head 0 looks at the word before, and head 1 at the word after. Their outputs stand side by side, one row for each word.](figure:multi_head.two_heads_at_work)
@@ -86,8 +86,8 @@ for sentence, v in [("dog bites man:", value), ("man bites dog:", value.flip(0))
 # %% [markdown]
 # ## All heads at once
 #
-# That cell called `attention` once for each head. The paper has 8 heads, and a GPU would rather do one large job than eight small ones.
-# Happily, your `attention` works on the last two axes, and repeats itself over any that come before. So we make the heads an axis:
+# That cell called `attention` once for each head. The paper has 8 heads, and a GPU does one large job faster than eight small ones.
+# Your `attention` works on the last two axes, and repeats itself over any that come before. So we make the heads an axis:
 #
 # `(batch, time, d_model)` → `(batch, heads, time, d_head)`
 #
@@ -106,9 +106,6 @@ for sentence, v in [("dog bites man:", value), ("man bites dog:", value.flip(0))
 # </details>
 
 # %% [markdown]
-# To do it, you need the two moves of lesson 00's card game. `reshape` can cut one axis in two, or join two neighbours. `transpose` makes two
-# axes change places. This time, though, each head gets an unbroken run of columns, not every other one.
-#
 # ## Exercise 1: `split_heads`
 #
 # *About 10 minutes.*
@@ -128,73 +125,80 @@ for sentence, v in [("dog bites man:", value), ("man bites dog:", value.flip(0))
 #
 # *About 5 minutes.*
 #
-# After attention, the rest of the model wants one vector for each token again. The paper calls this step *Concat*.
+# After attention, the rest of the model wants one vector for each token again. The paper calls this step *Concat*, for "concatenate".
 #
 # ![The two heads' rows for We, are and friends are put side by side, which gives back the rows 10 to 13, 20 to 23 and 30 to 33.](figure:multi_head.there_and_back)
 #
 # - `x` has shape `(batch, heads, time, d_head)`. Return shape `(batch, time, heads * d_head)`.
 # - It undoes `split_heads` exactly: a token's row is its row in head 0, then its row in head 1, and so on.
 #
-# For example, the heads `[[10, 11], [20, 21]]` and `[[12, 13], [22, 23]]` give `[[[10, 11, 12, 13], [20, 21, 22, 23]]]`. Prefer `reshape` to
-# `view`, which cannot join axes that a `transpose` has moved.
+# For example, the heads `[[10, 11], [20, 21]]` and `[[12, 13], [22, 23]]` give `[[[10, 11, 12, 13], [20, 21, 22, 23]]]`.
 
 # %% exercise="merge_heads"
 
 # %% [markdown]
-# Here is the row that we worked by hand, with one call to `attention`. `[None]` adds the batch axis.
+# Each can be done with the two operations of lesson 00's card game: a `reshape` cuts one axis in two or joins two neighbours, and a
+# `transpose` swaps two axes. Here are your functions, one after the other.
 
 # %%
-q, k, v = (split_heads(each[None], heads=2) for each in (query, key, value))
-mixed, weights = attention(q, k, v)  # (1, 2, 1, 2), (1, 2, 1, 3)
-row(grid(weights[0, :, 0], ["head 0", "head 1"], ["dog", "bites", "man"], title="weights", colour="green"),
-    "-> mix, merge", grid(merge_heads(mixed)[0], title="output for bites"))
+x = torch.tensor([[[10.0, 11, 12, 13], [20, 21, 22, 23], [30, 31, 32, 33]]])  # (1, 3, 4)
+in_heads = split_heads(x, heads=2)
+print("split: ", in_heads.int().tolist())
+print("merged:", merge_heads(in_heads).int().tolist())
 
 # %% [markdown]
-# ## Four linear maps
+# ## Four projections
 #
-# We chose those queries, keys and values by hand. The model makes them from the words' vectors with three learnt linear maps, called
-# *projections*. `nn.Linear(m, n)` is such a map: each of its `n` outputs is a weighted sum of all `m` inputs, plus a learnt number, the *bias*.
+# We chose those queries, keys and values by hand. The model makes them from the words' vectors with three learnt linear layers, called
+# *projections*. `nn.Linear(m, n)` is such a layer: each of its `n` outputs is a weighted sum of all `m` inputs, plus a learnt number, the *bias*.
 #
-# Each head needs its own three projections, from `d_model` to `d_head`. Set those of all the heads side by side, and they make three
-# maps from `d_model` to `d_model`. So we **project first, and split afterwards**.
+# Each head needs its own three projections, from `d_model` to `d_head`. Put those of all the heads side by side, and they make three
+# layers from `d_model` to `d_model`.
 #
 # **Spot the error.** "With 8 heads, each head sees one eighth of the embedding."
 #
 # <details><summary>Answer</summary>
 #
 # Each head sees all of it. We split the *result* of the projection, and every column of that is made from the whole vector.
-# A head is a narrow view of everything, and it learns what to keep.
+# A head reads everything, and learns what to keep.
 #
 # ![All four numbers of a word's vector are joined to both of head 0's query columns, and to both of head 1's.](figure:multi_head.every_head_reads_everything)
 #
 # </details>
 
 # %% [markdown]
-# After merging, each head's findings still sit in its own columns. A fourth map, $W^O$, mixes them, so that any head can write to any
-# column of the output. As a formula, with the biases left out:
+# Each head's result fills only `d_head` columns. A fourth projection, $W^O$, mixes the results, so that any head can write to any
+# column of the output. This is the paper's formula, with the biases left out:
 #
 # $$\text{head}_i = \text{Attention}(XW_i^Q,\; CW_i^K,\; CW_i^V), \qquad \text{output} = \text{Concat}(\text{head}_0, \text{head}_1, \ldots)\, W^O$$
 #
-# There are two inputs. The queries come from $X$, the words that ask. The keys and values come from $C$, the *context* that they read. For
-# self-attention, we pass the same tensor twice. In lesson 08, `x` will be the Hindi and `context` the English. Here are the shapes at the
-# paper's sizes, for four positions that read three:
-#
-# ![x of shape 1, 4, 512 goes through q_proj, and a context of 1, 3, 512 through k_proj and v_proj. Each is split into 8 heads of width 64. Attention gives 1, 8, 4, 64, and merge_heads and out_proj give 1, 4, 512.](figure:multi_head.the_whole_module)
+# $X$ holds the words that ask, and $C$ the *context* that they read. For self-attention, we pass the same tensor twice. In lesson 08,
+# `x` will be the Hindi and `context` the English.
 #
 # ## Exercise 3: `MultiHeadAttention`
 #
 # *About 20 minutes.*
+#
+# Turn that formula into a module. It is written one head at a time: try to compute all heads at once.
 #
 # - In `__init__`, make four separate `nn.Linear(d_model, d_model)`, each with its bias. Name them `q_proj`, `k_proj`, `v_proj` and
 #   `out_proj`, because trained weights are loaded by name. There are no other parameters.
 # - `x` has shape `(batch, query, d_model)`, and `context` has shape `(batch, key, d_model)`. Their lengths may differ.
 # - `mask` is `None`, or an additive mask as in lesson 05. It already broadcasts to `(batch, heads, query, key)`, and blocks no whole row.
 # - Return `(output, weights)`, with shapes `(batch, query, d_model)` and `(batch, heads, query, key)`. Each head keeps its own weights.
-# - Apply nothing but the steps in the picture. There is no dropout, so train mode and eval mode agree.
+# - Apply nothing that is not in the formula, except the mask and the biases. There is no dropout, so train mode and eval mode agree.
 # - Use your own `attention`. PyTorch's built-in attention is not allowed.
 #
-# For example, if all four maps left their input as it was, `MultiHeadAttention(4, 2)` with `x = [[[2, 0, 0, 2]]]` and our three keys as
+# For example, if all four projections left their input as it was, `MultiHeadAttention(4, 2)` with `x = [[[2, 0, 0, 2]]]` and our three keys as
 # the context would give the weights `[0.97, 0.01, 0.01]` in head 0, and `[0.01, 0.01, 0.97]` in head 1.
+#
+# <details><summary>I don't know where to start: show me the steps and their shapes</summary>
+#
+# These are the paper's sizes, for four positions that read three.
+#
+# ![x of shape 1, 4, 512 goes through q_proj, and a context of 1, 3, 512 through k_proj and v_proj. Each is split into 8 heads of width 64. Attention gives 1, 8, 4, 64, and merge_heads and out_proj give 1, 4, 512.](figure:multi_head.the_whole_module)
+#
+# </details>
 
 # %% exercise="MultiHeadAttention"
 
@@ -203,9 +207,9 @@ row(grid(weights[0, :, 0], ["head 0", "head 1"], ["dog", "bites", "man"], title=
 #
 # <details><summary>Answer</summary>
 #
-# None. There are always four maps of 512 x 512, with 512 biases each: 1,050,624 numbers. More heads means narrower heads. What grows is
-# the number of attention weights, since each head has a whole table of them. And a very narrow head has little room to tell keys
-# apart, so more is not always better. The paper settles on 8 heads of width 64.
+# None. There are always four projections of 512 x 512, with 512 biases each: 1,050,624 numbers. More heads means narrower heads. What grows is
+# the number of attention weights, since each head has a whole table of them. And a very narrow head has few numbers with which to
+# separate the keys, so more is not always better. The paper chooses 8 heads of width 64.
 #
 # </details>
 
@@ -219,8 +223,8 @@ for heads in (1, 8, 64):
 # %% [markdown]
 # ## Your heads on "We are friends"
 #
-# The course comes with a small trained translator. A module's `state_dict()` holds its parameters and buffers by name, and your names are the same
-# as the translator's. So its first masked self-attention can move straight into your class. The input is `<start> hum dost hain`, word for
+# The course comes with a small trained translator. A module's *state dict* holds its parameters and buffers by name, and your names are the same
+# as the translator's. So its first masked self-attention can be loaded into your class. The input is `<start> hum dost hain`, word for
 # word *we friends are*.
 
 # %%
@@ -228,20 +232,17 @@ hindi = translator.load("hindi")
 model, words = hindi.model, ["<start>", "hum", "dost", "hain"]
 ids = torch.tensor([[hindi.bos_id, *hindi.target.encode("hum dost hain")]])
 x = model.positions(model.target_embedding(ids))  # (1, 4, d_model)
-
-# %%
 attend = MultiHeadAttention(model.config.d_model, model.config.heads)
-trained = model.decoder.layers[0].self_attention
-attend.load_state_dict(attend.state_dict() | trained.state_dict())  # any buffer of yours stays as it is
+attend.load_state_dict(model.decoder.layers[0].self_attention.state_dict(), strict=False)
 output, weights = attend(x, x, causal_mask(4))
 row(*(grid(head, None if h else words, words, title=f"head {h}", colour="green", limit=1, digits=1)
       for h, head in enumerate(weights[0])))
 
 # %% [markdown]
-# One mask served every head, and each shares out the past in its own way. Nobody gave the heads their jobs. They began with different random
-# numbers, and training did the rest. Don't expect each to have a tidy name, such as "the word before": many have none.
+# All heads use one mask, and each divides its weight in its own way. Nobody gave the heads their jobs. They began with different random
+# numbers, and training did the rest. Don't expect each to have a simple description, such as "the word before": many have none.
 #
-# ### Put your hands on it
+# ### Try it
 #
 # The explorer puts your class in *every* attention box of the translator. It opens where the Hindi reads the English. Try each kind of
 # attention and each layer, and a longer sentence, such as "I live in Chennai". Click a cell for its arithmetic.
@@ -280,9 +281,9 @@ explore_attention(model=MultiHeadAttention, kind="cross", head="all")
 # ## Recap
 #
 # - One attention gives a word one weighted mean. **Each head has its own weights**, for the same number of parameters.
-# - Project, split, attend, merge, and project again. Every head reads the whole vector.
+# - Project, split, attend, merge, and project again. The projections come first, so every head reads the whole vector.
 # - Splitting takes a reshape *and* a transpose. A reshape alone has the right shape and the wrong numbers.
-# - The scores are divided by the root of `d_head`.
+# - The scores are divided by the square root of `d_head`.
 #
 # **In PyTorch,** this is `nn.MultiheadAttention`. Its conventions differ:
 #
@@ -304,5 +305,3 @@ print("The same output:", torch.allclose(mine(x, context)[0], theirs(x, context,
 
 # %% [markdown]
 # **To hand in:** save this notebook, and submit `06_multi_head.ipynb`.
-#
-# **Next:** lesson 07 adds what attention needs before it can be stacked, and completes a layer.

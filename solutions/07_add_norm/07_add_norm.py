@@ -1,4 +1,4 @@
-# %% [markdown] builds="Layer norm, the skip, and an encoder layer" minutes=75
+# %% [markdown] builds="Layer norm, residual connections, and an encoder layer" minutes=75
 # # 07. Add, norm and feed-forward
 #
 # *About 75 minutes. You write `LayerNorm`, `AddNorm`, `FeedForward` and `EncoderLayer`.*
@@ -6,7 +6,7 @@
 # ![The Transformer, with its five Add & Norm boxes and its two feed-forward boxes lit.](diagram:add_norm,encoder_feed_forward,feed_forward)
 #
 # One round of attention lets a word read its neighbours. With a second, it can read what *they* have found out, and the paper has six.
-# But attention alone stacks badly. Today you build the small boxes that make depth work, and finish your first whole layer.
+# But a stack of attentions alone works badly. Today you build the small boxes that let a model be deep, and finish your first whole layer.
 
 # %% role="setup"
 from collections.abc import Callable
@@ -24,25 +24,23 @@ pieces = begin("07_add_norm")
 MultiHeadAttention, padding_mask = pieces.MultiHeadAttention, pieces.padding_mask
 
 # %% [markdown]
-# ## The problem: the words melt together
+# ## The problem: the words become the same
 #
 # **Predict, then run.** Three different word vectors go through two untrained attentions, one after the other. How different are they afterwards?
 #
 # <details><summary>Answer</summary>
 #
-# They are all but identical. Attention replaces each word by a mean over all the words. Means of the same things are
-# alike, and means of those are more alike still.
+# They are almost the same. Attention replaces each word by a mean over all the words. Means of the same things are
+# similar, and means of those are even more similar.
 #
 # </details>
 
 # %%
 torch.manual_seed(0)
-words, start = ["We", "are", "friends"], torch.randn(1, 3, 64)
-first, second = MultiHeadAttention(64, 4), MultiHeadAttention(64, 4)
-x = start
-for attend in (first, second):
+x = start = torch.randn(1, 3, 64)
+for attend in (MultiHeadAttention(64, 4), MultiHeadAttention(64, 4)):
     x = attend(x, x)[0]
-row(grid(start[0, :, :4], words, title="before", limit=2), "-> attention,\ntwice",
+row(grid(start[0, :, :4], ["We", "are", "friends"], title="before", limit=2), "-> attention,\ntwice",
     grid(x[0, :, :4], title="after", limit=2), caption="The first 4 of 64 columns.")
 
 # %% [markdown]
@@ -50,48 +48,49 @@ row(grid(start[0, :, :4], words, title="before", limit=2), "-> attention,\ntwice
 #
 # ## Add: keep what you had
 #
-# The cure is one plus sign. A box such as attention is called a *sublayer*. Don't let its output replace `x`. Treat the output as an
+# The fix is one plus sign. A box such as attention is called a *sublayer*. Don't let its output replace `x`. Treat the output as an
 # *update*, and add it:
 #
 # $$x \leftarrow x + \text{Sublayer}(x)$$
 #
-# ![The vector 1, 0, 3, 5 goes both through a sublayer and round it. It is added to the update 0, 1, 4, 2, which gives 1, 1, 7, 7.](figure:add_norm.the_skip)
+# ![The vector 1, 0, 3, 5 goes both through a sublayer and around it. It is added to the update 0, 1, 4, 2, which gives 1, 1, 7, 7.](figure:add_norm.the_skip)
 #
-# The path round the sublayer is a *skip*, or *residual connection*. It is why every box keeps the width `d_model`: the two must match to be added.
-
-# %%
-x = start
-for attend in (first, second):
-    x = x + attend(x, x)[0]
-row(grid(start[0, :, :4], words, title="before", limit=2), "-> with skips", grid(x[0, :, :4], title="after", limit=2))
-
-# %% [markdown]
-# Each word is still itself, with something added. A sublayer with nothing useful to say can give zeros, and do no harm.
-#
-# The skip helps on the way back, too. In training, the gradient is multiplied by the slope of each step that it passes. Through six steps
-# of slope 0.1, a millionth is left. But the slope of $x + f(x)$ is $1 + f'(x)$, and that 1 carries the gradient down to the first layer.
-#
-# ## Norm: keep the size steady
-#
-# Now there is a new trouble: sums grow. The paper's decoder has 18 sublayers. Here, a random linear map stands in for each.
+# The path around the sublayer is a *residual connection*, also called a skip connection. It is why every box keeps the width `d_model`: the two must match to be added.
 
 # %%
 torch.manual_seed(0)
-sublayers, sizes = [nn.Linear(64, 64) for _ in range(18)], {}
-for name, tidy in [("add", nn.Identity()), ("add, then norm", nn.LayerNorm(64))]:
-    xs = [start]
-    for sublayer in sublayers:
-        xs.append(tidy(xs[-1] + sublayer(xs[-1])))
-    sizes[name] = torch.stack([x.std() for x in xs])
-lines(sizes, x_axis="sublayers passed", y_axis="typical size of a number", size=(440, 180))
+x = start = torch.randn(1, 3, 64)
+for attend in (MultiHeadAttention(64, 4), MultiHeadAttention(64, 4)):
+    x = x + attend(x, x)[0]
+row(grid(start[0, :, :4], ["We", "are", "friends"], title="before", limit=2), "-> with residual\nconnections",
+    grid(x[0, :, :4], title="after", limit=2))
 
 # %% [markdown]
-# Vectors ten times as large give attention scores a hundred times as large, and lesson 04 showed what that does to softmax. So after each
-# sum we bring every vector back to a standard size. This is *layer normalisation*, the flat line above.
+# Each word is still itself, with something added. A sublayer with nothing useful to add can give zeros, and do no harm.
+#
+# It helps training too. On its way back, the gradient is multiplied by the derivative of each step. After six steps with a
+# derivative of 0.1, a millionth is left: a *vanishing gradient*. But the derivative of $x + f(x)$ is $1 + f'(x)$, and that 1 carries the gradient
+# past the sublayer. (It must still pass the norms that we add next. We return to that below.)
+#
+# ## Norm: keep the size steady
+#
+# Now there is a new problem: sums grow. The paper's decoder has 18 sublayers. Here, each is a random linear layer.
+
+# %%
+torch.manual_seed(0)
+xs = [torch.randn(1, 3, 64)]
+for _ in range(18):
+    xs.append(xs[-1] + nn.Linear(64, 64)(xs[-1]))
+lines({"add": torch.stack([x.std() for x in xs])}, x_axis="sublayers passed",
+      y_axis="typical size of a number", size=(440, 180))
+
+# %% [markdown]
+# Vectors ten times as large give attention scores a hundred times as large, and that saturates softmax (lesson 04). So we bring
+# every vector back to a standard size. This is *layer normalisation*, or *layer norm*.
 #
 # ### One row by hand
 #
-# Take the sum from before. Its *variance* is the mean of the squared distances from its mean. The root of that says how far the numbers spread.
+# Take the sum from before. Its *variance* is the mean of the squared distances from its mean. The square root of that is its standard deviation.
 #
 # | | | | | | mean |
 # |---|---|---|---|---|---|
@@ -101,14 +100,12 @@ lines(sizes, x_axis="sublayers passed", y_axis="typical size of a number", size=
 # | divide by $\sqrt{9}$ | **-1** | **-1** | **1** | **1** | 0 |
 #
 # The result has mean 0 and variance 1. Every token does the same with its own `d_model` numbers, its *features*. Below, `friends` is ten times
-# `We`, and comes out the same: the pattern stays, and the size goes.
+# `We`, and comes out the same: the pattern is kept, and the size is removed.
 #
 # ![Three rows, each with its own mean and variance. Both 1, 1, 7, 7 and 10, 10, 70, 70 become -1, -1, 1, 1.](figure:add_norm.each_row_alone)
 #
-# Two details complete it. A row such as 2, 2, 2, 2 has variance 0, so we add a tiny $\epsilon$ ("eps") before taking the root. And
-# the model may want some features larger than others, so each feature gets a learnt scale and shift:
-#
-# $$\text{LayerNorm}(x) = \frac{x - \text{mean}}{\sqrt{\text{variance} + \epsilon}} \cdot \text{weight} + \text{bias}$$
+# Two details complete it. A row such as 2, 2, 2, 2 has variance 0, so we add a tiny $\epsilon$ ("eps") to the variance before we take its square root.
+# And the model may want some features larger than others, so in the end each feature is multiplied by a learnt `weight`, and gets a learnt `bias` added.
 #
 # **Spot the error.** "Normalise each feature over all the words of the sentence. More words give a better mean."
 #
@@ -122,26 +119,13 @@ lines(sizes, x_axis="sublayers passed", y_axis="typical size of a number", size=
 # </details>
 
 # %% [markdown]
-# **Predict, then run.** We found a variance of 9. Does `x.var()` agree?
-#
-# <details><summary>Answer</summary>
-#
-# No, it gives 12. By default `var` and `std` divide by $n - 1$, as for a sample in statistics. Layer norm divides by $n$.
-#
-# </details>
-
-# %%
-x = torch.tensor([1.0, 1, 7, 7])
-x.var(), x.var(correction=0)
-
-# %% [markdown]
 # ## Exercise 1: `LayerNorm`
 #
 # *About 15 minutes.*
 #
-# - `x` has shape `(batch, time, d_model)`, and so has the result. Apply the formula over the last axis.
-# - The variance divides by `d_model`. Use the `eps` that is given, inside the root.
-# - `weight` and `bias` hold `d_model` numbers each. `weight` starts as ones, and `bias` as zeros. Wrap each in `nn.Parameter`, which
+# - `x` has shape `(batch, time, d_model)`, and so has the result. Normalise each token as in the table, with the `eps` that is given.
+# - The variance is the table's: for 1, 1, 7, 7 it is 9. Test any function that you use for it.
+# - `weight` and `bias` hold `d_model` numbers each, and start at the values that change nothing. Wrap each in `nn.Parameter`, which
 #   tells a module that a tensor is to be trained.
 # - No built-in norm is allowed here. `mean` and `var` are.
 # - In all four exercises, use exactly the names given, and add no other parameters. Make every parameter and layer in `__init__`. Leave the inputs unchanged,
@@ -154,67 +138,104 @@ x.var(), x.var(correction=0)
 # %% [markdown]
 # Stuck? Run `hint("LayerNorm")` in a new cell. Each call tells you a little more.
 #
+# In a paper, your module looks like this. PyTorch's `var` divides by $n - 1$ unless you pass `correction=0`, but layer norm divides by $n$.
+#
+# $$\text{LayerNorm}(x) = \frac{x - \text{mean}}{\sqrt{\text{variance} + \epsilon}} \cdot \text{weight} + \text{bias}$$
+#
 # ## Exercise 2: `AddNorm`
 #
 # *About 10 minutes.*
 #
-# The Add & Norm box also holds the dropout of lesson 03. It falls on the update alone, so that the skip always arrives whole.
+# The Add & Norm box gets a sublayer's input, `x`, and that sublayer's output, `update`. It has three parts: the residual connection, layer norm,
+# and the dropout of lesson 03. Only one order of the three meets these rules.
 #
-# ![x goes through a sublayer and dropout, and also skips round both. The two paths are added, and the sum is normalised.](figure:add_norm.add_then_norm)
-#
-# - `x` and `update` have shape `(batch, time, d_model)`. Return `norm(x + dropout(update))`.
-# - Keep your `LayerNorm` as `self.norm`, with the default eps. From here on, `nn.LayerNorm` may stand in for it.
-# - Dropout has the rate `dropout`, and works as `nn.Dropout` does, in train mode only.
-# - Beware of `+=`. It would change the caller's tensor.
+# - `x`, `update` and the result have shape `(batch, time, d_model)`.
+# - In a new module, every vector of the result has mean 0 and variance 1, in train mode too. There is only one norm.
+# - Dropout never removes a number of `x`. It has the rate `dropout`, and works as `nn.Dropout` does, in train mode only.
+# - Keep your `LayerNorm` as `self.norm`, with the default eps. From here on, you may use `nn.LayerNorm` in its place.
 #
 # For example, in eval mode, `x = [[[1, 0, 3, 5]]]` and `update = [[[0, 1, 4, 2]]]` give about `[[[-1, -1, 1, 1]]]`.
 
 # %% exercise="AddNorm"
 
 # %% [markdown]
-# ## Feed-forward: work on what you have gathered
+# Here are the same 18 sublayers, with and without your box. The line of a right `AddNorm` stays at 1.
+
+# %%
+torch.manual_seed(0)
+start, sublayers, sizes = torch.randn(1, 3, 64), [nn.Linear(64, 64) for _ in range(18)], {}
+for name, join in [("add", torch.add), ("your AddNorm", AddNorm(64, dropout=0.0))]:
+    xs = [start]
+    for sublayer in sublayers:
+        xs.append(join(xs[-1], sublayer(xs[-1])))
+    sizes[name] = torch.stack([x.std() for x in xs])
+lines(sizes, x_axis="sublayers passed", y_axis="typical size of a number", size=(440, 180))
+
+# %% [markdown]
+# ### Post-norm and pre-norm
 #
-# Attention fetches and blends. Something must then draw conclusions, such as "water, and also a place: so, a shore". More linear maps
-# won't do, because two in a row are only one linear map. We need a bend between them, called an *activation*. The paper's is *ReLU*,
+# ![x goes through a sublayer and dropout, and also around both. The two paths are added, and the sum is normalised.](figure:add_norm.add_then_norm)
+#
+# Normalising after the sum, as the paper and this course do, is *post-norm*. Every norm then stands on the residual path, and rescales the
+# gradient that passes through it. At the start of training, a deep post-norm model has large gradients near its output, and
+# big steps can ruin it. That is why it needs *warm-up*: training begins with very small steps (lesson 10).
+#
+# Most later models use *pre-norm*, which normalises only the sublayer's input. Only there is the residual path nothing but additions,
+# so that the gradient has a direct way to the first layer. Such models are easier to train when deep, and need less warm-up.
+# Weights trained for one order don't work in the other.
+#
+# ![In post-norm, the norm follows the sum. In pre-norm, it stands before the sublayer, and the residual connection goes around both.](figure:add_norm.post_norm_and_pre_norm)
+
+# %% [markdown]
+# ## Feed-forward: work on what you have collected
+#
+# Attention collects and mixes. Something must then draw conclusions, such as "water, and also a place: so, the side of a river". More linear
+# layers are not enough, because two in a row equal one. We need a *non-linearity*, or *activation function*. The paper's is *ReLU*,
 # which turns negative numbers into 0, and leaves the rest.
 #
-# The *feed-forward network* widens a vector to `d_ff` numbers, applies ReLU, and narrows it again. By hand, with widths 2 and 4 and no biases:
+# **Predict.** No linear layer can compute the distance $|a - b|$ from $(a, b)$. Can you, with two linear layers and ReLU?
 #
-# 1. **Expand.** From $(a, b) = (1, -2)$, make $a$, $b$, $a - b$ and $b - a$. That is 1, -2, 3, -3.
-# 2. **ReLU** leaves 1, 0, 3, 0. Each number is now a detector: the third is on only when $a > b$.
-# 3. **Contract.** Take the third plus the fourth, and the first minus the third. That is **(3, -2)**.
+# <details><summary>Answer</summary>
+#
+# Yes: it is $\text{ReLU}(a - b) + \text{ReLU}(b - a)$. Here is a network with widths 2, 4 and 2, and no biases, whose first output is that distance.
+#
+# 1. From $(a, b) = (1, -2)$, make $a$, $b$, $a - b$ and $b - a$. That is 1, -2, 3, -3.
+# 2. ReLU leaves 1, 0, 3, 0. Each number is now a detector: the third is above 0 only when $a > b$.
+# 3. Take the third plus the fourth, and the first minus the third. That is **(3, -2)**.
 #
 # ![Three tokens of two numbers are widened to four. ReLU turns the negative numbers into 0, and the result is narrowed to two. The first column of the update is 3, 0, 3.](figure:add_norm.widen_and_narrow)
 #
-# The update's first column is the distance between $a$ and $b$, which no linear map can compute. Every row went through the same two maps, and
-# no row saw another. **Attention moves information between positions. Feed-forward works within each.** The paper widens from 512 to 2,048.
+# </details>
+#
+# Such a pair of layers is a *feed-forward network* (FFN, or MLP for "multi-layer perceptron"). Its inner, or *hidden*, vector has the width `d_ff`:
+# 2,048 in the paper. Every position goes through the same network, and none sees another.
+# **Attention moves information between positions. The feed-forward network works within each.**
 #
 # ## Exercise 3: `FeedForward`
 #
 # *About 10 minutes.*
 #
-# - `expand` is an `nn.Linear` from `d_model` to `d_ff`, and `contract` is one back to `d_model`. Both have a bias.
-# - Between them, and only there, apply the `activation` that is given. Lesson 14 will pass a different one.
-# - `x` has shape `(batch, time, d_model)`, and so has the result. Return the bare update: the skip and the dropout belong to `AddNorm`.
+# - Name the two `nn.Linear` layers `expand` and `contract`. `expand` makes the hidden vector. Both have a bias.
+# - Use the `activation` that is given, exactly once: lesson 14 will pass a different one. The two layers must not equal one linear layer,
+#   and with ReLU the result must still be able to be negative.
+# - `x` has shape `(batch, time, d_model)`, and so has the result. Return only the update: the residual connection and the dropout belong to `AddNorm`.
 #
-# For example, with the maps above, `[[[1, -2], [2, 2]]]` gives `[[[3, -2], [0, 2]]]`.
+# For example, with the weights in the answer above, `[[[1, -2], [2, 2]]]` gives `[[[3, -2], [0, 2]]]`.
 
 # %% exercise="FeedForward"
 
 # %% [markdown]
 # ## A whole layer
 #
-# You now have every box of the *encoder*, the half that reads the English. Its layer is one pattern, twice: make an update, then add and norm.
-# The decoder's layer, in lesson 08, has the pattern three times.
+# You now have every box of the encoder, the half that reads the English. In its layer, the words first read each other, and then each
+# works on what it has collected. The diagram at the top of this lesson shows it, on the left.
 #
-# ![First, x goes through and round self_attention to self_norm, which gives a new x. Then the new x goes through and round feed_forward to feed_forward_norm. The shape is always 1, 3, 512.](figure:add_norm.an_encoder_layer)
-#
-# **Spot the error.** "Each skip adds the original embedding back in, so that the model never forgets the word."
+# **Spot the error.** "Each residual connection adds the original embedding again, so that the model never forgets the word."
 #
 # <details><summary>Answer</summary>
 #
-# Each skip adds *its own sublayer's input*. The second skip above carries the new `x`. If it carried the embedding, what
-# attention had found would get no skip, and would have to survive the feed-forward network.
+# Each adds *its own sublayer's input*. If the second one carried the embedding, what attention had found could reach the output only
+# through the feed-forward network.
 #
 # </details>
 #
@@ -222,16 +243,22 @@ x.var(), x.var(correction=0)
 #
 # *About 15 minutes.*
 #
-# - Make the four boxes in the picture: `self_attention` is a `MultiHeadAttention`, and `feed_forward` a `FeedForward` with ReLU. `self_norm` and
-#   `feed_forward_norm` are two separate `AddNorm`s.
+# - Make four boxes, and connect them as in that diagram. `self_attention` is a `MultiHeadAttention`, and `feed_forward` a `FeedForward` with ReLU.
+#   Each has its own `AddNorm`: `self_norm` and `feed_forward_norm`.
 # - Give both `AddNorm`s the rate `dropout`, and add no other dropout.
 # - `x` has shape `(batch, time, d_model)`. Return one tensor of that shape. At padded positions, any finite numbers will do.
-# - `mask` is a padding mask of shape `(batch, 1, 1, time)`. Pass it to the attention, and add no causal mask: the encoder may read the whole sentence.
+# - `mask` is a padding mask of shape `(batch, 1, 1, time)`. A word may read every real word of its sentence, later ones too, but no padding.
 # - PyTorch's `nn.Transformer` and its layers are not allowed.
 #
 # Call a box as `self.feed_forward(x)`, and not through its `.forward`. The numbers are the same, but the explorers see only the first kind of call.
 #
 # For example, if both sublayers gave zeros, a new layer would only normalise, and turn `[[[1, 1, 7, 7]]]` into about `[[[-1, -1, 1, 1]]]`.
+#
+# <details><summary>I don't know where to start: show me the connections</summary>
+#
+# ![First, x goes through and around self_attention to self_norm, which gives a new x. Then the new x goes through and around feed_forward to feed_forward_norm. The shape is always 1, 3, 512.](figure:add_norm.an_encoder_layer)
+#
+# </details>
 
 # %% exercise="EncoderLayer"
 
@@ -240,7 +267,7 @@ x.var(), x.var(correction=0)
 #
 # <details><summary>Answer</summary>
 #
-# Feed-forward, with two thirds. Its two maps of 512 x 2,048 hold twice as much as attention's four of 512 x 512.
+# Feed-forward, with two thirds. Its two layers of 512 x 2,048 hold twice as much as attention's four of 512 x 512.
 #
 # </details>
 
@@ -251,39 +278,40 @@ for name, box in EncoderLayer(512, 8, 2048, dropout=0.1).named_children():
 # %% [markdown]
 # ## Your layers on "We are friends"
 #
-# Load the trained translator's weights into your layers, and run the English through them. What leaves the last layer is called the
-# *memory*: one vector for each source word, so 3 x 512 at the paper's width, and narrower in our small model.
+# Load the trained translator's weights into your layers, and run the English through them. What leaves the last layer is the
+# memory: one vector for each source word, so 3 x 512 at the paper's width, and narrower in our small model.
 
 # %%
-hindi = translator.load("hindi")
-model, config = hindi.model, hindi.model.config
-source = torch.tensor([hindi.source.encode("We are friends")])
-
-# %%
-def my_memory(source: Tensor) -> Tensor:
+def my_memory(model: nn.Module, source: Tensor) -> Tensor:
+    config = model.config
     x = model.positions(model.source_embedding(source))  # (1, 3, d_model)
     for trained in model.encoder.layers:
         layer = EncoderLayer(config.d_model, config.heads, config.d_ff, config.dropout).eval()
         layer.load_state_dict(layer.state_dict() | trained.state_dict())
-        x = layer(x, padding_mask(source, hindi.pad_id))
+        x = layer(x, padding_mask(source, config.pad_id))
     return x
 
 
 # %%
-memory = my_memory(source)
-grid(memory[0], words, column_axis="feature", size=(600, 90), title=f"Your memory: {tuple(memory.shape)}")
+hindi = translator.load("hindi")
+memory = my_memory(hindi.model, torch.tensor([hindi.source.encode("We are friends")]))
+grid(memory[0], ["We", "are", "friends"], column_axis="feature", size=(600, 90),
+     title=f"Your memory: {tuple(memory.shape)}")
 
 # %% [markdown]
 # This time the three rows stay different. Can the trained decoder read them? Give it `<start> hum dost hain` (*we friends are*), and
-# ask each position for the next word.
+# ask each position for the next word. If your layers are right, each prediction equals its label.
 
 # %%
-ids = torch.tensor([[hindi.bos_id, *hindi.target.encode("hum dost hain")]])
-best = model.decode(ids, my_memory(source), source).argmax(dim=-1)
-grid([[hindi.target.tokens[i] for i in line[0]] for line in (ids, best)], ["input", "next word"])
+hindi = translator.load("hindi")
+source, words = torch.tensor([hindi.source.encode("We are friends")]), hindi.target.encode("hum dost hain")
+ids, labels = [hindi.bos_id, *words], [*words, hindi.eos_id]
+logits = hindi.model.decode(torch.tensor([ids]), my_memory(hindi.model, source), source)  # (1, 4, vocab)
+best = logits[0].argmax(dim=-1).tolist()
+grid([[hindi.target.tokens[i] for i in line] for line in (ids, best, labels)], ["input", "prediction", "label"])
 
 # %% [markdown]
-# ### Put your hands on it
+# ### Try it
 #
 # The explorer runs the translator with your classes, and opens at the encoder's first Add & Norm.
 #
@@ -291,7 +319,7 @@ grid([[hindi.target.tokens[i] for i in line[0]] for line in (ids, best)], ["inpu
 #
 # <details><summary>Answer</summary>
 #
-# The `output`. It goes both into the feed-forward network and round it.
+# The `output`. It goes both into the feed-forward network and around it.
 #
 # </details>
 
@@ -301,34 +329,30 @@ explore_decoder([AddNorm, FeedForward, EncoderLayer], box="encoder_attention_nor
 # %% [markdown]
 # ## In your own words
 #
-# Take the skips, the norms or the feed-forward networks out of a deep encoder. In a sentence for each, say what goes wrong. Then say
+# Take the residual connections, the norms or the feed-forward networks out of a deep encoder. In a sentence for each, say what goes wrong. Then say
 # why none of the three will need a mask in the decoder.
 
 # %% [markdown] role="written" id="what-each-box-is-for"
-# Without the skips, each attention replaces the words by means, so they blur together, and the gradient fades on its way to the early
-# layers. Without the norms, the sums grow from layer to layer, which saturates softmax and makes training unsteady. Without the
-# feed-forward networks, a position can blend values, but has hardly any way to compute something non-linear from what it has gathered.
+# Without the residual connections, each attention replaces the words by means, so they become the same, and the gradient vanishes on its
+# way to the early layers. Without the norms, the sums grow from layer to layer, which saturates softmax and makes training unstable. Without the
+# feed-forward networks, a position can mix values, but has hardly any way to compute something non-linear from what it has collected.
 # None needs a mask, because each works on one position alone: only attention reads other positions.
 #
 # **Rubric.**
 #
-# - Says that without the skips, the words blur together or the gradient fades before the early layers.
-# - Says that without the norms, the vectors grow from layer to layer or training becomes unsteady.
+# - Says that without the residual connections, the words become the same or the gradient vanishes.
+# - Says that without the norms, the vectors grow from layer to layer or training becomes unstable.
 # - Says that without the feed-forward networks, a position can do hardly any non-linear work.
-# - Says that skips, norms and feed-forward networks need no mask because each works on one position alone.
+# - Says that none of the three needs a mask, because each works on one position alone.
 
 # %% [markdown]
 # ## Recap
 #
-# - A sublayer makes an **update**, which is added to that sublayer's own input. Dropout touches only the update.
+# - A sublayer makes an **update**, and the residual connection adds that sublayer's own input. Dropout touches only the update.
 # - Layer norm works on **one token at a time**, over its features.
-# - Feed-forward expands, bends and contracts, at each position alone.
-# - A layer keeps the shape `(batch, time, d_model)`, so layers stack.
-#
-# Normalising after the sum is called *post-norm*. Many later models use *pre-norm*, which leaves the skip untouched, and makes very deep
-# stacks easier to train. Weights trained for one don't work in the other, so check which you are reading.
-#
-# ![In post-norm, the norm follows the sum. In pre-norm, it stands before the sublayer, and the skip goes round both.](figure:add_norm.post_norm_and_pre_norm)
+# - Our model is **post-norm**, and so needs warm-up. Most later models are pre-norm.
+# - The feed-forward network is two linear layers with a non-linearity between them, at each position alone.
+# - A layer keeps the shape `(batch, time, d_model)`, so layers can be stacked.
 #
 # **In PyTorch,** your norm is `nn.LayerNorm`, with the same names. Your layer is `nn.TransformerEncoderLayer(..., batch_first=True)`,
 # which is post-norm unless `norm_first=True`. In training it has two more dropouts than yours: on the attention weights, and after the ReLU.
@@ -339,5 +363,3 @@ print("The same output:", torch.allclose(LayerNorm(512)(x), nn.LayerNorm(512)(x)
 
 # %% [markdown]
 # **To hand in:** save this notebook, and submit `07_add_norm.ipynb`.
-#
-# **Next:** lesson 08 lets the decoder read your memory.
