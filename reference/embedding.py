@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 
 class TokenEmbedding(nn.Module):
-    """A learned vector for each token, times sqrt(d_model)."""
+    """A learned vector for each token, scaled to the size of the positional encoding."""
 
     def __init__(self, vocab_size: int, d_model: int) -> None:
         super().__init__()
@@ -18,7 +18,7 @@ class TokenEmbedding(nn.Module):
 
 
 def nearest_tokens(table: Tensor, token_id: int, k: int) -> Tensor:
-    """Ids of the k other rows that are nearest to a token's row by cosine, nearest first."""
+    """Ids of the k other rows that are most similar to a token's row by cosine, nearest first."""
     directions = table / table.norm(dim=-1, keepdim=True)  # (vocab_size, d_model)
     cosines = directions @ directions[token_id]  # (vocab_size,)
     cosines[token_id] = -math.inf

@@ -14,7 +14,7 @@ def causal_mask(
     device: torch.device | str | None = None,
     dtype: torch.dtype = torch.float32,
 ) -> Tensor:
-    """Block the future: query i sees keys 0 to past + i."""
+    """Block the future, for `length` new tokens that follow `past` earlier ones."""
     blocked = torch.full((length, past + length), -math.inf, device=device, dtype=dtype)
     return blocked.triu(past + 1)  # (query, key)
 

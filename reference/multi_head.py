@@ -6,7 +6,7 @@ from reference.dot_product import attention
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
-    """Give head h the h-th run of columns."""
+    """Give each head its own block of neighbouring columns."""
     batch, time, d_model = x.shape
     x = x.reshape(batch, time, heads, d_model // heads)  # (batch, time, heads, d_head)
     return x.transpose(1, 2)  # (batch, heads, time, d_head)

@@ -13,7 +13,7 @@ def sinusoidal_table(length: int, d_model: int) -> Tensor:
 
 
 class PositionalEncoding(nn.Module):
-    """Adds each position's row of the table to the vector that stands there."""
+    """Gives each token's vector the encoding of its position."""
 
     table: Tensor
 

@@ -24,7 +24,7 @@ class LayerNorm(nn.Module):
 
 
 class AddNorm(nn.Module):
-    """Add a sublayer's update to that sublayer's input, and normalise the sum."""
+    """The Add & Norm box: a sublayer's residual connection, dropout and layer norm."""
 
     def __init__(self, d_model: int, dropout: float) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Four small moves with tensors, which the rest of the course keeps making (lesson 00)."""
+"""Four small tensor operations that the rest of the course often needs (lesson 00)."""
 
 from torch import Tensor
 
@@ -15,7 +15,7 @@ def row_shares(x: Tensor) -> Tensor:
 
 
 def deal_cards(decks: Tensor, players: int) -> Tensor:
-    """Deal each deck round the table, one card at a time."""
+    """Deal each deck to the players in turn, one card at a time."""
     batch, cards = decks.shape
     rounds = decks.reshape(batch, cards // players, players)  # (batch, round, player)
     return rounds.transpose(1, 2)  # (batch, player, round)

@@ -14,7 +14,7 @@ def tokenize(text: str) -> list[str]:
 
 
 def build_vocab(sentences: list[list[str]], specials: list[str]) -> dict[str, int]:
-    """Number the specials in order, then the words by falling count, ties by code point."""
+    """Number the specials in order, then the words: most common first, then by code point."""
     counts = Counter(word for sentence in sentences for word in sentence if word not in specials)
     words = sorted(counts, key=lambda word: (-counts[word], word))
     return {token: index for index, token in enumerate([*specials, *words])}
@@ -40,6 +40,6 @@ def pad_batch(sequences: list[list[int]], pad_id: int) -> Tensor:
 
 
 def shift_right(labels: Tensor, bos_id: int) -> Tensor:
-    """The decoder's input: BOS, then every label but the last."""
+    """The decoder's input for these labels, under teacher forcing."""
     start = torch.full_like(labels[:, :1], bos_id)  # (batch, 1)
     return torch.cat([start, labels[:, :-1]], dim=1)  # (batch, time)

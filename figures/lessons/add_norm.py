@@ -16,7 +16,7 @@ CONTRACT = torch.tensor([[0.0, 0, 1, 1], [1, 0, -1, 0]])  # (d_model, d_ff)
 
 
 def the_skip() -> Picture:
-    """A sublayer's input goes round it, and is added to its output."""
+    """A sublayer's input goes around it, and is added to its output."""
     return flow(
         ["x", "Sublayer", "Add"],
         ["1, 0, 3, 5", "update: 0, 1, 4, 2", "1, 1, 7, 7"],
@@ -53,7 +53,7 @@ def which_axis() -> Picture:
 
 
 def add_then_norm() -> Picture:
-    """Dropout is on the update's path, and the skip goes round it."""
+    """Dropout is on the update's path, and the residual connection goes around it."""
     return flow(
         ["x", "Sublayer", "Dropout", "Add", "Norm"],
         ["", "update"],
@@ -81,7 +81,7 @@ def widen_and_narrow() -> Picture:
 
 
 def an_encoder_layer() -> Picture:
-    """Two sublayers, each with a skip from its own input."""
+    """Two sublayers, each with a residual connection from its own input."""
 
     def half(steps: list[str], colour: str) -> Picture:
         colours = ["grey", colour, "yellow", "grey"]

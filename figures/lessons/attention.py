@@ -45,7 +45,7 @@ def query_key_value() -> Picture:
     return row(
         vectors(QUERY, title="Q: queries", caption="what I look for", outlined=_bank_row(4)),
         vectors(KEY, title="K: keys", caption="what I can be found by", colour="purple"),
-        grid(VALUE, WORDS, SENSES, title="V: values", caption="what I hand over", colour="orange"),
+        grid(VALUE, WORDS, SENSES, title="V: values", caption="what I give", colour="orange"),
         gap=36,
     )
 
@@ -73,7 +73,7 @@ def every_row_at_once() -> Picture:
         table(scores, title="scores", digits=1),
         "-> softmax",
         table(weights, title="weights", colour="green", limit=1),
-        "-> @ V",
+        "-> mix\nvalues",
         grid(output, None, SENSES, title="output", outlined=_bank_row(2), colour="orange"),
         gap=8,
     )

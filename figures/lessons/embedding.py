@@ -12,13 +12,13 @@ ARROWS = {"tea": (3, 4), "coffee": (4, 3), "drink": (12, 5), "Chennai": (-4, 3)}
 
 
 def ids_and_one_hot() -> Picture:
-    """Ids invent an order, and one-hot vectors make all words equally unlike."""
+    """Ids invent an order, and one-hot vectors make all words equally different."""
     words = ["tea", "Chennai", "coffee"]
     return row(
         grid(
             [[4], [5], [6]], words, title="ids", caption="Chennai is halfway\nfrom tea to coffee."
         ),
-        grid(torch.eye(3), words, title="one-hot", caption="Every pair is\nequally unlike."),
+        grid(torch.eye(3), words, title="one-hot", caption="Every pair is\nequally different."),
         grid(
             [[0.9, -0.4, 0.1], [-0.7, 0.3, 0.8], [0.8, -0.5, 0.2]],
             words,
@@ -59,8 +59,8 @@ def drowned_positions() -> Picture:
         )
 
     return row(
-        at_two_positions(1, "PyTorch's start, scaled"),
-        at_two_positions(d_model**-0.5, "a small start, scaled"),
+        at_two_positions(1, "PyTorch's table, scaled"),
+        at_two_positions(d_model**-0.5, "a small table, scaled"),
         caption="One word's vector plus its position's. Note the two vertical scales.",
     )
 

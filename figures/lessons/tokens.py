@@ -50,12 +50,12 @@ def inside_a_word() -> Picture:
 
 
 def a_vocabulary() -> Picture:
-    """Specials first, then words by falling count."""
+    """Specials first, then words, the most common first."""
     counts = Counter(word for sentence in SENTENCES for word in sentence)
     return grid(
         [TOKENS, [counts.get(token) for token in TOKENS], [str(i) for i in VOCAB.values()]],
         rows=["token", "count", "id"],
-        caption="Ties go in order of spelling: hain before hum, khush before nahin.",
+        caption="Equal counts go in order of spelling: hain before hum, khush before nahin.",
     )
 
 

@@ -85,7 +85,7 @@ print("doubt:        ", hindi.doubt(english, roman) or "none")
 # gives a probability to every possible next token. *GPT* ("generative pre-trained Transformer") and most chat models are
 # decoder-only. They use the same main parts that you will build.
 #
-# Words in *italics*, like these, are the ones that papers use. The course's `docs/glossary.md` lists them.
+# Words in *italics*, like these, are the ones that papers use. The glossary, linked at the top of each lesson, lists them.
 #
 # Below is an *explorer*. Most lessons have one. Click a box of its diagram, to see the real numbers that pass through it.
 # If it stays a still picture, run its cell again.

@@ -219,7 +219,7 @@ for divisor in (1, 8):
 # %% exercise="attention"
 
 # %% [markdown]
-# You have written *scaled dot-product attention*. In the paper it is one line, without the mask:
+# You have written *scaled dot-product attention*. The paper gives it in one line, and a mask is added to the scores inside the softmax:
 #
 # $$\text{Attention}(Q, K, V) = \text{softmax}\left(\frac{QK^\top}{\sqrt{d_k}}\right) V$$
 #

@@ -101,11 +101,11 @@ exercise = Exercise(
             skips_are_never_dropped(no_update),
             large,
             rules.Rule(
-                f"A rate of {RATE} should drop that share of the update.", large, drops_its_share
+                f"A rate of {RATE} should drop that fraction of the update.", large, drops_its_share
             ),
             rules.Rule("What dropout keeps should be divided by 1 - rate.", large, rescales),
             rules.Rule(
-                "Dropout should choose afresh for each number, on each call.",
+                "Dropout should make a new random choice for each number, on each call.",
                 large,
                 drops_each_number_alone,
             ),
@@ -113,17 +113,18 @@ exercise = Exercise(
         ],
     },
     hints=(
-        "Three things happen, in one line. Which of the two inputs may dropout touch?",
+        "Which of the two inputs may dropout touch? And which step must come last, if the result "
+        "is always normalised?",
         "Make the norm and an `nn.Dropout` in `__init__`. A module that is stored on `self` "
         "follows `train()` and `eval()` without your help.",
-        "Dropout goes round `update` alone, `x` is added to that with `+`, and the norm goes round "
-        "the sum.",
+        "Dropout goes around `update` alone, `x` is added to that with `+`, and the norm goes "
+        "around the sum.",
     ),
     mistakes=[
         Mistake(
             "dropout-after-add",
-            "Your dropout falls on the sum, or on the result, so it damages the skip too. Only the "
-            "update is dropped.",
+            "Your dropout acts on the sum, or on the result, so it damages the residual connection "
+            "too. Only the update is dropped.",
             "Apply dropout before you add.",
             code=result_is(
                 "self.norm(self.dropout(x + update))",
@@ -135,13 +136,14 @@ exercise = Exercise(
         Mistake(
             "norm-on-branch-only",
             "You normalise the update, and add `x` afterwards, so the result is not normalised. "
-            "The norm goes round the whole sum.",
+            "The norm goes around the whole sum.",
             "Add first. Normalise last.",
             code=result_is(f"x + self.norm({DROPPED})", "x + self.dropout(self.norm(update))"),
         ),
         Mistake(
             "residual-from-normalised-input",
-            "You normalise `x` before the sum, so the skip no longer carries `x` itself.",
+            "You normalise `x` before the sum, so the residual connection no longer carries `x` "
+            "itself.",
             "`x` goes into the sum untouched. The norm is applied once, to the sum.",
             code=result_is(
                 f"self.norm(x) + {DROPPED}",
@@ -174,7 +176,8 @@ exercise = Exercise(
         ),
         Mistake(
             "dropout-on-skip",
-            "Your dropout falls on `x`, and not on the update. The skip must stay whole.",
+            "Your dropout acts on `x`, and not on the update. The residual connection must stay "
+            "whole.",
             "The second argument is the one to drop.",
             code=result_is("self.norm(self.dropout(x) + update)"),
         ),
@@ -187,7 +190,7 @@ exercise = Exercise(
         ),
         Mistake(
             "dropout-rate-inverted",
-            "Your dropout keeps the share that it should drop.",
+            "Your dropout keeps the fraction that it should drop.",
             "`dropout` is the chance that a number becomes 0.",
             code=[{"Dropout(dropout)": "Dropout(1 - dropout)"}],
         ),
@@ -195,7 +198,7 @@ exercise = Exercise(
             "dropout-not-rescaled",
             "Your dropout does not scale what it keeps by 1 / (1 - rate), so updates have another "
             "average size in training than afterwards.",
-            "Divide the survivors by 1 - rate, or let `nn.Dropout` do it.",
+            "Divide the numbers that are kept by 1 - rate, or let `nn.Dropout` do it.",
             code=[{DROPPED: by_hand("u > p")}],
         ),
         Mistake(

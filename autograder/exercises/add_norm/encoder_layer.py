@@ -61,7 +61,7 @@ exercise = Exercise(
         ],
     },
     hints=(
-        "Follow the exercise's picture. There are four boxes, and you have a class for each.",
+        "Follow the encoder in the lesson's diagram. You have a class for each of its four boxes.",
         "The pattern comes twice: a sublayer makes an update from `x`, and that sublayer's "
         "`AddNorm` turns `x` and the update into the new `x`.",
         "Self-attention takes `x` as both input and context, and the mask. It returns a pair, of "

@@ -44,15 +44,15 @@ exercise = Exercise(
     mistakes=[
         Mistake(
             "ffn-activation-missing",
-            "There is no activation between your two maps. Two linear maps in a row are only one "
-            "linear map.",
+            "There is no activation between your two layers. Two linear layers in a row are only "
+            "one linear layer.",
             "Apply the activation to the result of `expand`, and pass on what it returns.",
             code=[{HIDDEN: "self.expand(x)"}],
         ),
         Mistake(
             "ffn-activation-after-second",
-            "You apply the activation after the second map. With ReLU, the update could then never "
-            "be negative. It belongs between the two maps, and only there.",
+            "You apply the activation after the second layer. With ReLU, the update could then "
+            "never be negative. It belongs between the two layers, and only there.",
             "The result of `contract` is returned as it is.",
             code=[
                 {HIDDEN: "self.expand(x)", RESULT: f"self.activation({RESULT})"},
@@ -78,7 +78,7 @@ exercise = Exercise(
         ),
         Mistake(
             "ffn-activation-before-first",
-            "You apply the activation to the input. It belongs between the two maps.",
+            "You apply the activation to the input. It belongs between the two layers.",
             "Expand first.",
             code=[{HIDDEN: "self.expand(self.activation(x))"}],
         ),
@@ -90,7 +90,7 @@ exercise = Exercise(
         ),
         Mistake(
             "ffn-wrong-sizes",
-            "Your maps have the wrong sizes. The network widens to d_ff, and narrows to d_model.",
+            "Your layers have the wrong sizes. The network widens to d_ff, and narrows to d_model.",
             "`nn.Linear` takes the width that comes in, and then the width that goes out.",
             code=[
                 {"(d_model, d_ff)": "(d_ff,  d_model)", "(d_ff, d_model)": "(d_model, d_ff)"},

@@ -82,7 +82,7 @@ exercise = Exercise(
         "Take the mean and the variance over the last axis, and keep that axis so that they "
         "broadcast. The scale and the shift are `nn.Parameter`s with d_model numbers each.",
         "`x.var` divides by n - 1 unless you pass `correction=0`. Subtract the mean, divide by the "
-        "root of variance + eps, multiply by `weight`, and add `bias`.",
+        "square root of variance + eps, multiply by `weight`, and add `bias`.",
     ),
     mistakes=[
         Mistake(
@@ -94,16 +94,17 @@ exercise = Exercise(
         ),
         Mistake(
             "norm-eps-outside-root",
-            "You add eps after taking the root. It belongs inside, with the variance. That shows "
-            "when the numbers are small.",
-            "Start from the variance, and not from `std`. Add eps, and only then take the root.",
+            "You add eps after taking the square root. It belongs inside, with the variance. That "
+            "shows when the numbers are small.",
+            "Start from the variance, and not from `std`. Add eps, and only then take the square "
+            "root.",
             code=[{ROOT: "(variance.sqrt() + self.eps)"}],
         ),
         Mistake(
             "norm-variance-wrong-power",
             "You divide by the wrong power of the variance, so the size of the result still "
             "depends on the size of the input.",
-            "The spread of the numbers is the square root of the variance. Take the root once.",
+            "The standard deviation is the square root of the variance. Take it only once.",
             code=[
                 {ROOT: wrong}
                 for wrong in (
@@ -169,8 +170,8 @@ exercise = Exercise(
         ),
         Mistake(
             "norm-no-keepdim",
-            "Your mean or variance has lost its last axis, so it lines up with the "
-            "wrong axes of `x`.",
+            "Your mean or variance has lost its last axis, so it is aligned with the wrong axes of "
+            "`x`.",
             "Pass `keepdim=True`, for the shape (batch, time, 1).",
             code=[
                 {", keepdim=True": ""},
@@ -184,7 +185,7 @@ exercise = Exercise(
         ),
         Mistake(
             "norm-mean-not-subtracted",
-            "You divide by the spread, but the mean is not subtracted first.",
+            "You divide by the standard deviation, but the mean is not subtracted first.",
             "Subtract the mean, in brackets, before you divide.",
             code=[
                 {"(x - mean)": "x"},

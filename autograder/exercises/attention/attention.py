@@ -85,7 +85,8 @@ exercise = Exercise(
         ],
     },
     hints=(
-        "You have written the first two steps already. What is left is the mask, and the mean.",
+        "You have the scores and the softmax already. Which score does softmax turn into a weight "
+        "of exactly 0, and how can the mask give a blocked key that score?",
         "Scores; plus the mask, if there is one; softmax over the keys; then each query's "
         "weights times the values. Return the output first, and the weights second.",
         "Test the mask with `is not None`, and add it to the result of `attention_scores`. The "
@@ -104,8 +105,8 @@ exercise = Exercise(
         common.SCALE_TWICE.with_code({SCORES: f"{SCORES} / key.size(-1) ** 0.5"}),
         Mistake(
             "scale-after-softmax",
-            "You divide by the root of d_k after softmax, so a row of weights no longer sums to "
-            "one. It is the scores that need scaling.",
+            "You divide by the square root of d_k after softmax, so a row of weights no longer "
+            "sums to one. It is the scores that need scaling.",
             "Scale first. The weights that softmax gives are final.",
             code=[
                 {WEIGHTS: "softmax(scores * (root := key.size(-1) ** 0.5), -1) / root"},
@@ -142,13 +143,13 @@ exercise = Exercise(
         Mistake(
             "weights-applied-to-queries",
             "Your output is a mean of the queries. It should be a mean of the values.",
-            "Queries and keys only decide the weights. What is handed on is `value`.",
+            "Queries and keys only decide the weights. What goes into the output is `value`.",
             code=[{"@ value": "@ query"}],
         ),
         Mistake(
             "weights-applied-to-keys",
             "Your output is a mean of the keys. It should be a mean of the values.",
-            "Queries and keys only decide the weights. What is handed on is `value`.",
+            "Queries and keys only decide the weights. What goes into the output is `value`.",
             code=[{"@ value": "@ key"}],
         ),
         mistakes.ONE_RESULT.with_code({RESULT: "weights @ value"}),

@@ -31,7 +31,7 @@ exercise = Exercise(
         "Cell (i, j) is the dot product of query i with key j, scaled. Which matrix product "
         "gives all of those at once?",
         "(..., query, d_k) @ (..., d_k, key) has the shape that you want, so swap the keys' last "
-        "two axes. Count axes from the end, and any leading ones look after themselves.",
+        "two axes. Count axes from the end, so that any number of leading axes works.",
         "`transpose(-2, -1)` swaps the last two axes, and `size(-1)` is the width. Multiply "
         "with `@`, and divide by the width's `math.sqrt`.",
     ),
@@ -53,15 +53,15 @@ exercise = Exercise(
         Mistake(
             "scores-transposed",
             "Your scores have a row for each key and a column for each query. It should be the "
-            "other way round.",
+            "opposite.",
             "The left side of a matrix product gives the rows.",
             code=[{f"query @ {TRANSPOSED}": "key @ query.mT"}],
         ),
         Mistake(
             "scale-multiplied",
-            "You multiply the scores by the root of the key width, as the embedding does. "
+            "You multiply the scores by the square root of the key width, as the embedding does. "
             "Scores are divided by it, to keep them small.",
-            "Divide by the root.",
+            "Divide by the square root.",
             code=[{f"/ {common.ROOT}": f"* {common.ROOT}"}],
         ),
         Mistake(
@@ -106,7 +106,7 @@ exercise = Exercise(
         Mistake(
             "scale-wrong-constant",
             "Your dot products are right, but they are scaled by the wrong number. It should be "
-            "the root of the width of the keys that you are given.",
+            "the square root of the width of the keys that you are given.",
             "Read d_k from the last axis of `key`, and divide by its square root.",
             sign=is_a_multiple,
         ),

@@ -20,15 +20,15 @@ ROOT = "math.sqrt(d_k)"
 
 SCALE_MISSING = Mistake(
     "scale-missing",
-    "Your scores are plain dot products, not divided by the root of the key width. Wide vectors "
-    "then give large scores, and softmax puts nearly all of the weight on one key.",
+    "Your scores are plain dot products, not divided by the square root of the key width. Wide "
+    "vectors then give large scores, and softmax puts nearly all of the weight on one key.",
     "Divide by sqrt(d_k), where d_k is the size of the keys' last axis.",
     code=[{f" / {ROOT}": ""}],
 )
 SCALE_TWICE = Mistake(
     "scale-without-root",
-    "Your scores are divided by d_k, or twice by its root, so the weights come out too flat. "
-    "A dot product's typical size grows only as the root of d_k.",
+    "Your scores are divided by d_k, or twice by its square root, so the weights come out too "
+    "flat. A dot product's typical size grows only as the square root of d_k.",
     "Divide once, by the square root.",
     code=[{ROOT: "d_k"}],
 )

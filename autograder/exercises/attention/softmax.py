@@ -64,7 +64,7 @@ exercise = Exercise(
         "Two steps: make every score positive with exp, then divide by the total along `dim`. "
         "For large scores, ask what happens to the weights if you take 5 off every score.",
         "Take each row's own largest score off the row before exp. When you reduce along `dim`, "
-        "keep that axis with size 1, so that the result lines up with the rows again.",
+        "keep that axis with size 1, so that the result matches the rows again.",
         "`amax` and `sum` both take `dim` and `keepdim=True`. Subtract the first from `x`, take "
         "`exp`, and divide by the second.",
     ),
@@ -90,8 +90,8 @@ exercise = Exercise(
         ),
         Mistake(
             "softmax-no-keepdim",
-            "Your softmax loses the axis that it reduces. Broadcasting then lines the rows' "
-            "results up with the columns: an error, or on a square, quietly wrong weights.",
+            "Your softmax loses the axis that it reduces. Broadcasting then aligns the rows' "
+            "results with the columns: an error, or on a square, wrong weights with no error.",
             "A (2, 3) tensor summed along its rows has shape (2,). It needs to be (2, 1): see "
             "`keepdim`, for the largest score as well as for the sum.",
             code=[

@@ -54,17 +54,18 @@ exercise = Exercise(
         ]
     },
     hints=(
-        "`__init__` makes what the module keeps, and `forward` uses it. What must this one keep?",
-        "Keep an `nn.Embedding` as `self.table`, and keep the width or its root too. Calling the "
-        "table on ids looks their rows up.",
+        "`__init__` makes what the module keeps, and `forward` uses it. For the scale: what times "
+        "1 / sqrt(d_model) gives 1?",
+        "Keep an `nn.Embedding` as `self.table`, and keep the width or its square root too. "
+        "Calling the table on ids looks their rows up.",
         "`nn.Embedding` takes the number of rows, then their width. In `forward`, multiply what "
         "it returns by `math.sqrt` of that width.",
     ),
     mistakes=[
         Mistake(
             "embedding-scale-missing",
-            "You return the rows as they are stored. They should be multiplied by sqrt(d_model) "
-            "on the way out, or the positions of lesson 03 would drown them.",
+            "You return the rows as they are stored. They should be multiplied by sqrt(d_model) on "
+            "the way out, or the positions of lesson 03 would hide them.",
             "Multiply in `forward`, and leave the table itself alone.",
             code=[{SCALE: "1"}],
         ),
@@ -76,14 +77,15 @@ exercise = Exercise(
         ),
         Mistake(
             "embedding-scale-without-root",
-            "You multiply by d_model itself, or twice by its root, so the vectors are too large.",
+            "You multiply by d_model itself, or twice by its square root, so the vectors are too "
+            "large.",
             "Multiply once, by the square root.",
             code=[{SCALE: "d_model"}],
         ),
         Mistake(
             "embedding-scale-wrong-size",
-            "Your rows are right, but they are scaled by the wrong number. It should be the root "
-            "of `d_model`, the width of a row.",
+            "Your rows are right, but they are scaled by the wrong number. It should be the square "
+            "root of `d_model`, the width of a row.",
             "Keep the `d_model` that `__init__` is given. The last axis of `ids` is time, "
             "not width.",
             code=[{SCALE: "math.sqrt(vocab_size)"}],
@@ -107,8 +109,8 @@ exercise = Exercise(
         ),
         Mistake(
             "embedding-sizes-swapped",
-            "Your table has a row for each dimension and a column for each token. It should be "
-            "the other way round.",
+            "Your table has a row for each dimension and a column for each token. It should be the "
+            "opposite.",
             "The table's shape is (vocab_size, d_model).",
             code=[{TABLE: "nn.Embedding(d_model, vocab_size)"}],
         ),
@@ -121,7 +123,7 @@ exercise = Exercise(
         ),
         Mistake(
             "embedding-detached",
-            "Your table gets no gradient, so the words would keep their random vectors for ever.",
+            "Your table gets no gradient, so the words would keep their random vectors forever.",
             "Call the table itself. `.data`, `.detach()` and `torch.tensor(...)` cut the gradient.",
             code=[{"self.table(ids)": "self.table(ids).detach()"}],
         ),

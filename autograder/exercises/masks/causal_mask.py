@@ -37,8 +37,8 @@ exercise = Exercise(
             "causal-blocks-diagonal",
             "Your mask blocks the diagonal too, so the first word has nothing to look at, and "
             "its row becomes NaN.",
-            "A token may look at itself: the shift already put its label one place further on. "
-            "Start the blocked triangle one column later.",
+            "A token may look at itself: the shift already put its label one position later. Start "
+            "the blocked triangle one column later.",
             code=[{"past + 1": "past"}],
         ),
         Mistake(
@@ -58,8 +58,8 @@ exercise = Exercise(
         ),
         Mistake(
             "mask-polarity-inverted",
-            "Your mask is inside out: it blocks the word itself and its past, and opens only "
-            "the future.",
+            "Your mask is the opposite of the right one: it blocks the word itself and its past, "
+            "and opens only the future.",
             "`masked_fill` fills where its condition is True. Is yours True on the cells to "
             "block, or on the cells to keep?",
             code=[{"triu(past + 1)": "tril(past)"}],

@@ -50,7 +50,7 @@ TOO_LARGE_FOR_FLOAT16 = Mistake(
 
 MISSING_HEAD_AXIS = Mistake(
     "mask-missing-head-axis",
-    "Your mask has too few axes. Broadcasting lines shapes up from the right, so its batch axis "
+    "Your mask has too few axes. Broadcasting aligns shapes from the right, so its batch axis "
     "would meet another axis of the (batch, heads, query, key) scores.",
     "Indexing with `None` adds an axis of size 1. The mask needs four axes, with batch first.",
 )
@@ -86,8 +86,8 @@ as_many_as_long = padded("as many sentences as tokens", [[4, 1], [5, 6]], pad_id
 any_batch = Case("a larger batch", ids=tokens(50, 9, [7, 2, 5, 1], batch=4, key=7), pad_id=9)
 ZERO_TIMES_INF = Mistake(
     "mask-zero-times-inf",
-    "The cells that should be open hold NaN. That comes of multiplying a matrix of zeros and ones "
-    "by `-inf`: 0 times infinity is not a number.",
+    "The cells that should be open hold NaN. That comes from multiplying a matrix of zeros and "
+    "ones by `-inf`: 0 times infinity is not a number.",
     "Don't multiply. Put `-inf` in place, with `masked_fill`, `torch.where` or `triu`.",
 )
 ZEROS_AND_ONES = Mistake(

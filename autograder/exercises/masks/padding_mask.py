@@ -26,7 +26,7 @@ exercise = Exercise(
     hints=(
         "Which cells of `ids` are padding? One comparison answers that for the whole batch.",
         "Make a (batch, key) tensor of zeros with `-inf` at the padding. Then give it two axes of "
-        "size 1, so that it spreads over heads and queries.",
+        "size 1, so that it broadcasts over heads and queries.",
         "`torch.zeros_like` takes a `dtype`, and keeps the device. `masked_fill` puts `-inf` where "
         "a condition holds, and each `None` in an index adds an axis.",
     ),
@@ -41,7 +41,8 @@ exercise = Exercise(
         ),
         Mistake(
             "mask-polarity-inverted",
-            "Your mask is inside out: it blocks the real words and opens the padding.",
+            "Your mask is the opposite of the right one: it blocks the real words and opens the "
+            "padding.",
             "`masked_fill` fills where its condition is True, so that should be True on padding.",
             code=[{"== pad_id": "!= pad_id"}],
         ),

@@ -127,17 +127,17 @@ exercise = Exercise(
         "the shape after each.",
         "Project first, and split afterwards: queries from `x`, keys and values from `context`. "
         "`attention` treats heads as one more leading axis. Then merge, and project once more.",
-        "All four maps are `nn.Linear(d_model, d_model)`, and `__init__` must keep `heads`. Pass "
-        "the three split tensors and the mask to `attention`. Its output goes through "
+        "All four projections are `nn.Linear(d_model, d_model)`, and `__init__` must keep `heads`. "
+        "Pass the three split tensors and the mask to `attention`. Its output goes through "
         "`merge_heads` and `out_proj`, and its weights are returned as they are.",
     ),
     mistakes=[
         Mistake(
             "scale-by-d-model",
-            "Your scores are divided by the root of d_model. A head's dot product has only d_head "
-            "terms, so the weights come out too flat.",
-            "Divide by the root of one head's width. `attention` does, if it gets "
-            "the split tensors.",
+            "Your scores are divided by the square root of d_model. A head's dot product has only "
+            "d_head terms, so the weights come out too flat.",
+            "Divide by the square root of one head's width. `attention` does, if it gets the split "
+            "tensors.",
             code=[{"attention(query,": "attention(query / math.sqrt(self.heads),"}],
         ),
         SPLIT_WITHOUT_TRANSPOSE.with_code(
@@ -155,7 +155,7 @@ exercise = Exercise(
             "out-proj-skipped",
             "You return the merged heads as they are. Without `out_proj`, nothing mixes what the "
             "heads have found.",
-            "The merged result goes through the fourth linear map.",
+            "The merged result goes through the fourth projection.",
             code=[{"self.out_proj(merge_heads(mixed))": "merge_heads(mixed)"}],
         ),
         Mistake(
@@ -183,7 +183,7 @@ exercise = Exercise(
         ),
         Mistake(
             "activation-on-projections",
-            "You apply a ReLU to a projection. The projections are plain linear maps: queries, "
+            "You apply a ReLU to a projection. The projections are plain linear layers: queries, "
             "keys and values need their negative numbers too.",
             "Use no activation in this module.",
             code=[each_projection("{}.relu()"), {")), weights": ")).relu(), weights"}],
@@ -259,7 +259,7 @@ exercise = Exercise(
         Mistake(
             "projection-skipped",
             "You split the input without projecting it, so the heads are only slices of it.",
-            "Queries, keys and values each go through their own linear map before they are split.",
+            "Queries, keys and values each go through their own projection before they are split.",
             code=[
                 {"self.q_proj(": "(", "self.k_proj(": "(", "self.v_proj(": "("},
                 {"self.v_proj(": "("},

@@ -40,7 +40,7 @@ exercise = Exercise(
         ),
         Mistake(
             "split-heads-axes-order",
-            "The columns are cut rightly, but the axes are not in the order (batch, heads, time, "
+            "The columns are cut correctly, but the axes are not in the order (batch, heads, time, "
             "d_head). Attention works on the last two, so those must be time and d_head.",
             "After the reshape, the axes are (batch, time, heads, d_head). Which two "
             "change places?",

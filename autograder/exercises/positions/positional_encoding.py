@@ -27,7 +27,7 @@ def placing(title: str, x: Drawn, max_length: int, rate: float = 0.0, **more: An
 
 
 def drops_at_random(trial: Trial) -> bool:
-    """Whether about the right share is zeroed, cell by cell, and afresh on each call."""
+    """Whether about the right fraction is zeroed, cell by cell, and again on each call."""
     dropped, again = trial() == 0, trial() == 0
     by_cell = all((dropped.any(axis) & ~dropped.all(axis)).any() for axis in range(3))
     return by_cell and not dropped.equal(again) and abs(dropped.float().mean() - RATE) < 0.07
@@ -178,7 +178,7 @@ exercise = Exercise(
         Mistake(
             "dropout-rate-ignored",
             "Your dropout does not use the rate that it is given.",
-            "Pass `dropout` to `nn.Dropout`. It is the share to drop, not the share to keep.",
+            "Pass `dropout` to `nn.Dropout`. It is the fraction to drop, not the fraction to keep.",
             code=[
                 {"nn.Dropout(dropout)": f"nn.Dropout({rate})"}
                 for rate in ("0.1", "", "1 - dropout")
@@ -187,7 +187,7 @@ exercise = Exercise(
         Mistake(
             "pe-table-trainable",
             "Your module has a parameter. The table is fixed by its formula, and an optimiser "
-            "should never be handed it.",
+            "should never get it.",
             "Keep it with `register_buffer`, in place of `nn.Parameter`.",
             code=[{BUFFER: "self.table = nn.Parameter(sinusoidal_table(max_length, d_model))"}],
             sign=stopped_with("which the exercise does not have"),

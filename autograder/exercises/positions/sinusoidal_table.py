@@ -65,7 +65,7 @@ exercise = Exercise(
         Mistake(
             "pe-halves-not-interleaved",
             "You put all of the sines first, and then all of the cosines. Some published models "
-            "do, but here they take turns, as in the paper.",
+            "do, but here they alternate, as in the paper.",
             "Sines go in columns 0, 2, 4... and cosines in columns 1, 3, 5...",
             code=[{INTERLEAVED: f"torch.cat({PAIRS}, dim=-1)"}],
         ),

@@ -33,7 +33,7 @@ NUMBERED = f"{{token: index for index, token in enumerate({TOKENS})}}"
 NUMBERED_AS_MET = f"vocab = {{}}\n    for t in {TOKENS}: vocab[t] = len(vocab)\n    return vocab"
 NOT_SPECIAL = " if word not in specials"
 many_words = Case(
-    "many words, with many ties",
+    "many words, with many equal counts",
     sentences=Drawn(lambda rng: [some(WORDS, rng, count) for count in (7, 3, 9, 5)]),
     specials=[],
 )
@@ -74,18 +74,19 @@ exercise = Exercise(
     },
     hints=(
         "Three steps: count the words, put them in order, and number them after the specials.",
-        "`collections.Counter` counts. Python sorts tuples by their first item and breaks ties by "
-        "the second, and it compares strings by code point.",
+        "`collections.Counter` counts. Python sorts tuples by their first item and then by the "
+        "second, and it compares strings by code point.",
         "Count the words that are not in `specials`. Sort them by a key of minus the count, then "
         "the word. `enumerate` the specials followed by those words.",
     ),
     mistakes=[
         Mistake(
             "frequency-ties-unordered",
-            "Your words are in order of falling count, but equally common words are not in order "
-            "of code point. With no fixed rule for ties, the same text can give different ids.",
-            "`most_common` leaves ties as it met them. Sort by two things at once: the count, "
-            "falling, and then the word as it is spelt, rising.",
+            "Your words are sorted with the most common first, but equally common words are not in "
+            "order of code point. With no fixed rule for equal counts, the same text can give "
+            "different ids.",
+            "`most_common` leaves equal counts in the order in which it met them. Sort by two "
+            "things at once: the count, largest first, and then the word as it is spelt.",
             code=[{KEY: "-counts[word]"}, {f"{KEY})": "(counts[word], word), reverse=True)"}],
             sign=only_ties_differ,
         ),
@@ -110,7 +111,7 @@ exercise = Exercise(
             "vocab-order-from-set",
             "Your words are numbered in the order of a Python set. That order changes each time "
             "Python starts, so a saved model would get different ids, and write nonsense.",
-            "Sort the words, by falling count and then by code point.",
+            "Sort the words, the most common first, and then by code point.",
             code=[
                 {ORDER: "set(list(counts))"},
                 {ORDER: "set(counts)"},
@@ -120,14 +121,14 @@ exercise = Exercise(
         ),
         Mistake(
             "vocab-ignores-counts",
-            "Your words are in order of spelling, or of first appearance. The commonest word "
+            "Your words are in order of spelling, or of first appearance. The most common word "
             "should come first.",
             "Count the words, and sort by the count first.",
             code=[{KEY: "word"}, {ORDER: "list(counts)"}],
         ),
         Mistake(
             "vocab-rarest-first",
-            "Your rarest words come first. The commonest should.",
+            "Your rarest words come first. The most common should.",
             "`sorted` puts small keys first, so sort by minus the count.",
             code=[{"-counts": "counts"}, {KEY: "counts[word]"}],
         ),
@@ -139,8 +140,8 @@ exercise = Exercise(
         ),
         Mistake(
             "special-ids-collide",
-            "A special token shares its id with another token, so the model could not tell the "
-            "two apart.",
+            "A special token shares its id with another token, so the model could not separate the "
+            "two.",
             "Number everything in one run: the words begin where the specials end.",
             code=[
                 {"token: index": "token: index * (token not in specials)"},

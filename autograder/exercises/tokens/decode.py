@@ -40,7 +40,7 @@ exercise = Exercise(
     },
     hints=(
         "`vocab` goes from words to ids, and you need the opposite.",
-        "Turn the dict round once. Then go through the ids, and stop at the first `eos_id`.",
+        "Reverse the dict once. Then go through the ids, and stop at the first `eos_id`.",
         "Build `{index: word ...}` from `vocab.items()`. In a loop over the ids, `break` at "
         "`eos_id`, and otherwise append the word.",
     ),

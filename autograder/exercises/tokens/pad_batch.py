@@ -87,8 +87,8 @@ exercise = Exercise(
         ),
         Mistake(
             "batch-reordered",
-            "You sort the sentences by length. They must keep their order, or they would no "
-            "longer line up with their translations.",
+            "You sort the sentences by length. They must keep their order, or they would no longer "
+            "match their translations.",
             "Go through `sequences` as it is.",
             code=[
                 {"in sequences]": f"in sorted(sequences, key=len, reverse={way})]"}

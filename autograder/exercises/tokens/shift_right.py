@@ -76,7 +76,7 @@ exercise = Exercise(
             "shift-without-start",
             "Your rows do not begin with `bos_id`. The first position has no earlier word, and "
             "needs that token as its input.",
-            "Put a column of `bos_id` in front. `roll` alone brings the last label round instead.",
+            "Put a column of `bos_id` in front. `roll` alone moves the last label there instead.",
             code=[
                 {SHIFTED: shifted}
                 for shifted in ("labels[:, :-1]", "labels.roll(1, 1)", "labels.roll(1)")

@@ -72,9 +72,9 @@ exercise = Exercise(
     mistakes=[
         Mistake(
             "tokenize-spaces-only",
-            "You split only at white space, so a mark stays stuck to its word. `friends` and "
+            "You split only at white space, so a mark stays joined to its word. `friends` and "
             "`friends!` would get unrelated ids.",
-            "Put spaces round each mark before you split. A category has two letters, such as "
+            "Put spaces around each mark before you split. A category has two letters, such as "
             '"Po", so ask whether it starts with "P".',
             code=[{SPACED: "c"}, lambda text: text.split(" ")],
         ),

@@ -19,7 +19,7 @@ exercise = Exercise(
         ]
     },
     hints=(
-        "Print the shape of your sums. Lined up from the right, which axis of `x` do they meet?",
+        "Print the shape of your sums. Aligned from the right, which axis of `x` do they meet?",
         "Each row needs its own sum, so for `x` of shape (2, 3) the sums need shape (2, 1).",
         "`sum` takes `dim=-1` for the last axis, and `keepdim=True` leaves that axis there with "
         "size 1. Then divide.",
@@ -27,7 +27,7 @@ exercise = Exercise(
     mistakes=[
         Mistake(
             "sum-without-keepdim",
-            "Your sums have lost their last axis. Broadcasting lines shapes up from the right, so "
+            "Your sums have lost their last axis. Broadcasting aligns shapes from the right, so "
             "each row's sum meets a column. On a square that raises no error, and is still wrong.",
             "Keep the summed axis, with size 1: `keepdim=True` does that.",
             code=[{", keepdim=True": ""}, {"dim=-1, keepdim=True": "dim=1"}],
