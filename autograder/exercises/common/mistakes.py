@@ -39,7 +39,7 @@ LAYER_BUILT_IN_FORWARD = Mistake(
 
 BIAS_MISSING = Mistake(
     "linear-bias-missing",
-    "A linear map of yours has no bias. In this course every one has.",
+    "A linear layer of yours has no bias. In this course every one has.",
     "Leave `nn.Linear` its default, `bias=True`.",
     sign=stopped_with(r"^Your module lacks the parameters? (`[\w.]+\.bias`(, )?)+\. \D*name\.$"),
 )
@@ -96,7 +96,7 @@ PAIR_NOT_UNPACKED = Mistake(
 
 SOFTMAX_OVER_QUERIES = Mistake(
     "softmax-over-queries",
-    "Your softmax runs down the columns. Each query shares its weight over the keys, which is "
+    "Your softmax runs down the columns. Each query divides its weight among the keys, which is "
     "along a row.",
     "The keys are the last axis of the scores: `dim=-1`.",
 )
@@ -108,9 +108,9 @@ MASK_DISCARDED = Mistake(
 )
 MASK_AFTER_SOFTMAX = Mistake(
     "mask-after-softmax",
-    "You apply the mask after softmax. The blocked keys have taken their share by then, so the "
-    "rows no longer sum to one.",
-    "Add the mask to the scores first. Softmax then shares everything among the open keys.",
+    "You apply the mask after softmax. The blocked keys have taken part of the weight by then, so "
+    "the rows no longer sum to one.",
+    "Add the mask to the scores first. Softmax then divides all of the weight among the open keys.",
 )
 BLOCKED_WITH_ZERO = Mistake(
     "mask-fill-tiny",

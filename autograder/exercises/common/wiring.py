@@ -32,9 +32,10 @@ def wiring_mistakes(
     return [
         Mistake(
             "skip-from-layer-input",
-            "A later skip adds an earlier tensor. Each skip adds the input of its own "
-            "sublayer, which is what the Add & Norm before it gave.",
-            "After each Add & Norm, its result is the new `x`, for the sublayer and for its skip.",
+            "A later residual connection adds an earlier tensor. Each residual connection adds the "
+            "input of its own sublayer, which is what the Add & Norm before it gave.",
+            "After each Add & Norm, its result is the new `x`, for the sublayer and for its "
+            "residual connection.",
             code=[
                 keeps_input | {"_norm(x,": "_norm(start,"},
                 keeps_input | {"forward_norm(x,": "forward_norm(start,"},
@@ -92,7 +93,7 @@ def wiring_mistakes(
         Mistake(
             "add-norm-arguments-swapped",
             "You give `AddNorm` the update first and the input second. The sum is the same, but in "
-            "training the dropout falls on the skip.",
+            "training the dropout acts on the residual connection.",
             "`AddNorm` takes `(x, update)`, and drops parts of the second.",
             code=[*at_each_norm("(update, x)"), {"_norm(x, update)": "_norm(update, x)"}],
         ),
