@@ -1,15 +1,19 @@
-"""Where a student's own cells go in a lesson whose text has been rewritten."""
+"""Where a student's own cells go in a lesson that was rewritten, and what they still need."""
 
+import ast
 import re
+from contextlib import suppress
 from difflib import SequenceMatcher
 from itertools import takewhile
 
 from autograder.notebooks import Cell, Notebook
 from autograder.notebooks.format import BUILT_ID
-from autograder.notebooks.released import is_the_courses
+from autograder.notebooks.released import is_the_courses, released_role
+from course.building.answers import names_bound
 
 PICTURE = re.compile(r'src="data:[^"]*"')
 ALIKE = 0.4
+KEPT = "# Your code uses these, which the set-up cell gave you before the update."
 
 
 def likeness(one: Cell, other: Cell) -> float:
@@ -35,6 +39,25 @@ def places(old: Notebook, new: Notebook, homes: dict[int, Cell]) -> list[int]:
                 above = later[0].number - 1  # it is the question, however much that has changed
         answers = [home.number - 1 for home in later if home.role == "answer"]
         found.append(min([above, *answers]) if cell.kind == "code" else above)
+    return found
+
+
+def lost_set_up(old: Notebook, new: Notebook, own_code: str) -> str:
+    """The statements of a released set-up cell that the student needs, and the new one lacks."""
+    now = {
+        name for statement in _statements(new.with_role("setup")) for name in names_bound(statement)
+    }
+    wanted = set(re.findall(r"\w+", own_code)) - now
+    before = _statements([cell for cell in old.cells if released_role(cell) == "setup"])
+    lines = [ast.unparse(statement) for statement in before if names_bound(statement) & wanted]
+    return "\n".join([KEPT, *lines]) if lines and now else ""
+
+
+def _statements(cells: list[Cell]) -> list[ast.stmt]:
+    found = []
+    for cell in cells:
+        with suppress(SyntaxError):  # IPython's own syntax, such as a magic
+            found += ast.parse(cell.source).body
     return found
 
 

@@ -20,7 +20,7 @@ from autograder.notebooks.released import is_the_courses, own_lines, released_ro
 from course import material
 from course.handouts.notices import has_notices, is_a_notice
 from course.handouts.terms import terms_of
-from course.placing import likeness, places
+from course.placing import likeness, lost_set_up, places
 from decoder_course.files import write_whole
 
 LESSONS_METADATA = (KEY, "nbgrader", "deletable", "editable")
@@ -75,7 +75,8 @@ def _merge(old_path: Path, lesson: bytes) -> nbformat.NotebookNode:
     work = extract(old, new)
     homes = _homes(old, new, {name: answer.cell for name, answer in work.answers.items()})
 
-    added = defaultdict(list)
+    added: dict[int, list[nbformat.NotebookNode]] = defaultdict(list)
+    own_code = []
     for cell, stored, above in zip(old.cells, saved, places(old, new, homes), strict=True):
         home, own = homes.get(cell.number), _own_cell(cell, stored)
         is_same = home and home.source.strip() == cell.source.strip()
@@ -83,6 +84,7 @@ def _merge(old_path: Path, lesson: bytes) -> nbformat.NotebookNode:
             merged.cells[home.number - 1].outputs = own.outputs  # the start page reads these
         if is_same or _is_untouched(cell, stored):
             continue
+        own_code += [cell.source] if cell.kind == "code" else []
         if home and home.role in ("answer", "written"):
             target = merged.cells[home.number - 1]
             target.source = work.written.get(home.grade_id) or cell.source
@@ -93,6 +95,8 @@ def _merge(old_path: Path, lesson: bytes) -> nbformat.NotebookNode:
             own.source = re.sub(r"\n{3,}", "\n\n", "\n".join(own_lines(cell))).strip()
         if own.source.strip():
             added[above].append(own)
+    if lines := lost_set_up(old, new, "\n".join(own_code)):
+        added[new.with_role("setup")[0].number].insert(0, nbformat.v4.new_code_cell(lines))
 
     below = ([cell, *added[number]] for number, cell in enumerate(merged.cells, 1))
     merged.cells = [*added[0], *itertools.chain(*below)]

@@ -170,7 +170,8 @@ def _offer_update(outdated: dict[str, Path], folder: Path, instructor: bool, ask
     if asked or (sys.stdin.isatty() and typer.confirm("Update now?", default=False)):
         for name, path in outdated.items():
             saved, kept = path.stat(), update(path, name)
-            os.utime(path, ns=(saved.st_atime_ns, saved.st_mtime_ns + 10**9))  # keeps their order
+            # The lesson saved last stays so, and a tab that is still open sees a newer file.
+            os.utime(path, (saved.st_atime, saved.st_mtime + 1))
             typer.echo(f"Updated {path}. The old file is {kept}.")
             for question in reworded_questions(kept, path):
                 typer.echo(f"    Read the question above your answer {question}: it has changed.")

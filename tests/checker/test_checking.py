@@ -34,6 +34,7 @@ def blocks_diagonal(*arguments, **options):
 def no_hints_given(monkeypatch):
     monkeypatch.setattr(interactive, "_hints_given", Counter())
     monkeypatch.setattr(interactive, "_last_diagnosis", {})
+    monkeypatch.setattr(interactive, "_mistakes_hinted", set())
 
 
 def test_check_returns_none_or_raises(capsys):
@@ -224,6 +225,17 @@ def test_hints_come_one_at_a_time_and_follow_a_diagnosis(capsys):
         check("causal_mask", blocks_diagonal)
     hint("causal_mask")
     assert "A token may look at itself" in capsys.readouterr().out
+
+
+def test_hints_advance_across_checks(capsys):
+    hints = []
+    for _ in range(4):
+        with pytest.raises(CheckFailed):
+            check("causal_mask", blocks_diagonal)
+        hint("causal_mask")
+        hints += capsys.readouterr().out.splitlines()[1:]
+    mistake = evaluate("causal_mask", blocks_diagonal).diagnoses[0]
+    assert hints == [mistake.hint, *catalogue.find("causal_mask").hints]
 
 
 def test_a_failing_helper_of_the_same_lesson_is_pointed_out():

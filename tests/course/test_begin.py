@@ -191,6 +191,7 @@ def test_the_notebooks_own_check_stands_on_the_same_earlier_lessons_as_the_grade
 def test_a_notebook_that_is_missing_untouched_or_broken(course, monkeypatch):
     monkeypatch.setattr(saved_answers, "replayer", None)  # there is nothing to run
     assert "no notebook found" in repr(begin("06_multi_head"))
+    assert repr(begin("06_multi_head")).count("checks always use the reference") == 1
     path = save(untouched("05_masks"), course)
     assert f"(not attempted yet): {', '.join(MASKS)}" in repr(begin("06_multi_head"))
     path.write_bytes(b"")
@@ -209,7 +210,7 @@ def test_a_demo_that_reaches_a_stub_shows_one_line(course):
     NotebookClient(notebook, allow_errors=True, shutdown_kernel="immediate").execute()
     [ready], [stub], [other] = (cell.outputs for cell in notebook.cells)
     assert ready.data["text/markdown"].startswith("**Ready.**")
-    assert len(stub.traceback) == 1 and "not attempted yet" in stub.traceback[0]
+    assert stub.data["text/plain"] == "This cell needs `stub`, which is not attempted yet."
     assert len(other.traceback) > 1
 
 

@@ -57,6 +57,8 @@ def test_an_install_outside_the_checkout(tmp_path, monkeypatch):
     run(command, "start", "class", "--instructor", "--no-launch", cwd=tmp_path)
     for folder in ("my-course", "class/source"):
         assert sorted(p.stem for p in tmp_path.glob(f"{folder}/*/*")) == material.lesson_names()
+    for page in (material.START_PAGE, material.GLOSSARY):
+        assert "Attention" in (tmp_path / "my-course" / page).read_text(encoding="utf-8")
 
     save(solved("04_attention"), tmp_path / "my-course")
     lesson = save(solved("05_masks"), tmp_path / "my-course")

@@ -1,13 +1,11 @@
 """Every lesson runs offline, gives nothing away, and is marked rightly."""
 
 import csv
-import os
 import re
 from contextlib import closing
 
 import nbformat
 import pytest
-from nbclient import NotebookClient
 
 from autograder.grading.marking import Grader
 from autograder.grading.scheme import Scheme
@@ -16,7 +14,8 @@ from course import material
 from course.commands.start import start
 from course.saved_answers import replayer
 from decoder_course.sandbox import Sandbox
-from tests.support.notebooks import cell, marks, nbgrader, points, save, solved, untouched
+from tests.support.kernel import errors, kernel_in, ran_to_its_end, said
+from tests.support.notebooks import cell, insert, marks, nbgrader, points, save, solved, untouched
 from tests.support.voila import serving
 
 LESSONS = material.lesson_names()
@@ -34,10 +33,8 @@ def _refuse(event, arguments):
 sys.addaudithook(_refuse)
 """
 WARNS = "import sys, warnings; warnings.warn('old'); print('50%', file=sys.stderr)"
-AFRESH = """import os
-os.environ.pop("NBGRADER_EXECUTION", None)
-{}
-%reset -f"""
+A_KNOWN_MISTAKE = """from autograder import catalogue, wrong_answers
+{0} = wrong_answers.with_own_mistakes(catalogue.find("{0}"))[0].answer.piece"""
 
 
 def solution(lesson):
@@ -76,26 +73,8 @@ def grade(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run_all(tmp_path_factory, offline):
-    """Jupyter's "Run All", which stops at an error. Torch is slow to load, so it has one kernel.
-
-    A replay skips the widgets and stops after the last test, and so cannot stand in for this.
-    """
-    client = NotebookClient(
-        nbformat.v4.new_notebook(), timeout=300, allow_errors=True, shutdown_kernel="immediate"
-    )
-
-    def run(notebook, grading=False):
-        marker = "os.environ['NBGRADER_EXECUTION'] = 'validate'" if grading else ""
-        notebook.cells.insert(0, nbformat.v4.new_code_cell(AFRESH.format(marker)))
-        client.nb = notebook
-        client.reset_execution_trackers()
-        for index, each in enumerate(notebook.cells):
-            outputs = client.execute_cell(each, index).get("outputs", [])
-            if any(output.output_type == "error" for output in outputs):
-                break
-        return notebook
-
-    with client.setup_kernel(cwd=tmp_path_factory.mktemp("kernel"), env=os.environ | offline):
+    """A replay skips the widgets and stops after the last test, so it cannot stand in for this."""
+    with kernel_in(tmp_path_factory.mktemp("kernel"), offline) as run:
         yield run
 
 
@@ -147,8 +126,8 @@ def test_a_solved_notebook_earns_every_point(grade, lesson):
 @pytest.mark.parametrize("lesson", LESSONS)
 def test_an_untouched_notebook_earns_nothing_and_says_not_attempted(grade, lesson):
     result = grade(untouched(lesson))
-    said = {each.grade_id: (each.points, each.message) for each in result.marks}
-    assert said == dict.fromkeys(points(lesson), (0, "Not attempted."))
+    given = {each.grade_id: (each.points, each.message) for each in result.marks}
+    assert given == dict.fromkeys(points(lesson), (0, "Not attempted."))
     assert (result.score, result.flags) == (0, [])
 
 
@@ -157,14 +136,36 @@ def test_an_untouched_notebook_earns_nothing_and_says_not_attempted(grade, lesso
 def test_a_solution_runs_offline_from_top_to_bottom(run_all, lesson):
     notebook = run_all(solution(lesson), grading=lesson in TRAINED_IN_THEIR_OWN_TESTS)
     assert faults(notebook) == []
-    assert all(each.execution_count for each in notebook.cells if each.cell_type == "code")
+    assert ran_to_its_end(notebook)
+    for each in notebook.cells:
+        assert not re.search("stands in here|This cell needs", said(each))
+        assert said(each).endswith(": passed") or each.id not in points(lesson)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("lesson", LESSONS)
-def test_an_untouched_notebook_stops_with_one_line(run_all, lesson):
-    [(_, error)] = faults(run_all(untouched(lesson), grading=lesson in TRAINED_IN_THEIR_OWN_TESTS))
-    assert len(error.traceback) == 1 and "not attempted yet" in error.traceback[0]
+@pytest.mark.parametrize("state", ["untouched", "half done", "wrong"])
+def test_an_unfinished_lesson_runs_to_its_end(run_all, lesson, state):
+    notebook = untouched(lesson)
+    answers = [each for each in notebook.cells if each.metadata.decoder_course.role == "answer"]
+    verdicts = {each.id: "not attempted yet" for each in answers}
+    for each in {"untouched": [], "half done": answers[: len(answers) // 2], "wrong": answers}[
+        state
+    ]:
+        right, wrong = cell(solved(lesson), each.id).source, A_KNOWN_MISTAKE.format(each.id)
+        each.source = wrong if state == "wrong" else right
+        verdicts[each.id] = "not right yet" if state == "wrong" else "passed"
+    run_all(insert(notebook, "pieces.grading = True  # skips what is slow", after="setup"))
+
+    assert ran_to_its_end(notebook)
+    for name, verdict in verdicts.items():
+        shown = [said(each) for each in notebook.cells if each.id.startswith(f"{name}-")]
+        assert any(f"): {verdict}" in report for report in shown), shown
+    for _, error in errors(notebook):
+        assert state == "wrong" and error.traceback[0].startswith("This cell stopped"), error
+        assert len(error.traceback) <= 5
+    if state != "wrong":
+        assert not any("This cell needs" in said(each) for each in notebook.cells)
 
 
 @pytest.mark.slow

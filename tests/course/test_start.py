@@ -29,7 +29,9 @@ def files(folder):
 def test_the_default_folder_gets_every_lesson(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert start().exit_code == 0
-    assert files(tmp_path / "my-course") == {
+    written = files(tmp_path / "my-course")
+    assert written.pop(material.START_PAGE) and written.pop(material.GLOSSARY)
+    assert written == {
         f"{name}/{name}.ipynb": material.lesson_path(name).read_bytes()
         for name in material.lesson_names()
     }
@@ -40,9 +42,9 @@ def test_starting_again_never_touches_a_notebook(tmp_path, damage):
     start(tmp_path)
     path = save(solved("05_masks"), tmp_path)
     path.write_bytes(damage(path.read_bytes()))
-    before = files(tmp_path)
+    before = files(path.parent)
     assert start(tmp_path, "--update").exit_code == 0
-    assert files(tmp_path) == before
+    assert files(path.parent) == before
 
 
 def test_an_instructors_root(tmp_path):

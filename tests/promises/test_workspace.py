@@ -11,6 +11,7 @@ from autograder import evaluate
 from autograder.grading import read_results
 from course import material
 from course.updates import is_outdated
+from tests.support.kernel import said
 from tests.support.notebooks import ROOT, cell, insert
 
 pytestmark = pytest.mark.slow
@@ -75,6 +76,8 @@ def test_a_notebook_runs_in_a_kernel_on_the_students_earlier_ones(workspace, mon
     client.execute(cwd=workspace / "06_multi_head")
     outputs = [output for each in notebook.cells for output in each.get("outputs", [])]
     assert [output for output in outputs if output.get("name") == "stderr"] == []
+    assert not any("not right yet" in said(each) for each in notebook.cells)
+    assert [output for output in outputs if output.output_type == "error"] == []
     assert {"softmax", "attention", "causal_mask"} <= set(outputs[-1].text.split())
 
 

@@ -1,6 +1,7 @@
 """Our verdict is that of a real kernel's Restart and Run All. Repairs may only add points."""
 
 import random
+import re
 
 import nbclient
 import nbformat
@@ -10,6 +11,7 @@ from autograder.grading import read_results
 from tests.support import classroom, habits
 from tests.support.classroom import FILE, cells_of, saved
 from tests.support.habits import HABITS, with_habits
+from tests.support.kernel import said
 
 pytestmark = pytest.mark.slow
 
@@ -51,7 +53,7 @@ def passed_in_a_kernel(folder, student):
     options = {"allow_errors": True, "shutdown_kernel": "immediate"}
     nbclient.execute(notebook, cwd=folder / "in" / student, **options)
     tests = [cell for cell in notebook.cells if cell.id in cells_of(*classroom.ALL)]
-    return {cell.id for cell in tests if all(o.output_type != "error" for o in cell.outputs)}
+    return {cell.id for cell in tests if re.search(r"(?m)^\w+ \(\w+\): passed$", said(cell))}
 
 
 @pytest.mark.parametrize("student", AS_THEY_RUN)
