@@ -26,7 +26,7 @@ def places(old: Notebook, new: Notebook, homes: dict[int, Cell]) -> list[int]:
     """For each old cell, the number of the new cell that it would go below. 0 is the very top.
 
     `homes` has the new cell that an old one surely became. A cell follows what it followed, or the
-    new wording of that. Code still runs before every answer that it ran before.
+    new wording of that. They keep their order, and stay above every answer that they were above.
     """
     found, above = [], 0
     for cell in old.cells:
@@ -37,8 +37,8 @@ def places(old: Notebook, new: Notebook, homes: dict[int, Cell]) -> list[int]:
             above = _reworded(cell, new, above, later[0] if later else None)
             if later and later[0].role == "written" and _is_last_before_a_home(cell, old, homes):
                 above = later[0].number - 1  # it is the question, however much that has changed
-        answers = [home.number - 1 for home in later if home.role == "answer"]
-        found.append(min([above, *answers]) if cell.kind == "code" else above)
+        marked = [home.number - 1 for home in later if home.grade_id]
+        found.append(min([max([above, *found[-1:]]), *marked]))
     return found
 
 

@@ -91,7 +91,7 @@ def _merge(old_path: Path, lesson: bytes) -> nbformat.NotebookNode:
             if own.cell_type == target.cell_type:
                 target.update({key: own[key] for key in ("attachments", "outputs") if key in own})
             continue
-        if cell.kind == "markdown" and (cell.role == "text" or BUILT_ID.fullmatch(cell.id)):
+        if cell.kind == "markdown" and BUILT_ID.fullmatch(cell.id):
             own.source = re.sub(r"\n{3,}", "\n\n", "\n".join(own_lines(cell))).strip()
         if own.source.strip():
             added[above].append(own)

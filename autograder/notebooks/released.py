@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from autograder.notebooks.format import digest, is_as_built
+from autograder.notebooks.format import BUILT_ID, digest, is_as_built
 from autograder.notebooks.reading import Cell, Notebook, read_notebook
 
 RECORD = Path(__file__).with_suffix(".txt")
@@ -33,8 +33,9 @@ def own_lines(cell: Cell) -> list[str]:
     lines = cell.source.split("\n")
     present = Counter(_short(line) for line in lines if line.strip())
     texts = _texts()
-    given = texts.get(cell.id.removeprefix("text-")[:10])
-    if given is None:  # its id may be lost: the released cell that it holds most of, if any
+    if built := BUILT_ID.fullmatch(cell.id):
+        given = texts.get(built["digest"], Counter())
+    else:  # its id may be lost: the released cell that it holds most of, if any
         likely = (text for text in texts.values() if 2 * (text & present).total() > text.total())
         given = max(likely, key=lambda text: (text & present).total(), default=Counter())
     left, own = Counter(given), []

@@ -31,7 +31,8 @@ class Runner:
     def attach(self) -> None:
         """Take over from the runner of an earlier set-up, with all that it has seen."""
         if earlier := Runner.detach(self.shell):
-            self.stand_ins.stale = earlier.stand_ins.stale
+            stale = earlier.stand_ins.stale
+            self.stand_ins.stale = {name: stale[name] for name in stale.keys() & self.shell.user_ns}
             self.stand_ins.made_with = earlier.stand_ins.made_with
         for event, hook in self.hooks.items():
             self.shell.events.register(event, hook)

@@ -70,10 +70,17 @@ def test_a_student_answers_in_jupyterlab_and_nbgrader_gives_those_points(lab, tm
     expect(figure).to_have_js_property("complete", True)
     assert figure.evaluate("image => image.naturalWidth") > 100
 
+    early = show(lab, 'check("causal_mask"')
+    early.locator(".cm-content").click()
+    lab.keyboard.press("Control+Enter")
+    expect(early).to_contain_text("the set-up cell has not run")
+
     choose(lab, "Run", "Run All Cells")
     output = show(lab, 'check("causal_mask"').locator(".jp-OutputArea")
     expect(output).to_contain_text("not attempted yet")
-    expect(output).not_to_contain_text("Traceback")
+    expect(show(lab, "scaled_dot_product_attention")).to_contain_text("The reference stands in")
+    expect(lab.locator("#jp-main-statusbar")).to_contain_text("Idle")
+    expect(lab.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
 
     output = answer_with(lab, "0.0")
     expect(output).to_contain_text("not right yet")
@@ -91,6 +98,12 @@ def test_a_student_answers_in_jupyterlab_and_nbgrader_gives_those_points(lab, tm
 
     with lab.expect_response(lambda r: r.request.method == "PUT" and "api/contents" in r.url):
         choose(lab, "File", "Save Notebook")
+    lab.locator(".jp-NotebookPanel:visible .jp-WindowedPanel-outer").evaluate("p => p.scrollTop = 0")
+    lab.get_by_role("link", name="Start page").first.click()
+    start_page = lab.locator(".jp-MarkdownViewer:visible")
+    expect(start_page).to_contain_text("Next: causal_mask, in 05. Masks")
+    start_page.get_by_role("link", name="06. ").click()
+    expect(lab.get_by_role("heading", name="06. ")).to_be_visible()
 
     root = tmp_path / "class"
     assert cli("start", root, "--instructor", "--no-launch").returncode == 0

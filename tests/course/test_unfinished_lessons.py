@@ -72,7 +72,7 @@ def test_a_demo_gets_the_reference_and_a_later_check_does_not(run, answer, reaso
 
 @pytest.mark.parametrize(("answer", "mask"), [(ZEROS, "[[0.0, 0.0], [0.0, 0.0]]"), (RIGHT, MASK)])
 def test_an_answer_that_runs_stays_the_students(run, answer, mask):
-    assert said(run(STUB, CHECK, SHOW, answer, CHECK, SHOW).cells[-1]) == f"{mask}\n"
+    assert said(run(STUB, CHECK, SHOW, answer, CHECK, SHOW).cells[-1]) == mask
 
 
 def test_a_value_made_with_the_reference_is_not_passed_off_as_the_students(run):

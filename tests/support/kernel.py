@@ -41,9 +41,13 @@ def kernel_in(folder, env=None):
 
 def said(cell):
     """All that a cell shows, as text."""
-    outputs = cell.get("outputs", [])
-    parts = (o.get("traceback") or [o.get("text") or o.data.get("text/plain", "")] for o in outputs)
-    return "\n".join(line for part in parts for line in part)
+    text = ""
+    for output in cell.get("outputs", []):
+        if output.output_type == "stream":  # a kernel may send one line in several parts
+            text += output.text
+        else:
+            text += "\n".join(output.get("traceback") or [output.data.get("text/plain", "")]) + "\n"
+    return text.removesuffix("\n")
 
 
 def errors(notebook):
