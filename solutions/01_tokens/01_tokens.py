@@ -249,7 +249,7 @@ sentences = [tokenize(text) for text in ["hum dost hain", "hum dost nahin hain",
 vocab = build_vocab(sentences, ["<pad>", "<start>", "<end>", "<unk>"])
 labels = pad_batch([encode(words, vocab, unk_id=3, eos_id=2) for words in sentences], pad_id=0)
 decoder_input = shift_right(labels, bos_id=1)
-for given, wanted in zip(decoder_input.tolist(), labels.tolist(), strict=True):
+for given, wanted in zip(decoder_input.tolist(), labels.tolist(), strict=False):
     print(given, "->", wanted, " ".join(decode(wanted, vocab, eos_id=2)))
 
 # %% [markdown]
@@ -257,12 +257,10 @@ for given, wanted in zip(decoder_input.tolist(), labels.tolist(), strict=True):
 # drops the `<end>`. That leaves three source positions, against the decoder's four.
 
 # %%
-english, hindi = tokenize("We are friends"), tokenize("hum dost hain")
-specials = ["<pad>", "<start>", "<end>", "<unk>"]
-source = encode(english, build_vocab([english], specials), unk_id=3, eos_id=2)[:-1]
-target = encode(hindi, build_vocab([hindi], specials), unk_id=3, eos_id=2)
-print("the encoder reads", source, "for", english)
-print("the decoder reads", shift_right(torch.tensor([target]), bos_id=1).tolist(), "for <start> and", hindi)
+english = tokenize("We are friends")
+english_vocab = build_vocab([english], ["<pad>", "<start>", "<end>", "<unk>"])
+source = encode(english, english_vocab, unk_id=3, eos_id=2)[:-1]
+print("The encoder reads", source, "for", english)
 
 # %% [markdown]
 # ## Beyond whole words: subwords

@@ -92,7 +92,7 @@ softmax, attention = pieces.softmax, pieces.attention
 #
 # <details><summary>Answer</summary>
 #
-# By then the future has taken part of the weight. The row for `hum` would be 0.09, 0.24, 0, 0, which sums to 0.33. Worse, those
+# By then the future has taken part of the weight. The row for `hum` would be 0.09, 0.24, 0, 0, which sums to only a third. Worse, those
 # two numbers were divided by a sum that holds the future's scores, so they still depend on the future. That is called a *leak*. The mask goes *before* softmax.
 #
 # </details>

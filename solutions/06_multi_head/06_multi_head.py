@@ -78,6 +78,9 @@ print("man bites dog:", attention(query, key, value.flip(0))[0])
 # </details>
 
 # %%
+query = torch.tensor([[2.0, 0, 0, 2]])
+key = torch.tensor([[3.0, 0, 0, 0], [0, 3, 3, 0], [0, 0, 0, 3]])
+value = torch.tensor([[1.0, 0, 1, 0], [0, 0, 0, 0], [0, 1, 0, 1]])
 for sentence, v in [("dog bites man:", value), ("man bites dog:", value.flip(0))]:
     left, _ = attention(query[:, :2], key[:, :2], v[:, :2])
     right, _ = attention(query[:, 2:], key[:, 2:], v[:, 2:])

@@ -87,5 +87,5 @@ def skips_are_never_dropped(case: Case) -> rules.Rule:
         trial.subject.eval()
         return not difference(trial(), in_training)
 
-    says = "With an update of zero, dropout still changes the result. It must leave the residual connection alone."
+    says = "With an update of zero, dropout still changes the result. It must not act on `x`."
     return rules.Rule(says, case, holds)
