@@ -78,8 +78,8 @@ print("Chennai is the average of tea and coffee:", torch.allclose(chennai, (tea 
 # - Keep an `nn.Embedding` of shape `(vocab_size, d_model)` as `self.table`, and no other parameter. The name matters: the
 #   check copies its own weights in by name, so how yours start makes no difference to it.
 # - `forward` takes ids of shape `(batch, time)`, and returns their scaled rows, in shape `(batch, time, d_model)`.
-# - Work out the scale. It depends only on `d_model`, and would give a table with the small initialisation above a standard deviation of 1.
-#   The stored table stays unscaled.
+# - Find the scale yourself. It depends only on `d_model`. If the table started small, as above, your result would have a standard
+#   deviation of 1 at every width. The stored table stays unscaled.
 # - Treat every id in the same way, padding too. Every row that is used gets its gradient.
 # - Leave `ids` unchanged. The module still works after `.to()` has moved it to a GPU or to another float dtype.
 #
