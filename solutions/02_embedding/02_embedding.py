@@ -194,7 +194,7 @@ explore_embeddings(nearest_tokens, word="friends")
 trained = translator.load("hindi")
 learnt = trained.model.source_embedding.table.weight.detach()  # (vocab_size, d_model)
 embed = TokenEmbedding(*learnt.shape)
-embed.load_state_dict({"table.weight": learnt}, strict=False)
+embed.load_state_dict(embed.state_dict() | {"table.weight": learnt})
 ids = torch.tensor([trained.source.encode("We are friends")])  # (1, 3)
 grid(embed(ids)[0], ["we", "are", "friends"], column_axis="d_model", size=(640, 90),
      title=f"The ids {ids.tolist()} become shape {tuple(embed(ids).shape)}")

@@ -281,7 +281,7 @@ def safe_attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> t
     return weights @ value, weights
 
 with patch("reference.multi_head.attention", safe_attention):
-    print("With your masked_softmax:", nan_gradients())
+    print("With masked_softmax:", nan_gradients())
 
 # %% [markdown]
 # The model that you build in this course does **not** have this protection. Its `attention` keeps the plain softmax of lesson 04, so it
@@ -315,7 +315,7 @@ ids = torch.tensor([[1, 4, 5, 6, 0]])
 x = 0.6 * torch.randn(1, 1, 5, 8, generator=torch.Generator().manual_seed(0))  # (batch, heads, time, width)
 mask = decoder_mask(ids, pad_id=0)
 output, weights = attention(x, x, x, mask)
-row(grid(mask[0, 0], words, words, title="your mask"), "->",
+row(grid(mask.expand(1, 1, 5, 5)[0, 0], words, words, title="mask"), "->",
     grid(weights[0, 0], words, words, title="weights", colour="green"))
 
 # %% [markdown]

@@ -237,7 +237,7 @@ model, words = hindi.model, ["<start>", "hum", "dost", "hain"]
 ids = torch.tensor([[hindi.bos_id, *hindi.target.encode("hum dost hain")]])
 x = model.positions(model.target_embedding(ids))  # (1, 4, d_model)
 attend = MultiHeadAttention(model.config.d_model, model.config.heads)
-attend.load_state_dict(model.decoder.layers[0].self_attention.state_dict(), strict=False)
+attend.load_state_dict(attend.state_dict() | model.decoder.layers[0].self_attention.state_dict())
 output, weights = attend(x, x, causal_mask(4))
 row(*(grid(head, None if h else words, words, title=f"head {h}", colour="green", limit=1, digits=1)
       for h, head in enumerate(weights[0])))

@@ -164,7 +164,7 @@ lines({"add": torch.stack([x.std() for x in xs])}, x_axis="sublayers passed",
 # %%
 torch.manual_seed(0)
 start, sublayers, sizes = torch.randn(1, 3, 64), [nn.Linear(64, 64) for _ in range(18)], {}
-for name, join in [("add", torch.add), ("your AddNorm", AddNorm(64, dropout=0.0))]:
+for name, join in [("add", torch.add), ("AddNorm", AddNorm(64, dropout=0.0))]:
     xs = [start]
     for sublayer in sublayers:
         xs.append(join(xs[-1], sublayer(xs[-1])))
@@ -296,7 +296,7 @@ def my_memory(model: nn.Module, source: Tensor) -> Tensor:
 hindi = translator.load("hindi")
 memory = my_memory(hindi.model, torch.tensor([hindi.source.encode("We are friends")]))
 grid(memory[0], ["We", "are", "friends"], column_axis="feature", size=(600, 90),
-     title=f"Your memory: {tuple(memory.shape)}")
+     title=f"The memory: {tuple(memory.shape)}")
 
 # %% [markdown]
 # This time the three rows stay different. Can the trained decoder read them? Give it `<start> hum dost hain` (*we friends are*), and

@@ -46,7 +46,7 @@ SAYS = {
     "02_embedding": [r"as trained.*nearest to (.*)\nrotated.*nearest to \1\n"],
     "03_positions": [r"0 and   3: dot product (\S+)\n.*\1\n.*\1\n"],
     "04_attention": [r"width   64: standard deviation 8", r"The same output: True"],
-    "05_masks": [r"(?m)^(\d+) of \1 parameter", r"With your masked_softmax: 0 of"],
+    "05_masks": [r"(?m)^(\d+) of \1 parameter", r"With masked_softmax: 0 of"],
     "06_multi_head": [r"heads=64 +1,050,624 parameters", r"The same output: True"],
     "07_add_norm": [r"feed_forward +2,099,712", r"The same output: True"],
 }
