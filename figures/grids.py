@@ -10,7 +10,8 @@ import numpy as np
 
 from figures.grid_labels import column_labels, row_labels
 from figures.heat import BLOCKING, block_for, heat_map, legend
-from figures.picture import Picture, titled
+from figures.large import large_titled
+from figures.picture import STAGE_TEXT, Picture, titled
 from figures.style import BLOCKED, BLUE, GREY, INK, ON_BLOCKED, ORANGE, PANEL, RED, hue
 from figures.svg import element, hatch, hooks, moved, number, rect, text, text_width
 
@@ -22,11 +23,12 @@ class Measures(NamedTuple):
     text: float
     cell_height: float
     narrowest_cell: float
-    cell_padding: float
+    number_padding: float
+    word_padding: float
     finest_pixel: float  # of a heat map: it stays a whole pixel on the smallest screen
 
 
-PAGE, STAGE = Measures(16, 38, 42, 13, 1.25), Measures(20, 30, 32, 7, 1.62)
+PAGE, STAGE = Measures(16, 38, 42, 13, 13, 1.25), Measures(STAGE_TEXT, 30, 32, 5, 9, 1.62)
 
 
 def grid(
@@ -46,6 +48,7 @@ def grid(
     limit: float | None = None,
     compact: bool | None = None,
     size: tuple[float, float] | None = None,
+    widths: Sequence[float] | None = None,
     large: bool = False,
     name: str = "",
     clickable: bool = False,
@@ -56,8 +59,8 @@ def grid(
     `marked` cells get a red frame and a flag, `outlined` ones a plain frame, and `hatched` ones
     the stripes of -inf. Each is a list of (row, column), or booleans in the shape of `values`.
     `limit` is the value with the deepest colour. `compact` asks for a heat map or forbids one,
-    and `size` is a heat map's width and height. `large`, `name` and `clickable` are for
-    explorers: a large grid has text of 20 units, in cells that are no wider than it needs.
+    and `size` is a heat map's width and height. `widths` lines columns up with another grid's.
+    `large`, `name` and `clickable` are for explorers: a large grid has a stage's text.
     """
     table = _table(values)
     rows, columns = (
@@ -85,7 +88,7 @@ def grid(
         rows, columns = rows or range(len(table)), columns or range(table.shape[1])
     else:
         written = _written(table, digits)
-        widths = _widths(written, measures, each_its_own=large and table.dtype == object)
+        widths = widths or _widths(written, measures, has_words=table.dtype == object)
         edges, body = [0.0, *accumulate(widths)], ""
         width, height = edges[-1], measures.cell_height * len(table)
         for (i, j), value in np.ndenumerate(table):
@@ -116,7 +119,8 @@ def grid(
     body = moved(element("g", body + side + head, data_grid=name or None), left, top)
     alt = alt or _describe(table, title, digits)
     centre = (left + width / 2, top + height / 2)
-    return titled(Picture(body, whole_width, whole_height, alt, centre), title, caption)
+    picture = Picture(body, whole_width, whole_height, alt, centre)
+    return (large_titled if large else titled)(picture, title, caption)
 
 
 # The looks that attention has throughout the course.
@@ -131,13 +135,14 @@ def plain(values: Any) -> Any:
 
 def _table(values: Any) -> np.ndarray:
     """Floats, or objects if there is any text."""
-    values = plain(values)
+    is_float32 = str(getattr(values, "dtype", "")) == "torch.float32"  # kept, as half the work
+    values = values.numpy(force=True) if is_float32 else plain(values)
     table = np.atleast_2d(np.asarray(values))
     if table.dtype.kind in "UO":
         table = np.atleast_2d(np.asarray(values, dtype=object))
     if table.ndim != 2 or table.size == 0:
         raise ValueError(f"A grid shows one or two axes, none empty, not the shape {table.shape}.")
-    return table if table.dtype == object else table.astype(float, copy=False)
+    return table if table.dtype.kind in "Of" else table.astype(float)
 
 
 def _numbers(table: np.ndarray) -> np.ndarray:
@@ -148,9 +153,10 @@ def _numbers(table: np.ndarray) -> np.ndarray:
 
 def _largest(table: np.ndarray) -> float:
     """The largest size of a value, but for stand-ins for -inf, which would bleach the rest."""
-    numbers = _numbers(table)
-    sizes = np.abs(numbers[(numbers > BLOCKING) & (numbers < 1e8)])
-    return float(f"{sizes.max(initial=0):.4g}") or 1.0
+    numbers = _numbers(table) if table.dtype == object else table
+    sizes = np.abs(numbers)
+    largest = sizes.max(initial=0, where=(numbers > BLOCKING) & (sizes < 1e8))
+    return float(f"{largest:.4g}") or 1.0
 
 
 def _cells(chosen: Any, shape: tuple[int, ...]) -> np.ndarray:
@@ -166,14 +172,16 @@ def _cells(chosen: Any, shape: tuple[int, ...]) -> np.ndarray:
 def _written(table: np.ndarray, digits: int | None) -> np.ndarray:
     if digits is None:
         digits = 0 if (_numbers(table) % 1 == 0).all() else 2
-    words = [v or "" if isinstance(v, str | None) else number(v, digits) for v in table.flat]
+    words = [v or "" if isinstance(v, str | None) else number(float(v), digits) for v in table.flat]
     return np.array(words, dtype=object).reshape(table.shape)
 
 
-def _widths(written: np.ndarray, measures: Measures, *, each_its_own: bool) -> list[int]:
+def _widths(written: np.ndarray, measures: Measures, *, has_words: bool) -> list[int]:
+    """One width for all columns, but on a stage each column of words has its own."""
+    padding = measures.word_padding if has_words else measures.number_padding
     needed = [max(text_width(words, measures.text) for words in line) for line in written.T]
-    widths = [math.ceil(max(measures.narrowest_cell, w + measures.cell_padding)) for w in needed]
-    return widths if each_its_own else [max(widths)] * len(widths)
+    widths = [math.ceil(max(measures.narrowest_cell, each + padding)) for each in needed]
+    return widths if has_words and measures is STAGE else [max(widths)] * len(widths)
 
 
 @lru_cache(maxsize=2048)  # a click changes few cells
@@ -200,7 +208,7 @@ def _cell(
     elif not is_blocked and (depth := round(0.62 * min(1.0, abs(float(value)) / limit), 2)):
         body += rect(1, 1, *inside, fill=colours[int(value > 0)], fill_opacity=depth)
     if striped or is_blocked:
-        body += hatch(1, 1, *inside, "#fff" if is_blocked else GREY)
+        body += hatch(1, 1, *inside, "#a9b0bb" if is_blocked else GREY)
     middle = (width / 2, measures.cell_height / 2)
     return body + text(*middle, words, measures.text, fill=ink, bold=ink == RED)
 
