@@ -81,7 +81,7 @@ def writing_word_by_word() -> Picture:
     words = ["<start>", *_spelt(LABELS)[0][:4]]
     reads = [[*words[:step], *[None] * (4 - step)] for step in range(1, 5)]
     return row(
-        grid(reads, rows=[f"step {step}" for step in range(4)], title="the decoder reads"),
+        grid(reads, rows=[f"step {step}" for step in range(1, 5)], title="the decoder reads"),
         "->",
         grid([[word] for word in words[1:]], title="and writes", colour="green"),
     )

@@ -227,7 +227,7 @@ print(re.findall(r"\w+", "हम दोस्त हैं।"))
 #
 # The explorer feeds a trained translator through your `shift_right`. Below that, the same model is *free running*: it reads its own predictions.
 #
-# **Predict, then try.** Make the model predict a wrong word at step 0. In which of the two does the input of step 1 change?
+# **Predict, then try.** Use *Plant a wrong word* to replace the model's prediction at step 1, and press *Next*. In which of the two does the input of step 2 change?
 #
 # <details><summary>Answer</summary>
 #

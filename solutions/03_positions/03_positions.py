@@ -115,14 +115,14 @@ print("The same sum:", torch.allclose(dog_bites_man.sum(dim=0), man_bites_dog.su
 #
 # ### Try it
 #
-# The explorer draws your table, with any mistakes in it, or the reference until you have written one. Its lower plot compares one row
+# The explorer draws your table, with any mistakes in it, or the reference until you have written one. One plot shows a column's wave. The other compares one row
 # with all the others, by the cosine similarity of lesson 02.
 #
-# **Predict, then try.** Move the column to the right: what happens to its wave? Then move the position: what happens to the shape of the lower plot?
+# **Predict, then try.** Move the column to the right: what happens to its wave? Then move the position: what happens to the shape of the cosine plot?
 #
 # <details><summary>Answer</summary>
 #
-# The wave gets slower. The lower plot keeps its shape: a peak at distance 0 that falls on both sides, with some small waves.
+# The wave gets slower. The cosine plot keeps its shape: a peak at distance 0 that falls on both sides, with some small waves.
 # How similar two rows are depends only on how far apart they are, and not on where they are.
 #
 # </details>

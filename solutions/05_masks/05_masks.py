@@ -214,7 +214,8 @@ grid(is_word.float(), row_axis="sentence", column_axis="position", size=(640, 20
 # When the padding is all on the right, the causal mask already hides it from the real words. But the encoder has no causal mask, and nor
 # does *cross-attention*, in which the decoder reads the English (lesson 08). There, only the padding mask hides it.
 #
-# Pick a sentence and a kind of attention below, and see your small mask broadcast over a trained model's scores.
+# Pick a sentence and a kind of attention below, and see your small mask broadcast over a trained model's scores. Then choose `cross`
+# and a short sentence, and turn the padding mask off.
 
 # %%
 explore_padded_batch(padding_mask, decoder_mask, kind="masked")
@@ -290,13 +291,14 @@ with patch("reference.multi_head.attention", safe_attention):
 #
 # ### Try it
 #
-# Now the explorer also runs your `padding_mask` and your `masked_softmax`, on a sentence that ends in one `<pad>`.
+# Now the explorer also runs your `padding_mask` and your `masked_softmax`, on a sentence that ends in one `<pad>`. *Softmax* switches between
+# the plain one and yours.
 #
 # **Predict, then try.** Click the only open cell in the first row of the mask again. What are that row's weights now?
 #
 # <details><summary>Answer</summary>
 #
-# All 0, where they were NaN before. That query reads nothing, and its output is 0 too.
+# All 0: that query reads nothing. With the plain softmax they are NaN, as before.
 #
 # </details>
 
