@@ -92,7 +92,7 @@ softmax, attention = pieces.softmax, pieces.attention
 #
 # <details><summary>Answer</summary>
 #
-# By then the future has taken part of the weight. The row for `hum` would be 0.09, 0.24, 0, 0, which sums to 0.33. Worse, those
+# By then the future has taken part of the weight. The row for `hum` would be 0.09, 0.24, 0, 0, which sums to only a third. Worse, those
 # two numbers were divided by a sum that holds the future's scores, so they still depend on the future. That is called a *leak*. The mask goes *before* softmax.
 #
 # </details>
@@ -214,7 +214,8 @@ grid(is_word.float(), row_axis="sentence", column_axis="position", size=(640, 20
 # When the padding is all on the right, the causal mask already hides it from the real words. But the encoder has no causal mask, and nor
 # does *cross-attention*, in which the decoder reads the English (lesson 08). There, only the padding mask hides it.
 #
-# Pick a sentence and a kind of attention below, and see your small mask broadcast over a trained model's scores.
+# Pick a sentence and a kind of attention below, and see your small mask broadcast over a trained model's scores. Then choose `cross`
+# and a short sentence, and turn the padding mask off.
 
 # %%
 explore_padded_batch(padding_mask, decoder_mask, kind="masked")
@@ -281,7 +282,7 @@ def safe_attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> t
     return weights @ value, weights
 
 with patch("reference.multi_head.attention", safe_attention):
-    print("With your masked_softmax:", nan_gradients())
+    print("With masked_softmax:", nan_gradients())
 
 # %% [markdown]
 # The model that you build in this course does **not** have this protection. Its `attention` keeps the plain softmax of lesson 04, so it
@@ -290,13 +291,14 @@ with patch("reference.multi_head.attention", safe_attention):
 #
 # ### Try it
 #
-# Now the explorer also runs your `padding_mask` and your `masked_softmax`, on a sentence that ends in one `<pad>`.
+# Now the explorer also runs your `padding_mask` and your `masked_softmax`, on a sentence that ends in one `<pad>`. *Softmax* switches between
+# the plain one and yours.
 #
 # **Predict, then try.** Click the only open cell in the first row of the mask again. What are that row's weights now?
 #
 # <details><summary>Answer</summary>
 #
-# All 0, where they were NaN before. That query reads nothing, and its output is 0 too.
+# All 0: that query reads nothing. With the plain softmax they are NaN, as before.
 #
 # </details>
 
@@ -315,7 +317,7 @@ ids = torch.tensor([[1, 4, 5, 6, 0]])
 x = 0.6 * torch.randn(1, 1, 5, 8, generator=torch.Generator().manual_seed(0))  # (batch, heads, time, width)
 mask = decoder_mask(ids, pad_id=0)
 output, weights = attention(x, x, x, mask)
-row(grid(mask[0, 0], words, words, title="your mask"), "->",
+row(grid(mask.expand(1, 1, 5, 5)[0, 0], words, words, title="mask"), "->",
     grid(weights[0, 0], words, words, title="weights", colour="green"))
 
 # %% [markdown]

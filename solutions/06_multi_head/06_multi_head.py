@@ -78,6 +78,9 @@ print("man bites dog:", attention(query, key, value.flip(0))[0])
 # </details>
 
 # %%
+query = torch.tensor([[2.0, 0, 0, 2]])
+key = torch.tensor([[3.0, 0, 0, 0], [0, 3, 3, 0], [0, 0, 0, 3]])
+value = torch.tensor([[1.0, 0, 1, 0], [0, 0, 0, 0], [0, 1, 0, 1]])
 for sentence, v in [("dog bites man:", value), ("man bites dog:", value.flip(0))]:
     left, _ = attention(query[:, :2], key[:, :2], v[:, :2])
     right, _ = attention(query[:, 2:], key[:, 2:], v[:, 2:])
@@ -223,7 +226,8 @@ for heads in (1, 8, 64):
 # %% [markdown]
 # ## Your heads on "We are friends"
 #
-# The course comes with a small trained translator. A module's *state dict* holds its parameters and buffers by name, and your names are the same
+# The course comes with a small trained translator. A module's *state dict* holds its parameters and buffers by name. Saved in a file, it is a
+# *checkpoint*. Your names are the same
 # as the translator's. So its first masked self-attention can be loaded into your class. The input is `<start> hum dost hain`, word for
 # word *we friends are*.
 
@@ -233,7 +237,7 @@ model, words = hindi.model, ["<start>", "hum", "dost", "hain"]
 ids = torch.tensor([[hindi.bos_id, *hindi.target.encode("hum dost hain")]])
 x = model.positions(model.target_embedding(ids))  # (1, 4, d_model)
 attend = MultiHeadAttention(model.config.d_model, model.config.heads)
-attend.load_state_dict(model.decoder.layers[0].self_attention.state_dict(), strict=False)
+attend.load_state_dict(attend.state_dict() | model.decoder.layers[0].self_attention.state_dict())
 output, weights = attend(x, x, causal_mask(4))
 row(*(grid(head, None if h else words, words, title=f"head {h}", colour="green", limit=1, digits=1)
       for h, head in enumerate(weights[0])))
