@@ -144,7 +144,7 @@ class Report:
             return panel(f"✓ {self.headline}", [], PASSED)
         if self.attempted:
             return panel(f"✗ {self.headline}", self._body(), FAILED)
-        ask = f'Write it in the cell above, or run `hint("{self.exercise}")`.'
+        ask = f'Write it above, or run `hint("{self.exercise}")`.'
         return line([Text(f"○ {self.headline}.", strong=True), Text(ask)], NEUTRAL)
 
 
