@@ -24,9 +24,9 @@ REMOVABLE = (
     "cross-attention",
 )
 SIZES = {"layers": 1, "d_model": 64, "heads": 4, "d_ff": 128}
-STEPS, BATCH_SIZE, PEAK_RATE = 360, 32, 5e-3
+STEPS, BATCH_SIZE, PEAK_RATE = 640, 32, 8e-3
 LONGEST = 12  # tokens in a translation, which is more than any of the short sentences has
-MOST_WORDS = 5  # in an English sentence: so small a model needs long to learn the longer ones
+MOST_WORDS = 4  # in an English sentence: so small a model needs long to learn the longer ones
 
 
 class Ablated(nn.Module):

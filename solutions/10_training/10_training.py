@@ -219,16 +219,16 @@ for line, roman in zip(english, one_sentence.translate(english), strict=True):
 # | | The paper's base model | Yours |
 # |---|---|---|
 # | Layers in each stack, `d_model`, heads | 6, 512, 8 | 2, 64, 4 |
-# | Sentence pairs | 4.5 million | 11,400 |
-# | Steps, and warm-up | 100,000 and 4,000 | 400 and 150 |
+# | Sentence pairs | 4.5 million | About 18,000 |
+# | Steps, and warm-up | 100,000 and 4,000 | 1,200 and 300 |
 # | Dropout and smoothing | 0.1 each | None: the phrasebook is small and regular |
-# | Time | 12 hours on 8 GPUs | Under a minute on a laptop |
+# | Time | 12 hours on 8 GPUs | A minute or two on a laptop |
 #
 # In so short a run the rate is still high at the end, so we also multiply it by a factor that falls from 1 to 0. `WARMUP = 0` means no
 # warm-up. We run it as 1, so the first step is the largest: try it later.
 
 # %% tags=["settings"]
-STEPS, WARMUP, BATCH_SIZE, SEED = 400, 150, 64, 0
+STEPS, WARMUP, BATCH_SIZE, SEED = 1200, 300, 64, 0
 device = choose_device()  # a GPU, if you have one
 
 # %% [markdown]
@@ -239,7 +239,7 @@ device = choose_device()  # a GPU, if you have one
 #
 # <details><summary>Answer</summary>
 #
-# Which tokens are common. At step 20 it says much the same for every sentence. Next come words that fit the English, often repeated, and last the whole sentence.
+# Which tokens are common. At first it says much the same for every sentence. Next come words that fit the English, often repeated, and last the whole sentence.
 #
 # </details>
 

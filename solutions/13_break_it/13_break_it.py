@@ -1,7 +1,7 @@
 # %% [markdown] builds="Tests that catch a broken model" minutes=60
 # # 13. Break it
 #
-# *Going further. About an hour, with a minute or so of training. You write `leaks_future`, `leaks_padding`, `ignores_source`
+# *Going further. About an hour, with about two minutes of training. You write `leaks_future`, `leaks_padding`, `ignores_source`
 # and `find_faults`.*
 #
 # ![The Transformer, with the shift, the positions and the three attentions lit: the places that this lesson breaks.](diagram:shift,positions,attention)
@@ -31,7 +31,7 @@ Transformer, shift_right = pieces.Transformer, pieces.shift_right
 # ## The experiment
 #
 # To learn what a part is for, take it out and change nothing else. That is called an *ablation*. We train seven small models on
-# the Hindi phrasebook's short sentences, built from the pieces that the set-up cell lists. Each has one layer in each stack, is 64 wide, and gets 360 steps. They start
+# the Hindi phrasebook's short sentences, built from the pieces that the set-up cell lists. Each has one layer in each stack, is 64 wide, and gets 640 steps. They start
 # from the same weights, and see the same batches.
 #
 # | Removed | What the model gets instead |
@@ -91,9 +91,9 @@ scoreboard({removed: (run.held_out_loss(), run.accuracy()) for removed, run in r
 # - **No causal mask** comes next, ahead of the correct model. It reads each label from the next position. When it translates, there is no next position.
 # - **No cross-attention** gets almost nothing right either, but its loss does warn you. It learns what Hindi looks like, and gives every source the same sentence.
 # - **No positions** sees the source as a bag of words, so "We are friends" and "Are we friends?" get one translation. It still gets
-#   about four sentences in five, because the words alone often settle what a phrasebook sentence means.
-# - **No padding mask** and **no scaling** still get most sentences right, though fewer than the correct model. With no correct
-#   model to compare, you might just think that yours needs more training.
+#   more than half of the sentences right, because the words alone often settle what a phrasebook sentence means.
+# - **No padding mask** and **no scaling** still get many sentences right. With no correct
+#   model to compare, you would not know that anything was missing.
 # - Without the padding mask, a short sentence may fail when it stands alone. In training it nearly always had `<pad>` after it, and the model learnt to depend on that.
 #
 # </details>
@@ -101,10 +101,9 @@ scoreboard({removed: (run.held_out_loss(), run.accuracy()) for removed, run in r
 # The validation set did not protect us: its loss is also computed from the true prefix, so the same cheat works on it. **A low loss shows
 # that the model solved the task that you set, which may not be the task that you meant.** Always generate some output, and read it.
 #
-# One run can be luck. Everything said above held on seeds 0, 1 and 2 with the reference's pieces, and your numbers may differ. But
-# whether the padding mask or the scaling cost more sentences changed with the seed. Don't rank two such models until you have changed `seed` and run them again.
+# One run can be luck, and your numbers may differ. Don't rank two models with close scores until you have changed `seed` and run them again.
 #
-# **Spot the error.** "Removing the scaling cost only a few sentences in a hundred, so the paper hardly needed it. It's only there against exploding gradients."
+# **Spot the error.** "The model without scaling still learnt to translate, so the paper hardly needed it. It's only there against exploding gradients."
 #
 # <details><summary>Answer</summary>
 #

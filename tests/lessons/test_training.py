@@ -32,6 +32,7 @@ def test_the_whole_lesson_leaves_a_translator_that_works(data, tmp_path, monkeyp
 
 
 def test_no_validation_sentence_is_trained_on(data):
+    assert round(len(data.train), -3) == 18_000  # as the lesson says
     assert len(data.validation) > 500 and set(data.validation).isdisjoint(data.train)
     assert ("We are friends", "hum dost hain") in data.train
 
