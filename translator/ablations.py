@@ -24,8 +24,9 @@ REMOVABLE = (
     "cross-attention",
 )
 SIZES = {"layers": 1, "d_model": 64, "heads": 4, "d_ff": 128}
-STEPS, BATCH_SIZE, PEAK_RATE = 360, 32, 5e-3
-LONGEST = 12  # tokens in a translation, which is more than any in the phrasebook has
+STEPS, BATCH_SIZE, PEAK_RATE = 640, 32, 8e-3
+LONGEST = 12  # tokens in a translation, which is more than any of the short sentences has
+MOST_WORDS = 4  # in an English sentence: so small a model needs long to learn the longer ones
 
 
 class Ablated(nn.Module):
@@ -85,7 +86,7 @@ class Times(nn.Module):
 
 
 def undo_scaling(model: nn.Module, root: float) -> None:
-    """Multiply every query by the root that attention divides the scores by."""
+    """Multiply every query by the square root that attention divides the scores by."""
     for projection in [part for name, part in model.named_modules() if name.endswith("q_proj")]:
         for name in ("weight", "bias"):
             parametrize.register_parametrization(projection, name, Times(root))
@@ -119,21 +120,22 @@ class Experiment:
         return translations
 
     def held_out_loss(self) -> float:
-        """The loss on sentences that the model was not trained on."""
+        """The loss on the validation set."""
         with reference.evaluating(self.model):
-            return self.model.loss(*self.data.batch(self.data.held_out)).item()
+            return self.model.loss(*self.data.batch(self.data.validation)).item()
 
     def accuracy(self) -> float:
         """The share of those sentences that it translates exactly."""
-        guesses = self.translate([english for english, _ in self.data.held_out])
-        right = [a == b for a, (_, b) in zip(guesses, self.data.held_out, strict=True)]
+        pairs = self.data.validation
+        guesses = self.translate([english for english, _ in pairs])
+        right = [guess == roman for guess, (_, roman) in zip(guesses, pairs, strict=True)]
         return sum(right) / len(right)
 
 
 @lru_cache(maxsize=1)
 def _batches(data: PhrasebookData, seed: int, steps: int) -> list[tuple[Tensor, Tensor]]:
     """Every model of one seed sees these, so they are tokenised only once."""
-    return list(itertools.islice(data.batches(BATCH_SIZE, seed), steps))
+    return list(itertools.islice(data.shortened(MOST_WORDS).batches(BATCH_SIZE, seed), steps))
 
 
 def train_without(
@@ -154,4 +156,18 @@ def train_without(
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         losses.append(loss.item())
-    return Experiment(model.eval(), data, losses)
+    return Experiment(model.eval(), data.shortened(MOST_WORDS), losses)
+
+
+def train_all(
+    data: PhrasebookData, pieces: Any = reference, seed: int = 0
+) -> dict[str, Experiment]:
+    """A model for each thing that can be removed. An interrupt keeps those that were finished."""
+    runs: dict[str, Experiment] = {}
+    try:
+        for removed in REMOVABLE:
+            runs[removed] = train_without(removed, data, pieces, seed)
+            print(f"Trained {len(runs)} of {len(REMOVABLE)}. Removed: {removed}.")
+    except KeyboardInterrupt:
+        print(f"Stopped after {len(runs)} of {len(REMOVABLE)} models. Run this cell again for all.")
+    return runs

@@ -50,12 +50,12 @@ def inside_a_word() -> Picture:
 
 
 def a_vocabulary() -> Picture:
-    """Specials first, then words by falling count."""
+    """Specials first, then words, the most common first."""
     counts = Counter(word for sentence in SENTENCES for word in sentence)
     return grid(
         [TOKENS, [counts.get(token) for token in TOKENS], [str(i) for i in VOCAB.values()]],
         rows=["token", "count", "id"],
-        caption="Ties go in order of spelling: hain before hum, khush before nahin.",
+        caption="Equal counts go in order of spelling: hain before hum, khush before nahin.",
     )
 
 
@@ -81,7 +81,7 @@ def writing_word_by_word() -> Picture:
     words = ["<start>", *_spelt(LABELS)[0][:4]]
     reads = [[*words[:step], *[None] * (4 - step)] for step in range(1, 5)]
     return row(
-        grid(reads, rows=[f"step {step}" for step in range(4)], title="the decoder reads"),
+        grid(reads, rows=[f"step {step}" for step in range(1, 5)], title="the decoder reads"),
         "->",
         grid([[word] for word in words[1:]], title="and writes", colour="green"),
     )
