@@ -20,6 +20,7 @@ from course.building.answers import answer_source
 from course.building.notebooks import notebooks_from
 from course.building.syllabus import END, START
 from course.cli import app
+from reference import causal_mask
 
 SOURCE = material.solution_path("05_masks").with_suffix(".py").read_text(encoding="utf-8")
 PLACED = '# %% exercise="causal_mask"'
@@ -34,7 +35,7 @@ def causal_mask(
     device: torch.device | str | None = None,
     dtype: torch.dtype = torch.float32,
 ) -> Tensor:
-    """Block the future: query i sees keys 0 to past + i."""
+    """{causal_mask.__doc__}"""
     ### BEGIN SOLUTION
     return torch.full((length, past + length), -math.inf).to(device, dtype).triu(past + 1)
     ### END SOLUTION
