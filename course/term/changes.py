@@ -51,12 +51,16 @@ class Changes:
             old, new = before.get(student, {}), self.now.get(student, {})
             has_another_status = "status" in old and old["status"] != new.get("status")
             if old.get("score") != new.get("score") or (has_another_status and new):
-                who, scores = (
-                    (student, names.get(student, "")),
-                    (old.get("score"), new.get("score")),
+                change = Change(
+                    student=student,
+                    name=names.get(student, ""),
+                    old=old.get("score"),
+                    new=new.get("score"),
+                    why=_why(old, new),
+                    when=when,
+                    was_final=old.get("final", False),
                 )
-                about = (_why(old, new), when, old.get("final", False))
-                self.latest.append(Change(*who, *scores, *about))
+                self.latest.append(change)
         self.earlier = [Change(**change) for change in kept.get("marks", "changes") or []]
 
     def keep(self) -> None:

@@ -75,7 +75,8 @@ def tie_new_entries(
 
     if result.marks and not result.answers:  # a result of format 1, which that notebook is of
         now = shown()
-    points = {cell.grade_id: cell.max_points for cell in (*result.marks, *result.written)}
+    points = {test.grade_id: test.max_points for test in result.marks}
+    points |= {question.grade_id: question.max_points for question in result.written}
     asked = [name for name in note.get("asked", []) if submission.grades[name].needs_manual_grade]
     resolved = {(MARK, name) for name in note.get("asked", []) if name not in asked}
     ties = {(t.kind, t.cell): t for t in ties_in(submission) if (t.kind, t.cell) not in resolved}
