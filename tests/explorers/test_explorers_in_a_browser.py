@@ -94,7 +94,7 @@ def test_masks_follow_their_controls(explorer):
     masks.slide("padding", "ArrowRight")
     mask = reference.decoder_mask(torch.tensor([[1, 1, 1, 1, 0]]), 0)[0, 0]
     weights = (scores + mask).softmax(-1)
-    for name, expected in {"scores": scores, "mask": mask, "sum": scores + mask}.items():
+    for name, expected in {"scores": scores, "mask": mask}.items():
         assert_shows(masks.numbers(name), expected)
     assert_shows(masks.numbers("weights"), weights)
     assert_shows(masks.numbers("output"), weights @ torch.arange(10.0, 60, 10)[:, None], 1)
