@@ -98,7 +98,9 @@ def test_a_student_answers_in_jupyterlab_and_nbgrader_gives_those_points(lab, tm
 
     with lab.expect_response(lambda r: r.request.method == "PUT" and "api/contents" in r.url):
         choose(lab, "File", "Save Notebook")
-    lab.locator(".jp-NotebookPanel:visible .jp-WindowedPanel-outer").evaluate("p => p.scrollTop = 0")
+    lab.locator(".jp-NotebookPanel:visible .jp-WindowedPanel-outer").evaluate(
+        "p => p.scrollTop = 0"
+    )
     lab.get_by_role("link", name="Start page").first.click()
     start_page = lab.locator(".jp-MarkdownViewer:visible")
     expect(start_page).to_contain_text("Next: causal_mask, in 05. Masks")

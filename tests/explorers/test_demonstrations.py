@@ -47,5 +47,5 @@ def test_an_empty_script_leaves_the_clicker_to_the_lecture():
 
 @pytest.mark.parametrize("step", ["nxet", {"colour": "red"}, {"kind": "ones"}, "maks:0:1"])
 def test_a_mistake_in_a_script_is_raised_at_once(step):
-    with pytest.raises(ValueError, match="There is no|is one of"):
+    with pytest.raises(ValueError, match=r"There is no|is one of"):
         explore_masks().demonstrate(step)
