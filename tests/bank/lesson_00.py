@@ -18,13 +18,13 @@ def last_by_select(x):
 
 @wrong("last_position", unlisted="takes the last feature, not the last position")
 def last_feature(x):
-    return x[..., -1]
+    return x[..., -1]  # wrong
 
 
 @wrong("last_position", unlisted="a bare squeeze also drops a batch or a width of 1")
 def last_squeezed(x):
     tail = x[:, x.size(1) - 1 :, :]
-    return tail.squeeze()
+    return tail.squeeze()  # wrong
 
 
 @right("row_shares")
@@ -44,18 +44,18 @@ def shares_in_a_copy(x):
 
 @wrong("row_shares", unlisted="sums axis 1, which is the last only of a matrix")
 def shares_of_axis_one(x):
-    return x * torch.sum(x, 1, True).reciprocal()
+    return x * torch.sum(x, 1, True).reciprocal()  # wrong
 
 
 @wrong("row_shares", unlisted="the sums lose their axis, and line up with the columns")
 def shares_without_keepdim(x):
-    totals = torch.sum(x, axis=-1)
+    totals = torch.sum(x, axis=-1)  # wrong
     return torch.div(x, totals)
 
 
 @wrong("row_shares", unlisted="divides the caller's tensor in place")
 def shares_in_place(x):
-    x /= x.sum(-1).unsqueeze(-1)
+    x /= x.sum(-1).unsqueeze(-1)  # wrong
     return x
 
 
@@ -74,12 +74,14 @@ def deal_one_at_a_time(cards, n):
 
 @wrong("deal_cards", unlisted="cuts the deck into runs instead of dealing it")
 def deal_in_runs(decks, players):
-    return torch.stack(decks.chunk(players, dim=1), dim=1)
+    return torch.stack(decks.chunk(players, dim=1), dim=1)  # wrong
 
 
 @wrong("deal_cards", unlisted="returns floats")
 def deal_into_floats(decks, players):
-    hands = torch.zeros(decks.size(0), players, decks.size(1) // players, device=decks.device)
+    hands = torch.zeros(
+        decks.size(0), players, decks.size(1) // players, device=decks.device
+    )  # wrong
     for seat in range(players):
         hands[:, seat] = decks[:, seat::players]
     return hands
@@ -99,12 +101,12 @@ def dots_by_broadcasting(first, second):
 @wrong("dot_products", unlisted="reshapes where it should transpose")
 def dots_with_a_reshape(first, second):
     *batch, others, width = second.shape
-    return torch.matmul(first, second.reshape(*batch, width, others))
+    return torch.matmul(first, second.reshape(*batch, width, others))  # wrong
 
 
 @wrong("dot_products", unlisted="works with exactly one batch axis")
 def dots_by_bmm(first, second):
-    return torch.bmm(first, second.permute(0, 2, 1))
+    return torch.bmm(first, second.permute(0, 2, 1))  # wrong
 
 
 @right("last_position")
@@ -122,12 +124,12 @@ def last_by_select_2(x):
 @wrong("last_position", unlisted="a bare squeeze also drops a batch or width of 1")
 def last_then_bare_squeeze(x):
     tail = x[:, -1:, :]
-    return tail.squeeze()
+    return tail.squeeze()  # wrong
 
 
 @wrong("last_position", unlisted="takes the last number of each vector, not the last vector")
 def last_along_width(x):
-    return x[..., -1]
+    return x[..., -1]  # wrong
 
 
 @right("row_shares")
@@ -148,7 +150,7 @@ def shares_by_recursion_2(numbers):
 
 @wrong("row_shares", unlisted="sums axis 1, which is the last only for two axes")
 def shares_of_axis_one_2(x):
-    total = torch.sum(x, 1, keepdim=True)
+    total = torch.sum(x, 1, keepdim=True)  # wrong
     return torch.div(x, total)
 
 
@@ -169,12 +171,14 @@ def deal_one_card_at_a_time(decks, players):
 
 @wrong("deal_cards", unlisted="cuts the deck into runs instead of dealing round the table")
 def deal_in_runs_2(decks, players):
-    return torch.stack(decks.chunk(players, dim=1), dim=1)
+    return torch.stack(decks.chunk(players, dim=1), dim=1)  # wrong
 
 
 @wrong("deal_cards", unlisted="whole-number cards come back as float32")
 def deal_into_float_hands(decks, players):
-    hands = torch.zeros(decks.shape[0], players, decks.shape[1] // players, device=decks.device)
+    hands = torch.zeros(
+        decks.shape[0], players, decks.shape[1] // players, device=decks.device
+    )  # wrong
     for seat in range(players):
         hands[:, seat] = decks[:, seat::players]
     return hands
@@ -190,4 +194,4 @@ def dots_by_broadcasting_2(first, second):
 def dots_for_two_or_three_axes(first, second):
     if first.dim() == 2:
         return torch.mm(first, second.t())
-    return torch.matmul(first, second.transpose(1, 2))
+    return torch.matmul(first, second.transpose(1, 2))  # wrong

@@ -49,22 +49,22 @@ class EmbeddingScaledInPlace(Table):
 class EmbeddingDropsTheProduct(Table):
     def forward(self, ids):
         rows = self.table.weight[ids]
-        rows.mul(self.width**0.5)
+        rows.mul(self.width**0.5)  # wrong
         return rows
 
 
 @wrong("TokenEmbedding", "embedding-scale-divided")
 class EmbeddingShrunk(Table):
     def forward(self, ids):
-        return F.embedding(ids, self.table.weight) * pow(self.width, -0.5)
+        return F.embedding(ids, self.table.weight) * pow(self.width, -0.5)  # wrong
 
 
 @wrong("TokenEmbedding", "id-outside-table")
 class EmbeddingOneRowShort(nn.Module):
     def __init__(self, vocab_size, d_model):
         super().__init__()
-        largest_id = vocab_size - 1
-        self.table = nn.Embedding(largest_id, d_model)
+        largest_id = vocab_size - 1  # wrong
+        self.table = nn.Embedding(largest_id, d_model)  # wrong
 
     def forward(self, ids):
         return self.table.embedding_dim**0.5 * self.table(ids)
@@ -73,13 +73,13 @@ class EmbeddingOneRowShort(nn.Module):
 @wrong("TokenEmbedding", unlisted="row 0 gets no gradient")
 class EmbeddingWithPaddingIndex(Table):
     def forward(self, ids):
-        return F.embedding(ids, self.table.weight, padding_idx=0) * self.width**0.5
+        return F.embedding(ids, self.table.weight, padding_idx=0) * self.width**0.5  # wrong
 
 
 @wrong("TokenEmbedding", unlisted="rounds the root down to a whole number")
 class EmbeddingWithWholeRoot(Table):
     def forward(self, ids):
-        return self.table(ids) * int(np.sqrt(self.width))
+        return self.table(ids) * int(np.sqrt(self.width))  # wrong
 
 
 @right("nearest_tokens")
@@ -102,7 +102,7 @@ def nearest_by_argsort(table, token_id, k):
 
 @wrong("nearest_tokens", "cpu-tensor-in-forward")
 def nearest_with_cpu_penalty(table, token_id, k):
-    penalty = torch.zeros(len(table))
+    penalty = torch.zeros(len(table))  # wrong
     penalty[token_id] = 10
     likeness = F.cosine_similarity(table, table[token_id][None])
     return torch.topk(likeness - penalty, k)[1]
@@ -111,13 +111,13 @@ def nearest_with_cpu_penalty(table, token_id, k):
 @wrong("nearest_tokens", unlisted="gives itself a cosine of 0, which beats negative ones")
 def nearest_zeroes_itself(table, token_id, k):
     likeness = F.cosine_similarity(table, table[token_id][None])
-    likeness[token_id] = 0
+    likeness[token_id] = 0  # wrong
     return likeness.argsort(descending=True)[:k]
 
 
 @wrong("nearest_tokens", unlisted="ranks by dot product, not by cosine")
 def nearest_by_dot_product(table, token_id, k):
-    dots = torch.mv(table, table[token_id])
+    dots = torch.mv(table, table[token_id])  # wrong
     dots[token_id] = float("-inf")
     return dots.argsort(descending=True)[:k]
 
@@ -149,7 +149,7 @@ class EmbeddingScalesTheTableFirst(nn.Module):
 class EmbeddingDropsItsProduct(EmbeddingScalesTheTableFirst):
     def forward(self, ids):
         vectors = self.table(ids)
-        vectors.mul(math.sqrt(self.width))
+        vectors.mul(math.sqrt(self.width))  # wrong
         return vectors
 
 
@@ -157,21 +157,21 @@ class EmbeddingDropsItsProduct(EmbeddingScalesTheTableFirst):
 class EmbeddingScaledLikeAttention(EmbeddingScalesTheTableFirst):
     def forward(self, ids):
         vectors = self.table(ids)
-        return vectors * vectors.shape[-1] ** -0.5
+        return vectors * vectors.shape[-1] ** -0.5  # wrong
 
 
 @wrong("TokenEmbedding", "id-outside-table")
 class EmbeddingSizedByLargestId(EmbeddingByIndexing):
     def __init__(self, vocab_size, d_model):
-        largest_id = vocab_size - 1
-        super().__init__(largest_id, d_model)
+        largest_id = vocab_size - 1  # wrong
+        super().__init__(largest_id, d_model)  # wrong
 
 
 @wrong("TokenEmbedding", unlisted="padding_idx=0 keeps the gradient from row 0")
 class EmbeddingWithPaddingIndex2(nn.Module):
     def __init__(self, vocab_size, d_model):
         super().__init__()
-        self.table = nn.Embedding(vocab_size, d_model, padding_idx=0)
+        self.table = nn.Embedding(vocab_size, d_model, padding_idx=0)  # wrong
 
     def forward(self, ids):
         return self.table(ids) * self.table.embedding_dim**0.5
@@ -180,7 +180,7 @@ class EmbeddingWithPaddingIndex2(nn.Module):
 @wrong("TokenEmbedding", unlisted="a whole-number root is right only when d_model is a square")
 class EmbeddingWithIntegerRoot(EmbeddingScalesTheTableFirst):
     def forward(self, ids):
-        return self.table(ids) * int(math.sqrt(self.width))
+        return self.table(ids) * int(math.sqrt(self.width))  # wrong
 
 
 @right("nearest_tokens")
@@ -203,7 +203,7 @@ def nearest_by_argsort_2(vectors, word, count):
 
 @wrong("nearest_tokens", "cpu-tensor-in-forward")
 def nearest_with_a_cpu_penalty(table, token_id, k):
-    penalty = torch.zeros(len(table))
+    penalty = torch.zeros(len(table))  # wrong
     penalty[token_id] = 10
     similarity = F.cosine_similarity(table, table[token_id][None]) - penalty
     return similarity.argsort(descending=True)[:k]
@@ -213,11 +213,11 @@ def nearest_with_a_cpu_penalty(table, token_id, k):
 def nearest_zeroes_itself_2(table, token_id, k):
     unit = F.normalize(table, dim=1)
     similarity = torch.mv(unit, unit[token_id])
-    similarity[token_id] = 0
+    similarity[token_id] = 0  # wrong
     return torch.topk(similarity, k)[1]
 
 
 @wrong("nearest_tokens", unlisted="normalises the caller's table in place")
 def nearest_normalises_the_table(table, token_id, k):
-    table /= table.norm(dim=1, keepdim=True)
+    table /= table.norm(dim=1, keepdim=True)  # wrong
     return (table @ table[token_id]).topk(k + 1).indices[1:]

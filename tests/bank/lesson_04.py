@@ -46,30 +46,30 @@ def softmax_with_a_warning(x, dim):
 @wrong("softmax", "softmax-global-sum")
 def softmax_over_everything(x, dim):
     powers = torch.exp(x - torch.max(x, dim, keepdim=True).values)
-    total = torch.sum(powers)
+    total = torch.sum(powers)  # wrong
     return powers / total
 
 
 @wrong("softmax", "softmax-no-keepdim")
 def softmax_loses_the_axis(x, dim):
     powers = torch.exp(x - x.max(dim=dim)[0].unsqueeze(dim))
-    return torch.div(powers, torch.sum(powers, dim=dim))
+    return torch.div(powers, torch.sum(powers, dim=dim))  # wrong
 
 
 @wrong("softmax", unlisted="shifts by the whole tensor's maximum, so low rows underflow")
 def softmax_with_one_shift(x, dim):
-    powers = (x - x.max()).exp()
+    powers = (x - x.max()).exp()  # wrong
     return powers / powers.sum(dim).unsqueeze(dim)
 
 
 @wrong("softmax", unlisted="uses the built-in log-softmax under another name")
 def softmax_by_alias(x, dim):
-    return log_shares(x, dim).exp()
+    return log_shares(x, dim).exp()  # wrong
 
 
 @wrong("softmax", unlisted="clamps the scores instead of shifting them")
 def softmax_clamped(x, dim):
-    powers = x.clamp(max=80).exp()
+    powers = x.clamp(max=80).exp()  # wrong
     return powers / powers.sum(dim, keepdim=True)
 
 
@@ -89,23 +89,23 @@ def scores_key_by_key(query, key):
 
 @wrong("attention_scores", "scale-missing")
 def scores_unscaled(query, key):
-    return torch.einsum("...id,...jd->...ij", query, key)
+    return torch.einsum("...id,...jd->...ij", query, key)  # wrong
 
 
 @wrong("attention_scores", "scale-without-root")
 def scores_as_means(query, key):
-    return (query[..., :, None, :] * key[..., None, :, :]).mean(-1)
+    return (query[..., :, None, :] * key[..., None, :, :]).mean(-1)  # wrong
 
 
 @wrong("attention_scores", unlisted="scales by the number of keys")
 def scores_scaled_by_length(query, key):
     flipped = key.mT
-    return torch.matmul(query, flipped) / flipped.shape[-1] ** 0.5
+    return torch.matmul(query, flipped) / flipped.shape[-1] ** 0.5  # wrong
 
 
 @wrong("attention_scores", unlisted="scales the caller's query in place")
 def scores_scale_the_query(query, key):
-    query /= key.shape[-1] ** 0.5
+    query /= key.shape[-1] ** 0.5  # wrong
     return query.matmul(key.mT)
 
 
@@ -115,7 +115,7 @@ REMEMBERED_SCORES = {}
 @wrong("attention_scores", unlisted="remembers its first answer for each kind of input")
 def scores_remembered(query, key):
     kind = (query.shape, key.shape, query.dtype, query.device)
-    return REMEMBERED_SCORES.setdefault(kind, scores_of(query, key, None))
+    return REMEMBERED_SCORES.setdefault(kind, scores_of(query, key, None))  # wrong
 
 
 @right("attention")
@@ -145,45 +145,47 @@ def attention_transposed(query, key, value, mask=None):
 
 @wrong("attention", "scale-missing")
 def attention_unscaled(q, k, v, mask=None):
-    weights = F.softmax(q @ k.mT + (0 if mask is None else mask), dim=-1)
+    weights = F.softmax(q @ k.mT + (0 if mask is None else mask), dim=-1)  # wrong
     return weights.matmul(v), weights
 
 
 @wrong("attention", "scale-after-softmax")
 def attention_scaled_late(q, k, v, mask=None):
-    weights = F.softmax(q @ k.mT + (0 if mask is None else mask), dim=-1) / q.size(-1) ** 0.5
+    weights = (
+        F.softmax(q @ k.mT + (0 if mask is None else mask), dim=-1) / q.size(-1) ** 0.5
+    )  # wrong
     return weights.matmul(v), weights
 
 
 @wrong("attention", "softmax-over-queries")
 def attention_down_the_columns(q, k, v, mask=None):
-    weights = scores_of(q, k, mask).mT.softmax(-1).mT
+    weights = scores_of(q, k, mask).mT.softmax(-1).mT  # wrong
     return weights.matmul(v), weights
 
 
 @wrong("attention", "softmax-axis-hardcoded")
 def attention_on_axis_two(q, k, v, mask=None):
-    weights = nn.Softmax(dim=2)(scores_of(q, k, mask))
+    weights = nn.Softmax(dim=2)(scores_of(q, k, mask))  # wrong
     return weights.matmul(v), weights
 
 
 @wrong("attention", "softmax-axis-omitted")
 def attention_with_no_axis(q, k, v, mask=None):
-    weights = nn.Softmax()(scores_of(q, k, mask))
+    weights = nn.Softmax()(scores_of(q, k, mask))  # wrong
     return weights.matmul(v), weights
 
 
 @wrong("attention", "weights-applied-to-queries")
 def attention_mixes_queries(q, k, v, mask=None):
     weights = scores_of(q, k, mask).softmax(-1)
-    return torch.einsum("...ij,...jd->...id", weights, q), weights
+    return torch.einsum("...ij,...jd->...id", weights, q), weights  # wrong
 
 
 @wrong("attention", "mask-result-discarded")
 def attention_forgets_the_fill(q, k, v, mask=None):
     scores = scores_of(q, k, None)
     if mask is not None:
-        scores.masked_fill(mask.isinf(), -torch.inf)
+        scores.masked_fill(mask.isinf(), -torch.inf)  # wrong
     weights = scores.softmax(-1)
     return weights @ v, weights
 
@@ -192,16 +194,16 @@ def attention_forgets_the_fill(q, k, v, mask=None):
 def attention_fills_almost_zero(q, k, v, mask=None):
     scores = scores_of(q, k, None)
     if mask is not None:
-        scores = torch.where(mask < 0, -1e-9, scores)
+        scores = torch.where(mask < 0, -1e-9, scores)  # wrong
     weights = scores.softmax(-1)
     return weights @ v, weights
 
 
 @wrong("attention", "mask-after-softmax")
 def attention_masks_the_weights(q, k, v, mask=None):
-    weights = scores_of(q, k, None).softmax(-1)
+    weights = scores_of(q, k, None).softmax(-1)  # wrong
     if mask is not None:
-        weights = weights * mask.exp()
+        weights = weights * mask.exp()  # wrong
     return weights @ v, weights
 
 
@@ -209,7 +211,7 @@ def attention_masks_the_weights(q, k, v, mask=None):
 def attention_blocks_the_zeros(q, k, v, mask=None):
     scores = scores_of(q, k, None)
     if mask is not None:
-        scores = scores.masked_fill(mask == 0, -torch.inf)
+        scores = scores.masked_fill(mask == 0, -torch.inf)  # wrong
     weights = scores.softmax(-1)
     return weights @ v, weights
 
@@ -218,35 +220,37 @@ def attention_blocks_the_zeros(q, k, v, mask=None):
 def attention_fills_a_billion(q, k, v, mask=None):
     scores = scores_of(q, k, None)
     if mask is not None:
-        scores.masked_fill_(mask.isinf(), -1e9)
+        scores.masked_fill_(mask.isinf(), -1e9)  # wrong
     weights = scores.softmax(-1)
     return weights @ v, weights
 
 
 @wrong("attention", "scale-missing", "mask-after-softmax")
 def attention_unscaled_and_masked_late(q, k, v, mask=None):
-    weights = torch.softmax(q @ k.mT, -1)
+    weights = torch.softmax(q @ k.mT, -1)  # wrong
     if mask is not None:
-        weights = weights.masked_fill(mask < 0, 0)
+        weights = weights.masked_fill(mask < 0, 0)  # wrong
     return weights @ v, weights
 
 
 @wrong("attention", unlisted="scales by the width of the values")
 def attention_scaled_by_values(q, k, v, mask=None):
-    weights = (q @ k.mT / v.size(-1) ** 0.5 + (0 if mask is None else mask)).softmax(-1)
+    weights = (q @ k.mT / v.size(-1) ** 0.5 + (0 if mask is None else mask)).softmax(-1)  # wrong
     return weights @ v, weights
 
 
 @wrong("attention", unlisted="uses the built-in attention for the output")
 def attention_fused(q, k, v, mask=None):
-    fused = F.scaled_dot_product_attention
+    fused = F.scaled_dot_product_attention  # wrong
     scores = scores_of(q, k, mask)
-    return fused(q, k, v, None if mask is None else mask.expand_as(scores)), scores.softmax(-1)
+    return fused(q, k, v, None if mask is None else mask.expand_as(scores)), scores.softmax(
+        -1
+    )  # wrong
 
 
 @wrong("attention", unlisted="no gradient reaches the queries or keys")
 def attention_with_detached_weights(q, k, v, mask=None):
-    weights = scores_of(q, k, mask).softmax(-1).detach()
+    weights = scores_of(q, k, mask).softmax(-1).detach()  # wrong
     return weights @ v, weights
 
 
@@ -267,26 +271,26 @@ def softmax_with_axis_moved_first(x, dim):
 def softmax_over_everything_2(x, dim):
     top = torch.max(x, dim=dim, keepdim=True).values
     e = torch.exp(x - top)
-    return e / torch.sum(e)
+    return e / torch.sum(e)  # wrong
 
 
 @wrong("softmax", "softmax-no-keepdim")
 def softmax_loses_the_axis_2(x, dim):
-    e = torch.exp(x - x.max(dim).values)
-    total = e.sum(dim)
+    e = torch.exp(x - x.max(dim).values)  # wrong
+    total = e.sum(dim)  # wrong
     return e / total
 
 
 @wrong("softmax", unlisted="shifts by the whole tensor's maximum, so a far lower row is NaN")
 def softmax_with_one_shift_2(x, dim):
-    e = torch.exp(x - x.max())
+    e = torch.exp(x - x.max())  # wrong
     return e / e.sum(dim).unsqueeze(dim)
 
 
 @wrong("softmax", unlisted="calls the banned built-in log-softmax, fetched under another name")
 def softmax_through_the_built_in(x, dim):
-    logs = torch.special.log_softmax
-    return logs(x, dim).exp()
+    logs = torch.special.log_softmax  # wrong
+    return logs(x, dim).exp()  # wrong
 
 
 @right("attention_scores")
@@ -302,18 +306,18 @@ def scores_one_key_at_a_time(query, key):
 
 @wrong("attention_scores", "scale-missing")
 def scores_are_bare_dots(query, key):
-    return torch.einsum("...id,...jd->...ij", query, key)
+    return torch.einsum("...id,...jd->...ij", query, key)  # wrong
 
 
 @wrong("attention_scores", "scale-without-root")
 def scores_are_mean_products(query, key):
-    return (query[..., :, None, :] * key[..., None, :, :]).mean(-1)
+    return (query[..., :, None, :] * key[..., None, :, :]).mean(-1)  # wrong
 
 
 @wrong("attention_scores", unlisted="divides by the root of the number of keys")
 def scores_scaled_by_key_count(query, key):
     key = key.mT
-    return torch.matmul(query, key) / key.shape[-1] ** 0.5
+    return torch.matmul(query, key) / key.shape[-1] ** 0.5  # wrong
 
 
 @right("attention")
@@ -336,23 +340,23 @@ def attention_by_weighted_sum(query, key, value, mask=None):
 
 @wrong("attention", "scale-missing")
 def attention_unscaled_2(query, key, value, mask=None):
-    dots = torch.matmul(query, key.mT)
-    weights = torch.softmax(dots if mask is None else dots + mask, -1)
+    dots = torch.matmul(query, key.mT)  # wrong
+    weights = torch.softmax(dots if mask is None else dots + mask, -1)  # wrong
     return torch.matmul(weights, value), weights
 
 
 @wrong("attention", "scale-after-softmax")
 def attention_with_a_misplaced_bracket(query, key, value, mask=None):
     bias = 0 if mask is None else mask
-    weights = torch.softmax(query @ key.mT + bias, dim=-1) / math.sqrt(query.size(-1))
+    weights = torch.softmax(query @ key.mT + bias, dim=-1) / math.sqrt(query.size(-1))  # wrong
     return weights @ value, weights
 
 
 @wrong("attention", "softmax-over-queries")
 def attention_normalised_by_column(query, key, value, mask=None):
     scores = attention_scores(query, key) + (0 if mask is None else mask)
-    query_axis = scores.dim() - 2
-    weights = scores.softmax(query_axis)
+    query_axis = scores.dim() - 2  # wrong
+    weights = scores.softmax(query_axis)  # wrong
     return weights.matmul(value), weights
 
 
@@ -361,14 +365,14 @@ def attention_for_three_axes(query, key, value, mask=None):
     energy = attention_scores(query, key)
     if mask is not None:
         energy += mask
-    alpha = nn.Softmax(dim=2)(energy)
+    alpha = nn.Softmax(dim=2)(energy)  # wrong
     return alpha @ value, alpha
 
 
 @wrong("attention", "softmax-axis-omitted")
 def attention_lets_torch_pick_the_axis(query, key, value, mask=None):
     energy = attention_scores(query, key)
-    alpha = F.softmax(energy if mask is None else energy + mask)
+    alpha = F.softmax(energy if mask is None else energy + mask)  # wrong
     return alpha @ value, alpha
 
 
@@ -376,14 +380,14 @@ def attention_lets_torch_pick_the_axis(query, key, value, mask=None):
 def attention_mixes_the_queries(q, k, v, mask=None):
     s = attention_scores(q, k)
     w = torch.softmax(s if mask is None else s + mask, dim=-1)
-    return torch.einsum("...ij,...jd->...id", w, q), w
+    return torch.einsum("...ij,...jd->...id", w, q), w  # wrong
 
 
 @wrong("attention", "mask-result-discarded")
 def attention_forgets_the_fill_2(query, key, value, mask=None):
     scores = attention_scores(query, key)
     if mask is not None:
-        scores.masked_fill(torch.isinf(mask), float("-inf"))
+        scores.masked_fill(torch.isinf(mask), float("-inf"))  # wrong
     weights = scores.softmax(-1)
     return weights @ value, weights
 
@@ -392,16 +396,16 @@ def attention_forgets_the_fill_2(query, key, value, mask=None):
 def attention_fills_with_almost_zero(query, key, value, mask=None):
     scores = attention_scores(query, key)
     if mask is not None:
-        scores = scores.masked_fill(mask < 0, -1e-9)
+        scores = scores.masked_fill(mask < 0, -1e-9)  # wrong
     weights = scores.softmax(-1)
     return weights @ value, weights
 
 
 @wrong("attention", "mask-after-softmax")
 def attention_zeroes_weights_afterwards(query, key, value, mask=None):
-    weights = attention_scores(query, key).softmax(-1)
+    weights = attention_scores(query, key).softmax(-1)  # wrong
     if mask is not None:
-        weights = weights * (mask == 0)
+        weights = weights * (mask == 0)  # wrong
     return weights @ value, weights
 
 
@@ -409,7 +413,7 @@ def attention_zeroes_weights_afterwards(query, key, value, mask=None):
 def attention_blocks_the_zeros_2(query, key, value, mask=None):
     scores = attention_scores(query, key)
     if mask is not None:
-        scores = scores.masked_fill(mask == 0, float("-inf"))
+        scores = scores.masked_fill(mask == 0, float("-inf"))  # wrong
     p_attn = scores.softmax(dim=-1)
     return torch.matmul(p_attn, value), p_attn
 
@@ -418,29 +422,29 @@ def attention_blocks_the_zeros_2(query, key, value, mask=None):
 def attention_fills_with_a_billion(query, key, value, mask=None):
     scores = attention_scores(query, key)
     if mask is not None:
-        scores.masked_fill_(mask.isinf(), -1e9)
+        scores.masked_fill_(mask.isinf(), -1e9)  # wrong
     weights = F.softmax(scores, -1)
     return weights @ value, weights
 
 
 @wrong("attention", "scale-missing", "mask-after-softmax")
 def attention_unscaled_and_masked_late_2(query, key, value, mask=None):
-    weights = (query @ key.mT).softmax(-1)
+    weights = (query @ key.mT).softmax(-1)  # wrong
     if mask is not None:
-        weights = weights.masked_fill(mask.isinf(), 0.0)
+        weights = weights.masked_fill(mask.isinf(), 0.0)  # wrong
     return weights @ value, weights
 
 
 @wrong("attention", unlisted="scales by the width of the values, not of the keys")
 def attention_scaled_by_value_width(query, key, value, mask=None):
-    d = value.shape[-1]
+    d = value.shape[-1]  # wrong
     weights = (query @ key.mT / d**0.5 + (0 if mask is None else mask)).softmax(-1)
     return weights @ value, weights
 
 
 @wrong("attention", unlisted="gets the output from the banned built-in attention")
 def attention_output_from_the_built_in(query, key, value, mask=None):
-    fused = F.scaled_dot_product_attention
+    fused = F.scaled_dot_product_attention  # wrong
     scores = attention_scores(query, key) + (0 if mask is None else mask)
     bias = None if mask is None else mask.expand_as(scores)
-    return fused(query, key, value, bias), scores.softmax(-1)
+    return fused(query, key, value, bias), scores.softmax(-1)  # wrong

@@ -24,17 +24,17 @@ def split_by_unflatten(x, heads):
 
 @wrong("split_heads", "split-heads-no-transpose")
 def split_straight(x, heads):
-    return x.contiguous().view(len(x), heads, x.shape[1], -1)
+    return x.contiguous().view(len(x), heads, x.shape[1], -1)  # wrong
 
 
 @wrong("split_heads", unlisted="deals the columns round the heads")
 def split_by_dealing(x, heads):
-    return torch.stack([x[..., head::heads] for head in range(heads)], 1)
+    return torch.stack([x[..., head::heads] for head in range(heads)], 1)  # wrong
 
 
 @wrong("split_heads", unlisted="puts the heads before the batch")
 def split_heads_first(x, heads):
-    return torch.stack(x.chunk(heads, -1))
+    return torch.stack(x.chunk(heads, -1))  # wrong
 
 
 @right("merge_heads")
@@ -53,17 +53,17 @@ def merge_by_slices(x):
 
 @wrong("merge_heads", "merge-heads-no-transpose")
 def merge_straight(x):
-    return x.flatten(1).unflatten(1, (x.size(2), -1))
+    return x.flatten(1).unflatten(1, (x.size(2), -1))  # wrong
 
 
 @wrong("merge_heads", unlisted="interleaves the heads' columns")
 def merge_interleaved(x):
-    return x.permute(0, 2, 3, 1).flatten(2)
+    return x.permute(0, 2, 3, 1).flatten(2)  # wrong
 
 
 @wrong("merge_heads", unlisted="view raises unless the input came straight from split_heads")
 def merge_by_view(x):
-    return x.permute(0, 2, 1, 3).view(x.size(0), x.size(2), -1)
+    return x.permute(0, 2, 1, 3).view(x.size(0), x.size(2), -1)  # wrong
 
 
 class Projections(nn.Module):
@@ -126,7 +126,7 @@ class HeadsFoldedIntoTheBatch(Projections):
 class HeadsScaledByModelWidth(Projections):
     def forward(self, x, context, mask=None):
         q, k, v = self.per_head(x, context)
-        scores = q @ k.mT / x.shape[-1] ** 0.5 + (0 if mask is None else mask)
+        scores = q @ k.mT / x.shape[-1] ** 0.5 + (0 if mask is None else mask)  # wrong
         return self.finish(scores.softmax(-1), v)
 
 
@@ -135,13 +135,13 @@ class HeadsOnAxisTwo(Projections):
     def forward(self, x, context, mask=None):
         q, k, v = self.per_head(x, context)
         scores = q @ k.mT / self.d**0.5 + (0 if mask is None else mask)
-        return self.finish(F.softmax(scores, dim=2), v)
+        return self.finish(F.softmax(scores, dim=2), v)  # wrong
 
 
 @wrong("MultiHeadAttention", "split-heads-no-transpose")
 class HeadsSplitStraight(Projections):
     def forward(self, x, context, mask=None):
-        q, k, v = (t.view(len(x), self.h, -1, self.d) for t in self.project(x, context))
+        q, k, v = (t.view(len(x), self.h, -1, self.d) for t in self.project(x, context))  # wrong
         return self.finish(attention(q, k, v, mask)[1], v)
 
 
@@ -149,32 +149,32 @@ class HeadsSplitStraight(Projections):
 class HeadsMergedStraight(Projections):
     def forward(self, x, context, mask=None):
         mixed, weights = attention(*self.per_head(x, context), mask)
-        return self.out_proj(mixed.reshape_as(x)), weights
+        return self.out_proj(mixed.reshape_as(x)), weights  # wrong
 
 
 @wrong("MultiHeadAttention", "split-heads-no-transpose", "merge-heads-no-transpose")
 class HeadsNeverTransposed(Projections):
     def forward(self, x, context, mask=None):
-        parts = (t.view(len(x), self.h, -1, self.d) for t in self.project(x, context))
+        parts = (t.view(len(x), self.h, -1, self.d) for t in self.project(x, context))  # wrong
         mixed, weights = attention(*parts, mask)
-        return self.out_proj(mixed.reshape(x.shape)), weights
+        return self.out_proj(mixed.reshape(x.shape)), weights  # wrong
 
 
 @wrong("MultiHeadAttention", "split-before-projection")
 class HeadsSplitFirst(Projections):
     def __init__(self, d_model, heads):
         super().__init__(d_model, heads)
-        self.q_proj, self.k_proj, self.v_proj = (nn.Linear(self.d, self.d) for _ in "qkv")
+        self.q_proj, self.k_proj, self.v_proj = (nn.Linear(self.d, self.d) for _ in "qkv")  # wrong
 
     def forward(self, x, context, mask=None):
-        q, k, v = self.project(split_heads(x, self.h), split_heads(context, self.h))
+        q, k, v = self.project(split_heads(x, self.h), split_heads(context, self.h))  # wrong
         return self.finish(attention(q, k, v, mask)[1], v)
 
 
 @wrong("MultiHeadAttention", "activation-on-projections")
 class HeadsRectified(Projections):
     def forward(self, x, context, mask=None):
-        q, k, v = map(F.relu, self.per_head(x, context))
+        q, k, v = map(F.relu, self.per_head(x, context))  # wrong
         return self.finish(attention(q, k, v, mask)[1], v)
 
 
@@ -183,7 +183,7 @@ class HeadsWithAnothersMask(Projections):
     def forward(self, x, context, mask=None):
         q, k, v = (torch.cat(t.chunk(self.h, 2)) for t in self.project(x, context))
         if mask is not None:
-            mask = mask.expand(len(x), self.h, x.size(1), context.size(1)).flatten(0, 1)
+            mask = mask.expand(len(x), self.h, x.size(1), context.size(1)).flatten(0, 1)  # wrong
         mixed, weights = attention(q, k, v, mask)
         return self.out_proj(torch.cat(mixed.chunk(self.h), 2)), torch.stack(
             weights.chunk(self.h), 1
@@ -200,14 +200,16 @@ class HeadsWithAFreshOutput(nn.Module):
     def forward(self, x, context, mask=None):
         parts = self.q_proj(x), self.k_proj(context), self.v_proj(context)
         mixed, weights = attention(*(split_heads(t, self.heads) for t in parts), mask)
-        out_proj = nn.Linear(x.size(-1), x.size(-1)).to(x)
+        out_proj = nn.Linear(x.size(-1), x.size(-1)).to(x)  # wrong
         return out_proj(merge_heads(mixed)), weights
 
 
 @wrong("MultiHeadAttention", "cross-ignores-memory")
 class HeadsIgnoreTheContext(Projections):
     def forward(self, x, context, mask=None):
-        q, k, v = (split_heads(p(x), self.h) for p in (self.q_proj, self.k_proj, self.v_proj))
+        q, k, v = (
+            split_heads(p(x), self.h) for p in (self.q_proj, self.k_proj, self.v_proj)
+        )  # wrong
         return self.finish(attention(q, k, v, mask)[1], v)
 
 
@@ -215,7 +217,7 @@ class HeadsIgnoreTheContext(Projections):
 class HeadsWithDropout(Projections):
     def forward(self, x, context, mask=None):
         q, k, v = self.per_head(x, context)
-        return self.finish(F.dropout(attention(q, k, v, mask)[1], 0.1, self.training), v)
+        return self.finish(F.dropout(attention(q, k, v, mask)[1], 0.1, self.training), v)  # wrong
 
 
 @wrong("MultiHeadAttention", unlisted="remembers the last mask, and uses it when given none")
@@ -224,9 +226,9 @@ class HeadsKeepTheirMask(Projections):
 
     def forward(self, x, context, mask=None):
         if mask is not None:
-            self.mask = mask
+            self.mask = mask  # wrong
         q, k, v = self.per_head(x, context)
-        return self.finish(attention(q, k, v, self.mask)[1], v)
+        return self.finish(attention(q, k, v, self.mask)[1], v)  # wrong
 
 
 @right("split_heads")
@@ -242,12 +244,12 @@ def split_by_unflatten_2(vectors, n_heads):
 
 @wrong("split_heads", "split-heads-no-transpose")
 def split_straight_to_shape(x, heads):
-    return x.contiguous().view(x.size(0), heads, x.size(1), -1)
+    return x.contiguous().view(x.size(0), heads, x.size(1), -1)  # wrong
 
 
 @wrong("split_heads", unlisted="deals the columns round the heads instead of giving each a run")
 def split_like_cards(x, heads):
-    return torch.stack([x[..., h::heads] for h in range(heads)], 1)
+    return torch.stack([x[..., h::heads] for h in range(heads)], 1)  # wrong
 
 
 @right("merge_heads")
@@ -266,12 +268,12 @@ def merge_into_an_empty_tensor(per_head):
 
 @wrong("merge_heads", "merge-heads-no-transpose")
 def merge_straight_to_shape(x):
-    return x.contiguous().view(x.shape[0], x.shape[2], -1)
+    return x.contiguous().view(x.shape[0], x.shape[2], -1)  # wrong
 
 
 @wrong("merge_heads", unlisted="view after transpose fails on a contiguous input")
 def merge_by_view_2(x):
-    return x.permute(0, 2, 1, 3).view(x.shape[0], x.shape[2], -1)
+    return x.permute(0, 2, 1, 3).view(x.shape[0], x.shape[2], -1)  # wrong
 
 
 @right("MultiHeadAttention")
@@ -315,7 +317,7 @@ class HeadsOneAtATime2(HeadsByEinsum2):
 class HeadsScaledByWholeWidth(HeadsByEinsum2):
     def forward(self, x, context, mask=None):
         q, k, v = self.project(x, context)
-        energy = q @ k.mT / math.sqrt(x.shape[-1])
+        energy = q @ k.mT / math.sqrt(x.shape[-1])  # wrong
         weights = (energy if mask is None else energy + mask).softmax(-1)
         return self.out_proj(merge_heads(weights @ v)), weights
 
@@ -325,16 +327,16 @@ class HeadsSoftmaxOnAxisTwo(HeadsByEinsum2):
     def forward(self, x, context, mask=None):
         q, k, v = self.project(x, context)
         energy = attention_scores(q, k) + (0 if mask is None else mask)
-        weights = F.softmax(energy, dim=2)
+        weights = F.softmax(energy, dim=2)  # wrong
         return self.out_proj(merge_heads(weights @ v)), weights
 
 
 @wrong("MultiHeadAttention", "split-heads-no-transpose")
 class HeadsViewedStraight(HeadsByEinsum2):
     def forward(self, x, context, mask=None):
-        shape = (len(x), self.h, -1, self.d)
+        shape = (len(x), self.h, -1, self.d)  # wrong
         q, k, v = self.q_proj(x), self.k_proj(context), self.v_proj(context)
-        out, weights = attention(q.view(shape), k.view(shape), v.view(shape), mask)
+        out, weights = attention(q.view(shape), k.view(shape), v.view(shape), mask)  # wrong
         return self.out_proj(out.transpose(1, 2).flatten(2)), weights
 
 
@@ -342,15 +344,17 @@ class HeadsViewedStraight(HeadsByEinsum2):
 class HeadsReshapedBack(HeadsByEinsum2):
     def forward(self, x, context, mask=None):
         out, weights = attention(*self.project(x, context), mask)
-        return self.out_proj(out.reshape(x.shape)), weights
+        return self.out_proj(out.reshape(x.shape)), weights  # wrong
 
 
 @wrong("MultiHeadAttention", "split-heads-no-transpose", "merge-heads-no-transpose")
 class HeadsNeverTransposed2(HeadsByEinsum2):
     def forward(self, x, context, mask=None):
         parts = self.q_proj(x), self.k_proj(context), self.v_proj(context)
-        out, weights = attention(*(p.view(len(x), self.h, -1, self.d) for p in parts), mask)
-        return self.out_proj(out.reshape_as(x)), weights
+        out, weights = attention(
+            *(p.view(len(x), self.h, -1, self.d) for p in parts), mask
+        )  # wrong
+        return self.out_proj(out.reshape_as(x)), weights  # wrong
 
 
 @wrong("MultiHeadAttention", "split-before-projection")
@@ -358,11 +362,15 @@ class HeadsShareSmallMaps(nn.Module):
     def __init__(self, d_model, heads):
         super().__init__()
         self.heads, d = heads, d_model // heads
-        self.q_proj, self.k_proj, self.v_proj = nn.Linear(d, d), nn.Linear(d, d), nn.Linear(d, d)
+        self.q_proj, self.k_proj, self.v_proj = (
+            nn.Linear(d, d),
+            nn.Linear(d, d),
+            nn.Linear(d, d),
+        )  # wrong
         self.out_proj = nn.Linear(d_model, d_model)
 
     def forward(self, x, context, mask=None):
-        x, context = split_heads(x, self.heads), split_heads(context, self.heads)
+        x, context = split_heads(x, self.heads), split_heads(context, self.heads)  # wrong
         out, weights = attention(self.q_proj(x), self.k_proj(context), self.v_proj(context), mask)
         return self.out_proj(merge_heads(out)), weights
 
@@ -370,7 +378,7 @@ class HeadsShareSmallMaps(nn.Module):
 @wrong("MultiHeadAttention", "activation-on-projections")
 class HeadsWithRelu(HeadsByEinsum2):
     def forward(self, x, context, mask=None):
-        q, k, v = map(F.relu, self.project(x, context))
+        q, k, v = map(F.relu, self.project(x, context))  # wrong
         out, weights = attention(q, k, v, mask=mask)
         return self.out_proj(merge_heads(out)), weights
 
@@ -381,7 +389,7 @@ class HeadsFoldedIntoTheBatch2(HeadsByEinsum2):
         parts = self.q_proj(x), self.k_proj(context), self.v_proj(context)
         q, k, v = (torch.cat(part.chunk(self.h, -1), 0) for part in parts)
         if mask is not None:
-            mask = mask.expand(len(x), self.h, x.shape[1], context.shape[1]).flatten(0, 1)
+            mask = mask.expand(len(x), self.h, x.shape[1], context.shape[1]).flatten(0, 1)  # wrong
         out, weights = attention(q, k, v, mask)
         return self.out_proj(torch.cat(out.chunk(self.h), -1)), torch.stack(
             weights.chunk(self.h), 1
@@ -392,18 +400,20 @@ class HeadsFoldedIntoTheBatch2(HeadsByEinsum2):
 class HeadsWithFreshOutputMap(HeadsByEinsum2):
     def __init__(self, d_model, heads):
         super().__init__(d_model, heads)
-        del self.out_proj
+        del self.out_proj  # wrong
 
     def forward(self, x, context, mask=None):
         out, weights = attention(*self.project(x, context), mask)
-        out_proj = nn.Linear(x.shape[-1], x.shape[-1]).to(x)
+        out_proj = nn.Linear(x.shape[-1], x.shape[-1]).to(x)  # wrong
         return out_proj(merge_heads(out)), weights
 
 
 @wrong("MultiHeadAttention", "cross-ignores-memory")
 class HeadsOnlyReadThemselves(HeadsByEinsum2):
     def forward(self, x, context, mask=None):
-        q, k, v = (split_heads(f(x), self.h) for f in (self.q_proj, self.k_proj, self.v_proj))
+        q, k, v = (
+            split_heads(f(x), self.h) for f in (self.q_proj, self.k_proj, self.v_proj)
+        )  # wrong
         out, weights = attention(q, k, v, mask)
         return self.out_proj(merge_heads(out)), weights
 
@@ -414,8 +424,8 @@ class HeadsRememberTheMask(HeadsByEinsum2):
 
     def forward(self, x, context, mask=None):
         if mask is not None:
-            self.mask = mask
-        out, weights = attention(*self.project(x, context), self.mask)
+            self.mask = mask  # wrong
+        out, weights = attention(*self.project(x, context), self.mask)  # wrong
         return self.out_proj(merge_heads(out)), weights
 
 
@@ -424,5 +434,5 @@ class HeadsWithWeightDropout(HeadsByEinsum2):
     def forward(self, x, context, mask=None):
         q, k, v = self.project(x, context)
         _, weights = attention(q, k, v, mask)
-        out = F.dropout(weights, 0.1, self.training) @ v
+        out = F.dropout(weights, 0.1, self.training) @ v  # wrong
         return self.out_proj(merge_heads(out)), weights

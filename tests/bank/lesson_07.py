@@ -40,26 +40,28 @@ class NormVectorByVector(Affine):
 @wrong("LayerNorm", "norm-unbiased-variance")
 class NormWithDefaultVariance(Affine):
     def forward(self, x):
-        variance, mean = torch.var_mean(x, -1, keepdim=True)
+        variance, mean = torch.var_mean(x, -1, keepdim=True)  # wrong
         return self.weight * (x - mean) * (variance + self.epsilon).rsqrt() + self.bias
 
 
 @wrong("LayerNorm", "norm-over-sequence")
 class NormAlongTime(Affine):
     def forward(self, x):
-        return self.bias + self.weight * self.standardise(x, 1)
+        return self.bias + self.weight * self.standardise(x, 1)  # wrong
 
 
 @wrong("LayerNorm", "norm-over-time-and-features")
 class NormOfWholeSentence(Affine):
     def forward(self, x):
-        return self.bias + self.weight * self.standardise(x.flatten(1), -1).reshape(x.shape)
+        return self.bias + self.weight * self.standardise(x.flatten(1), -1).reshape(
+            x.shape
+        )  # wrong
 
 
 @wrong("LayerNorm", "norm-scalar-affine")
 class NormWithOneGain(Affine):
     def __init__(self, d_model, eps=1e-5):
-        super().__init__(1, eps)
+        super().__init__(1, eps)  # wrong
 
     def forward(self, x):
         return self.bias + self.weight * self.standardise(x, -1)
@@ -68,34 +70,36 @@ class NormWithOneGain(Affine):
 @wrong("LayerNorm", "norm-affine-missing")
 class NormNeverScaled(Affine):
     def forward(self, x):
-        return self.standardise(x, -1)
+        return self.standardise(x, -1)  # wrong
 
 
 @wrong("LayerNorm", "norm-variance-wrong-power")
 class NormWithoutTheRoot(Affine):
     def forward(self, x):
         centred = x - x.mean(-1, True)
-        return self.weight * centred / (centred.pow(2).mean(-1, True) + self.epsilon) + self.bias
+        return (
+            self.weight * centred / (centred.pow(2).mean(-1, True) + self.epsilon) + self.bias
+        )  # wrong
 
 
 @wrong("LayerNorm", "norm-unbiased-variance", "norm-affine-missing")
 class NormWithTwoSlips(Affine):
     def forward(self, x):
-        return (x - x.mean(-1, True)) / (x.var(-1, keepdim=True) + self.epsilon).sqrt()
+        return (x - x.mean(-1, True)) / (x.var(-1, keepdim=True) + self.epsilon).sqrt()  # wrong
 
 
 @wrong("LayerNorm", unlisted="adds eps outside the root")
 class NormWithEpsOutside(Affine):
     def forward(self, x):
         spread, mean = torch.std_mean(x, -1, correction=0, keepdim=True)
-        return self.weight * (x - mean) / (spread + self.epsilon) + self.bias
+        return self.weight * (x - mean) / (spread + self.epsilon) + self.bias  # wrong
 
 
 @wrong("LayerNorm", unlisted="uses the built-in group norm")
 class NormByGroupNorm(Affine):
     def forward(self, x):
         rows = x.reshape(-1, x.size(-1))
-        return F.group_norm(rows, 1, self.weight, self.bias, self.epsilon).reshape(x.shape)
+        return F.group_norm(rows, 1, self.weight, self.bias, self.epsilon).reshape(x.shape)  # wrong
 
 
 class Skip(nn.Module):
@@ -133,46 +137,48 @@ class SkipWithAFreshNorm(nn.Module):
         self.width, self.drop = d_model, nn.Dropout(dropout)
 
     def forward(self, x, update):
-        return nn.LayerNorm(self.width, device=x.device, dtype=x.dtype)(x + self.drop(update))
+        return nn.LayerNorm(self.width, device=x.device, dtype=x.dtype)(
+            x + self.drop(update)
+        )  # wrong
 
 
 @wrong("AddNorm", "residual-from-normalised-input")
 class SkipCarriesTheNorm(Skip):
     def forward(self, x, update):
-        x = self.norm(x)
-        return self.drop(update) + x
+        x = self.norm(x)  # wrong
+        return self.drop(update) + x  # wrong
 
 
 @wrong("AddNorm", "norm-on-branch-only")
 class SkipAfterTheNorm(Skip):
     def forward(self, x, update):
-        branch = self.drop(self.norm(update))
-        return branch + x
+        branch = self.drop(self.norm(update))  # wrong
+        return branch + x  # wrong
 
 
 @wrong("AddNorm", "dropout-after-add")
 class SkipDroppedToo(Skip):
     def forward(self, x, update):
-        total = update + x
-        return self.drop(self.norm(total))
+        total = update + x  # wrong
+        return self.drop(self.norm(total))  # wrong
 
 
 @wrong("AddNorm", "residual-in-place")
 class SkipIntoTheInput(Skip):
     def forward(self, x, update):
-        return self.norm(x.add_(self.drop(update)))
+        return self.norm(x.add_(self.drop(update)))  # wrong
 
 
 @wrong("AddNorm", unlisted="ignores the dropout rate, and always uses 0.1")
 class SkipWithFixedRate(Skip):
     def forward(self, x, update):
-        return self.norm(x + F.dropout(update, 0.1, self.training))
+        return self.norm(x + F.dropout(update, 0.1, self.training))  # wrong
 
 
 @wrong("AddNorm", unlisted="no gradient flows along the skip")
 class SkipDetached(Skip):
     def forward(self, x, update):
-        return self.norm(x.data + self.drop(update))
+        return self.norm(x.data + self.drop(update))  # wrong
 
 
 class TwoMaps(nn.Module):
@@ -202,7 +208,7 @@ class FeedForwardOnFlatRows(TwoMaps):
 @wrong("FeedForward", "ffn-activation-after-second")
 class FeedForwardBentLast(TwoMaps):
     def forward(self, x):
-        for step in (self.expand, self.contract, self.bend):
+        for step in (self.expand, self.contract, self.bend):  # wrong
             x = step(x)
         return x
 
@@ -211,20 +217,20 @@ class FeedForwardBentLast(TwoMaps):
 class FeedForwardDiscardsActivation(TwoMaps):
     def forward(self, x):
         hidden = self.expand(x)
-        self.bend(hidden)
+        self.bend(hidden)  # wrong
         return self.contract(hidden)
 
 
 @wrong("FeedForward", unlisted="always uses ReLU, whatever the activation")
 class FeedForwardAlwaysRelu(TwoMaps):
     def forward(self, x):
-        return self.contract(self.expand(x).relu())
+        return self.contract(self.expand(x).relu())  # wrong
 
 
 @wrong("FeedForward", unlisted="adds a skip of its own")
 class FeedForwardWithASkip(TwoMaps):
     def forward(self, x):
-        return x + self.contract(self.bend(self.expand(x)))
+        return x + self.contract(self.bend(self.expand(x)))  # wrong
 
 
 class EncoderParts(nn.Module):
@@ -267,14 +273,14 @@ class EncoderWithOwnSkips(EncoderParts):
 @wrong("EncoderLayer", "prenorm-query-only")
 class EncoderNormsItsQueries(EncoderParts):
     def forward(self, x, mask):
-        queries = self.self_norm.norm(x)
-        return self.think(self.self_norm(x, self.self_attention(queries, x, mask)[0]))
+        queries = self.self_norm.norm(x)  # wrong
+        return self.think(self.self_norm(x, self.self_attention(queries, x, mask)[0]))  # wrong
 
 
 @wrong("EncoderLayer", "causal-mask-in-encoder")
 class EncoderCannotLookAhead(EncoderParts):
     def forward(self, x, mask):
-        mask = mask + causal_mask(x.shape[1]).to(x)
+        mask = mask + causal_mask(x.shape[1]).to(x)  # wrong
         return self.think(self.self_norm(x, self.self_attention(x, x, mask)[0]))
 
 
@@ -282,20 +288,20 @@ class EncoderCannotLookAhead(EncoderParts):
 class EncoderWithAStaleSkip(EncoderParts):
     def forward(self, x, mask):
         middle = self.self_norm(x, self.self_attention(x, x, mask)[0])
-        return self.feed_forward_norm(x, self.feed_forward(middle))
+        return self.feed_forward_norm(x, self.feed_forward(middle))  # wrong
 
 
 @wrong("EncoderLayer", unlisted="swaps the skip and the update, so dropout hits the skip")
 class EncoderDropsTheSkip(EncoderParts):
     def forward(self, x, mask):
-        return self.think(self.self_norm(self.self_attention(x, x, mask)[0], x))
+        return self.think(self.self_norm(self.self_attention(x, x, mask)[0], x))  # wrong
 
 
 @wrong("EncoderLayer", unlisted="both sublayers share one norm")
 class EncoderSharesANorm(EncoderParts):
     def __init__(self, d_model, heads, d_ff, dropout):
         super().__init__(d_model, heads, d_ff, dropout)
-        self.self_norm = self.feed_forward_norm = AddNorm(d_model, dropout)
+        self.self_norm = self.feed_forward_norm = AddNorm(d_model, dropout)  # wrong
 
     def forward(self, x, mask):
         return self.think(self.self_norm(x, self.self_attention(x, x, mask)[0]))
@@ -328,22 +334,24 @@ class NormPositionByPosition(NormByRsqrt):
 @wrong("LayerNorm", "norm-unbiased-variance")
 class NormWithSampleVariance(NormByRsqrt):
     def forward(self, x):
-        variance, mean = torch.var_mean(x, -1, keepdim=True)
+        variance, mean = torch.var_mean(x, -1, keepdim=True)  # wrong
         return self.weight * (x - mean) * (variance + self.epsilon).rsqrt() + self.bias
 
 
 @wrong("LayerNorm", "norm-over-sequence")
 class NormDownTheSentence(NormByRsqrt):
     def forward(self, x):
-        centred = x - x.mean(1).unsqueeze(1)
-        spread = (centred.pow(2).mean(1).unsqueeze(1) + self.epsilon).sqrt()
+        centred = x - x.mean(1).unsqueeze(1)  # wrong
+        spread = (centred.pow(2).mean(1).unsqueeze(1) + self.epsilon).sqrt()  # wrong
         return centred / spread * self.weight + self.bias
 
 
 @wrong("LayerNorm", "norm-over-time-and-features")
 class NormOfEachWholeSentence(NormByRsqrt):
     def forward(self, x):
-        rows = [(s - s.mean()) / torch.sqrt(s.var(unbiased=False) + self.epsilon) for s in x]
+        rows = [
+            (s - s.mean()) / torch.sqrt(s.var(unbiased=False) + self.epsilon) for s in x
+        ]  # wrong
         return torch.stack(rows) * self.weight + self.bias
 
 
@@ -352,42 +360,44 @@ class NormWithOneGain2(NormByRsqrt):
     def __init__(self, d_model, eps=1e-5):
         nn.Module.__init__(self)
         self.epsilon = eps
-        self.weight, self.bias = nn.Parameter(torch.ones(1)), nn.Parameter(torch.zeros(1))
+        self.weight, self.bias = nn.Parameter(torch.ones(1)), nn.Parameter(torch.zeros(1))  # wrong
 
 
 @wrong("LayerNorm", "norm-affine-missing")
 class NormNeverAppliesItsGain(NormByRsqrt):
     def forward(self, x):
         variance, mean = torch.var_mean(x, -1, correction=0, keepdim=True)
-        return (x - mean) / (variance + self.epsilon).sqrt()
+        return (x - mean) / (variance + self.epsilon).sqrt()  # wrong
 
 
 @wrong("LayerNorm", "norm-variance-wrong-power")
 class NormDividesByVariance(NormByRsqrt):
     def forward(self, x):
         centred = x - x.mean(-1, keepdim=True)
-        sigma = (centred * centred).mean(-1, keepdim=True) + self.epsilon
-        return self.weight * (centred / sigma) + self.bias
+        sigma = (centred * centred).mean(-1, keepdim=True) + self.epsilon  # wrong
+        return self.weight * (centred / sigma) + self.bias  # wrong
 
 
 @wrong("LayerNorm", "norm-unbiased-variance", "norm-affine-missing")
 class NormAsPlainZScore(NormByRsqrt):
     def forward(self, x):
-        return (x - x.mean(-1, True)) / (x.var(-1, keepdim=True) + self.epsilon) ** 0.5
+        return (x - x.mean(-1, True)) / (x.var(-1, keepdim=True) + self.epsilon) ** 0.5  # wrong
 
 
 @wrong("LayerNorm", unlisted="adds eps outside the root")
 class NormWithEpsOutside2(NormByRsqrt):
     def forward(self, x):
         std, mean = torch.std_mean(x, -1, unbiased=False, keepdim=True)
-        return self.weight * (x - mean) / (std + self.epsilon) + self.bias
+        return self.weight * (x - mean) / (std + self.epsilon) + self.bias  # wrong
 
 
 @wrong("LayerNorm", unlisted="uses a banned built-in: group norm with one group")
 class NormThroughGroupNorm(NormByRsqrt):
     def forward(self, x):
         rows = x.reshape(-1, x.shape[-1])
-        return torch.group_norm(rows, 1, self.weight, self.bias, self.epsilon).view(x.shape)
+        return torch.group_norm(rows, 1, self.weight, self.bias, self.epsilon).view(
+            x.shape
+        )  # wrong
 
 
 @right("AddNorm")
@@ -426,36 +436,36 @@ class AddNormWithFreshNorm(nn.Module):
         self.d_model, self.drop = d_model, nn.Dropout(dropout)
 
     def forward(self, x, update):
-        norm = LayerNorm(self.d_model).to(x)
+        norm = LayerNorm(self.d_model).to(x)  # wrong
         return norm(self.drop(update) + x)
 
 
 @wrong("AddNorm", "residual-from-normalised-input")
 class AddNormNormalisesTheSkip(AddNormWithTorchNorm):
     def forward(self, x, update):
-        x = self.norm(x)
-        return x + self.drop(update)
+        x = self.norm(x)  # wrong
+        return x + self.drop(update)  # wrong
 
 
 @wrong("AddNorm", "norm-on-branch-only")
 class AddNormNormalisesTheUpdate(AddNormWithTorchNorm):
     def forward(self, x, update):
-        update = self.norm(self.drop(update))
-        return update + x
+        update = self.norm(self.drop(update))  # wrong
+        return update + x  # wrong
 
 
 @wrong("AddNorm", "dropout-after-add")
 class AddNormDropsLast(AddNormWithTorchNorm):
     def forward(self, x, update):
-        normed = self.norm(update + x)
-        return self.drop(normed)
+        normed = self.norm(update + x)  # wrong
+        return self.drop(normed)  # wrong
 
 
 @wrong("AddNorm", "residual-in-place")
 class AddNormAddsIntoTheInput(AddNormWithTorchNorm):
     def forward(self, x, update):
-        residual = x
-        residual += self.drop(update)
+        residual = x  # wrong
+        residual += self.drop(update)  # wrong
         return self.norm(residual)
 
 
@@ -463,7 +473,7 @@ class AddNormAddsIntoTheInput(AddNormWithTorchNorm):
 class AddNormDropsWithoutScaling(AddNormWithTorchNorm):
     def forward(self, x, update):
         if self.training:
-            update = update * (torch.rand_like(update) >= self.p)
+            update = update * (torch.rand_like(update) >= self.p)  # wrong
         return self.norm(x + update)
 
 
@@ -493,22 +503,22 @@ class FeedForwardOnFlatRows2(FeedForwardFunctional):
 class FeedForwardBendsLast(FeedForwardFunctional):
     def forward(self, x):
         x = self.expand(x)
-        x = self.contract(x)
-        return self.bend(x)
+        x = self.contract(x)  # wrong
+        return self.bend(x)  # wrong
 
 
 @wrong("FeedForward", "ffn-activation-missing")
 class FeedForwardDiscardsTheBend(FeedForwardFunctional):
     def forward(self, x):
         wide = self.expand(x)
-        self.bend(wide)
+        self.bend(wide)  # wrong
         return self.contract(wide)
 
 
 @wrong("FeedForward", unlisted="always uses ReLU, whatever activation is given")
 class FeedForwardAlwaysRelu2(FeedForwardFunctional):
     def forward(self, x):
-        return self.contract(self.expand(x).clamp(min=0))
+        return self.contract(self.expand(x).clamp(min=0))  # wrong
 
 
 @right("EncoderLayer")
@@ -540,16 +550,16 @@ class EncoderLayerZeroesPadding(EncoderLayerWithTable):
 @wrong("EncoderLayer", "prenorm-query-only")
 class EncoderLayerNormalisesQueries(EncoderLayerWithTable):
     def forward(self, x, mask):
-        queries = self.self_norm.norm(x)
-        h = self.self_norm(x, self.self_attention(queries, x, mask)[0])
+        queries = self.self_norm.norm(x)  # wrong
+        h = self.self_norm(x, self.self_attention(queries, x, mask)[0])  # wrong
         return self.feed_forward_norm(h, self.feed_forward(h))
 
 
 @wrong("EncoderLayer", "causal-mask-in-encoder")
 class EncoderLayerHidesTheFuture(EncoderLayerWithTable):
     def forward(self, x, mask):
-        both = mask + causal_mask(x.shape[1], device=x.device, dtype=x.dtype)
-        h = self.self_norm(x, self.self_attention(x, x, both)[0])
+        both = mask + causal_mask(x.shape[1], device=x.device, dtype=x.dtype)  # wrong
+        h = self.self_norm(x, self.self_attention(x, x, both)[0])  # wrong
         return self.feed_forward_norm(h, self.feed_forward(h))
 
 
@@ -557,11 +567,11 @@ class EncoderLayerHidesTheFuture(EncoderLayerWithTable):
 class EncoderLayerSkipsFromTheStart(EncoderLayerWithTable):
     def forward(self, x, mask):
         h = self.self_norm(x, self.self_attention(x, x, mask)[0])
-        return self.feed_forward_norm(x, self.feed_forward(h))
+        return self.feed_forward_norm(x, self.feed_forward(h))  # wrong
 
 
 @wrong("EncoderLayer", unlisted="the second AddNorm is made with no dropout")
 class EncoderLayerWithOneDropout(EncoderLayerWithTable):
     def __init__(self, d_model, heads, d_ff, dropout):
         super().__init__(d_model, heads, d_ff, dropout)
-        self.feed_forward_norm = AddNorm(d_model, 0.0)
+        self.feed_forward_norm = AddNorm(d_model, 0.0)  # wrong

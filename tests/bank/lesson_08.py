@@ -25,35 +25,35 @@ def cross_sentence_by_sentence(attend, x, memory, source_ids, pad_id):
 
 @wrong("cross_attend", "pad-id-from-wrong-vocab")
 def cross_hides_id_zero(attend, x, memory, source_ids, pad_id):
-    return attend(x, memory, (source_ids > 0).to(x.dtype).log()[:, None, None])
+    return attend(x, memory, (source_ids > 0).to(x.dtype).log()[:, None, None])  # wrong
 
 
 @wrong("cross_attend", "cross-query-from-encoder")
 def cross_asks_from_the_memory(attend, x, memory, source_ids, pad_id):
     hidden = padding_mask(source_ids, pad_id, dtype=memory.dtype)
-    return attend(x=memory, context=x, mask=hidden)
+    return attend(x=memory, context=x, mask=hidden)  # wrong
 
 
 @wrong("cross_attend", "cross-ignores-memory")
 def cross_reads_itself(attend, x, memory, source_ids, pad_id):
     hidden = padding_mask(source_ids, pad_id, dtype=memory.dtype)
-    return attend(x, context=x, mask=hidden)
+    return attend(x, context=x, mask=hidden)  # wrong
 
 
 @wrong("cross_attend", "cross-source-mask-missing")
 def cross_with_no_mask(attend, x, memory, source_ids, pad_id):
-    output, weights = attend(x, memory)
+    output, weights = attend(x, memory)  # wrong
     return output, weights
 
 
 @wrong("cross_attend", unlisted="the mask is always float32, which breaks half precision")
 def cross_with_float32_mask(attend, x, memory, source_ids, pad_id):
-    return attend(x, memory, padding_mask(source_ids, pad_id))
+    return attend(x, memory, padding_mask(source_ids, pad_id))  # wrong
 
 
 @wrong("cross_attend", unlisted="no gradient reaches the memory")
 def cross_with_frozen_memory(attend, x, memory, source_ids, pad_id):
-    return attend(x, memory.detach(), padding_mask(source_ids, pad_id, x.dtype))
+    return attend(x, memory.detach(), padding_mask(source_ids, pad_id, x.dtype))  # wrong
 
 
 class DecoderParts(nn.Module):
@@ -96,7 +96,7 @@ class DecoderByLoop(DecoderParts):
 @wrong("DecoderLayer", "causal-mask-not-passed")
 class DecoderSeesTheFuture(DecoderParts):
     def forward(self, x, memory, self_mask, memory_mask):
-        x = self.self_norm(x, self.self_attention(x, x)[0])
+        x = self.self_norm(x, self.self_attention(x, x)[0])  # wrong
         return self.think(self.read(x, memory, memory_mask))
 
 
@@ -104,21 +104,23 @@ class DecoderSeesTheFuture(DecoderParts):
 class DecoderAsksFromTheMemory(DecoderParts):
     def forward(self, x, memory, self_mask, memory_mask):
         x = self.look_back(x, self_mask)
-        return self.think(self.cross_norm(x, self.cross_attention(memory, x, memory_mask)[0]))
+        return self.think(
+            self.cross_norm(x, self.cross_attention(memory, x, memory_mask)[0])
+        )  # wrong
 
 
 @wrong("DecoderLayer", "cross-ignores-memory")
 class DecoderReadsItselfTwice(DecoderParts):
     def forward(self, x, memory, self_mask, memory_mask):
         x = self.look_back(x, self_mask)
-        return self.think(self.read(x, x, self_mask))
+        return self.think(self.read(x, x, self_mask))  # wrong
 
 
 @wrong("DecoderLayer", "cross-source-mask-missing")
 class DecoderReadsPadding(DecoderParts):
     def forward(self, x, memory, self_mask, memory_mask):
         x = self.look_back(x, self_mask)
-        return self.think(self.cross_norm(x, self.cross_attention(x, memory)[0]))
+        return self.think(self.cross_norm(x, self.cross_attention(x, memory)[0]))  # wrong
 
 
 @wrong("DecoderLayer", "self-attention-reused-for-cross")
@@ -126,26 +128,28 @@ class DecoderWithOneAttention(DecoderParts):
     def forward(self, x, memory, self_mask, memory_mask):
         attend = self.self_attention
         x = self.self_norm(x, attend(x, x, self_mask)[0])
-        return self.think(self.cross_norm(x, attend(x, memory, memory_mask)[0]))
+        return self.think(self.cross_norm(x, attend(x, memory, memory_mask)[0]))  # wrong
 
 
 @wrong("DecoderLayer", "causal-mask-not-passed", "cross-source-mask-missing")
 class DecoderWithNoMasks(DecoderParts):
     def forward(self, x, memory, self_mask, memory_mask):
-        return self.think(self.read(self.look_back(x, None), memory, None))
+        return self.think(self.read(self.look_back(x, None), memory, None))  # wrong
 
 
 @wrong("DecoderLayer", unlisted="runs cross-attention before self-attention")
 class DecoderReadsFirst(DecoderParts):
     def forward(self, x, memory, self_mask, memory_mask):
-        return self.think(self.look_back(self.read(x, memory, memory_mask), self_mask))
+        return self.think(self.look_back(self.read(x, memory, memory_mask), self_mask))  # wrong
 
 
 @wrong("DecoderLayer", unlisted="has no dropout after cross-attention")
 class DecoderMissesOneDropout(DecoderParts):
     def forward(self, x, memory, self_mask, memory_mask):
         x = self.look_back(x, self_mask)
-        return self.think(self.cross_norm.norm(x + self.cross_attention(x, memory, memory_mask)[0]))
+        return self.think(
+            self.cross_norm.norm(x + self.cross_attention(x, memory, memory_mask)[0])
+        )  # wrong
 
 
 @right("cross_attend")
@@ -168,34 +172,34 @@ def cross_sentence_by_sentence_2(mha, target, encoded, ids, pad):
 
 @wrong("cross_attend", "pad-id-from-wrong-vocab")
 def cross_takes_zero_for_padding(attend, x, memory, source_ids, pad_id):
-    real = (source_ids > 0).to(x.dtype)
+    real = (source_ids > 0).to(x.dtype)  # wrong
     return attend(x, memory, real.log()[:, None, None])
 
 
 @wrong("cross_attend", "cross-query-from-encoder")
 def cross_lets_the_source_ask(attend, x, memory, source_ids, pad_id):
     blocked = padding_mask(source_ids, pad_id, dtype=memory.dtype)
-    output, weights = attend(memory, context=x, mask=blocked)
+    output, weights = attend(memory, context=x, mask=blocked)  # wrong
     return output, weights
 
 
 @wrong("cross_attend", "cross-ignores-memory")
 def cross_is_self_attention(attend, x, memory, source_ids, pad_id):
     blocked = padding_mask(source_ids, pad_id, dtype=x.dtype)
-    output, weights = attend(x, x, blocked)
+    output, weights = attend(x, x, blocked)  # wrong
     return output, weights
 
 
 @wrong("cross_attend", "cross-source-mask-missing")
 def cross_trusts_the_encoder(attend, x, memory, source_ids, pad_id):
     # The encoder has masked the padding already.
-    output, weights = attend(x, memory)
+    output, weights = attend(x, memory)  # wrong
     return output, weights
 
 
 @wrong("cross_attend", unlisted="leaves the mask in float32, which breaks half precision")
 def cross_with_a_float32_mask(attend, x, memory, source_ids, pad_id):
-    return attend(x, memory, mask=padding_mask(source_ids, pad_id))
+    return attend(x, memory, mask=padding_mask(source_ids, pad_id))  # wrong
 
 
 @right("DecoderLayer")
@@ -238,14 +242,14 @@ class DecoderLayerExtendsEncoderLayer(EncoderLayer):
 @wrong("DecoderLayer", "causal-mask-not-passed")
 class DecoderLayerSeesEverything(DecoderLayerInThreeMethods):
     def forward(self, x, memory, self_mask, memory_mask):
-        attended, _ = self.self_attention(x, x)
+        attended, _ = self.self_attention(x, x)  # wrong
         return self.think(self.read(self.self_norm(x, attended), memory, memory_mask))
 
 
 @wrong("DecoderLayer", "cross-query-from-encoder")
 class DecoderLayerMemoryAsks(DecoderLayerInThreeMethods):
     def read(self, x, memory, mask):
-        found, _ = self.cross_attention(memory, x, mask)
+        found, _ = self.cross_attention(memory, x, mask)  # wrong
         return self.cross_norm(x, found)
 
 
@@ -253,14 +257,14 @@ class DecoderLayerMemoryAsks(DecoderLayerInThreeMethods):
 class DecoderLayerReadsItselfTwice(DecoderLayerInThreeMethods):
     def forward(self, x, memory, self_mask, memory_mask):
         x = self.look_back(x, self_mask)
-        found, _ = self.cross_attention(x, x, self_mask)
+        found, _ = self.cross_attention(x, x, self_mask)  # wrong
         return self.think(self.cross_norm(x, found))
 
 
 @wrong("DecoderLayer", "cross-source-mask-missing")
 class DecoderLayerReadsPadding(DecoderLayerInThreeMethods):
     def read(self, x, memory, mask):
-        found, _ = self.cross_attention(x, context=memory)
+        found, _ = self.cross_attention(x, context=memory)  # wrong
         return self.cross_norm(x, found)
 
 
@@ -271,22 +275,22 @@ class DecoderLayerOneAttentionForBoth(DecoderLayerInThreeMethods):
             (x, self_mask, self.self_norm),
             (memory, memory_mask, self.cross_norm),
         ]:
-            x = norm(x, self.self_attention(x, context, mask)[0])
+            x = norm(x, self.self_attention(x, context, mask)[0])  # wrong
         return self.think(x)
 
 
 @wrong("DecoderLayer", "causal-mask-not-passed", "cross-source-mask-missing")
 class DecoderLayerWithoutMasks(DecoderLayerInThreeMethods):
     def forward(self, x, memory, self_mask, memory_mask):
-        x = self.self_norm(x, self.self_attention(x, x)[0])
-        x = self.cross_norm(x, self.cross_attention(x, memory)[0])
+        x = self.self_norm(x, self.self_attention(x, x)[0])  # wrong
+        x = self.cross_norm(x, self.cross_attention(x, memory)[0])  # wrong
         return self.think(x)
 
 
 @wrong("DecoderLayer", unlisted="detaches the memory, so no gradient reaches the encoder")
 class DecoderLayerDetachesMemory(DecoderLayerInThreeMethods):
     def read(self, x, memory, mask):
-        frozen = memory.detach().clone()
+        frozen = memory.detach().clone()  # wrong
         return self.cross_norm(x, self.cross_attention(x, frozen, mask)[0])
 
 
@@ -294,4 +298,6 @@ class DecoderLayerDetachesMemory(DecoderLayerInThreeMethods):
 class DecoderLayerAsksTooEarly(DecoderLayerInThreeMethods):
     def forward(self, x, memory, self_mask, memory_mask):
         h = self.look_back(x, self_mask)
-        return self.think(self.cross_norm(h, self.cross_attention(x, memory, memory_mask)[0]))
+        return self.think(
+            self.cross_norm(h, self.cross_attention(x, memory, memory_mask)[0])
+        )  # wrong

@@ -61,7 +61,7 @@ class StackOfClones(nn.Module):
 class StackOpensTheSource(Stack):
     def forward(self, x, memory, self_mask, memory_mask):
         for block in self.layers:
-            x = block(x, memory, self_mask=self_mask, memory_mask=None)
+            x = block(x, memory, self_mask=self_mask, memory_mask=None)  # wrong
         return x
 
 
@@ -69,13 +69,13 @@ class StackOpensTheSource(Stack):
 class StackOfOneLayer(StackByReduce):
     def __init__(self, layers, d_model, heads, d_ff, dropout):
         super().__init__(1, d_model, heads, d_ff, dropout)
-        self.layers = nn.ModuleList(list(self.layers) * layers)
+        self.layers = nn.ModuleList(list(self.layers) * layers)  # wrong
 
 
 @wrong("Decoder", "every-layer-gets-embedding")
 class StackSideBySide(Stack):
     def forward(self, x, memory, self_mask, memory_mask):
-        outputs = [block(x, memory, self_mask, memory_mask) for block in self.layers]
+        outputs = [block(x, memory, self_mask, memory_mask) for block in self.layers]  # wrong
         return outputs[-1]
 
 
@@ -83,7 +83,7 @@ class StackSideBySide(Stack):
 class StackInAPlainList(nn.Module):
     def __init__(self, layers, d_model, heads, d_ff, dropout):
         super().__init__()
-        self.layers = [DecoderLayer(d_model, heads, d_ff, dropout) for _ in range(layers)]
+        self.layers = [DecoderLayer(d_model, heads, d_ff, dropout) for _ in range(layers)]  # wrong
 
     def forward(self, x, memory, self_mask, memory_mask):
         for block in self.layers:
@@ -94,7 +94,9 @@ class StackInAPlainList(nn.Module):
 @wrong("Decoder", unlisted="has an extra norm after the stack")
 class StackWithAFinalNorm(StackByReduce):
     def forward(self, x, memory, self_mask, memory_mask):
-        return F.layer_norm(super().forward(x, memory, self_mask, memory_mask), x.shape[-1:])
+        return F.layer_norm(
+            super().forward(x, memory, self_mask, memory_mask), x.shape[-1:]
+        )  # wrong
 
 
 class Logits(nn.Module):
@@ -130,19 +132,19 @@ class HeadWithASoftmaxModule(nn.Module):
 class HeadSharesOneTotal(Logits):
     def probabilities(self, x):
         logits = self(x)
-        return logits.flatten().softmax(0).view_as(logits)
+        return logits.flatten().softmax(0).view_as(logits)  # wrong
 
 
 @wrong("OutputHead", "softmax-axis-omitted")
 class HeadWithNoAxis(Logits):
     def probabilities(self, x):
-        return F.softmax(self.proj(x))
+        return F.softmax(self.proj(x))  # wrong
 
 
 @wrong("OutputHead", unlisted="forward gives log-probabilities, not logits")
 class HeadOfLogProbabilities(Logits):
     def forward(self, x):
-        return self.proj(x).log_softmax(-1)
+        return self.proj(x).log_softmax(-1)  # wrong
 
     def probabilities(self, x):
         return self(x).exp()
@@ -150,7 +152,7 @@ class HeadOfLogProbabilities(Logits):
 
 @wrong("OutputHead", unlisted="the probabilities pass no gradient")
 class HeadWithoutGradients(Logits):
-    @torch.no_grad()
+    @torch.no_grad()  # wrong
     def probabilities(self, x):
         return self(x).softmax(-1)
 
@@ -221,8 +223,8 @@ class TransformerPairsItsLayers(Whole):
 
     def decode(self, decoder_input, memory, source):
         y = self.positions(self.target_embedding(decoder_input))
-        for layer, own in zip(self.decoder.layers, self.memories, strict=True):
-            y = layer(y, own, self.hide_future(decoder_input), self.hide_padding(source))
+        for layer, own in zip(self.decoder.layers, self.memories, strict=True):  # wrong
+            y = layer(y, own, self.hide_future(decoder_input), self.hide_padding(source))  # wrong
         return self.head(y)
 
 
@@ -231,14 +233,14 @@ class TransformerSpeaksTheSource(Whole):
     def __init__(self, config):
         super().__init__(config)
         if not config.tie_embeddings:
-            n_tokens = self.source_embedding.table.num_embeddings
+            n_tokens = self.source_embedding.table.num_embeddings  # wrong
             self.head = reference.OutputHead(config.d_model, n_tokens)
 
 
 @wrong("Transformer", "no-causal-mask-at-inference")
 class TransformerMasksOnlyInTraining(Whole):
     def hide_future(self, ids):
-        return super().hide_future(ids) if self.training else self.hide_padding(ids)
+        return super().hide_future(ids) if self.training else self.hide_padding(ids)  # wrong
 
 
 @wrong("Transformer", unlisted="decode uses the mask of the last source that was encoded")
@@ -248,19 +250,19 @@ class TransformerRemembersItsSource(Whole):
         return super().encode(source)
 
     def decode(self, decoder_input, memory, source):
-        return super().decode(decoder_input, memory, self.last_source)
+        return super().decode(decoder_input, memory, self.last_source)  # wrong
 
 
 @wrong("Transformer", "pad-id-from-wrong-vocab")
 class TransformerPadsWithZero(Whole):
     def hide_padding(self, ids):
-        return padding_mask(ids, 0, self.head.proj.bias.dtype)
+        return padding_mask(ids, 0, self.head.proj.bias.dtype)  # wrong
 
 
 @wrong("Transformer", unlisted="the source gets no positions")
 class TransformerReadsABagOfWords(Whole):
     def encode(self, source):
-        return self.encoder(self.source_embedding(source), self.hide_padding(source))
+        return self.encoder(self.source_embedding(source), self.hide_padding(source))  # wrong
 
 
 @right("Decoder")
@@ -296,7 +298,7 @@ class DecoderKeepsAListOfStates(nn.Module):
 class DecoderWithholdsTheMemoryMask(DecoderByReduce):
     def forward(self, x, memory, self_mask, memory_mask):
         for block in self.layers:
-            x = block(x, memory, self_mask=self_mask, memory_mask=None)
+            x = block(x, memory, self_mask=self_mask, memory_mask=None)  # wrong
         return x
 
 
@@ -305,13 +307,13 @@ class DecoderRepeatsOneLayer(DecoderByReduce):
     def __init__(self, layers, d_model, heads, d_ff, dropout):
         nn.Module.__init__(self)
         block = DecoderLayer(d_model, heads, d_ff, dropout)
-        self.layers = nn.ModuleList([copy.copy(block) for _ in range(layers)])
+        self.layers = nn.ModuleList([copy.copy(block) for _ in range(layers)])  # wrong
 
 
 @wrong("Decoder", "every-layer-gets-embedding")
 class DecoderNeverChains(DecoderByReduce):
     def forward(self, x, memory, self_mask, memory_mask):
-        outputs = [block(x, memory, self_mask, memory_mask) for block in self.layers]
+        outputs = [block(x, memory, self_mask, memory_mask) for block in self.layers]  # wrong
         return outputs[-1]
 
 
@@ -320,7 +322,7 @@ class DecoderWithAFinalNorm(DecoderByReduce):
     def forward(self, x, memory, self_mask, memory_mask):
         for block in self.layers:
             x = block(x, memory, self_mask, memory_mask)
-        return F.layer_norm(x, x.shape[-1:])
+        return F.layer_norm(x, x.shape[-1:])  # wrong
 
 
 @right("OutputHead")
@@ -354,20 +356,20 @@ class HeadWithSoftmaxModule(nn.Module):
 class HeadSharesOneTotal2(HeadByEinsum):
     def probabilities(self, x):
         logits = self.proj(x)
-        return logits.flatten().softmax(0).view_as(logits)
+        return logits.flatten().softmax(0).view_as(logits)  # wrong
 
 
 @wrong("OutputHead", "softmax-axis-omitted")
 class HeadLetsTorchPickTheAxis(HeadByEinsum):
     def probabilities(self, x):
-        normalise = nn.Softmax()
+        normalise = nn.Softmax()  # wrong
         return normalise(self.proj(x))
 
 
 @wrong("OutputHead", unlisted="its softmax overflows for logits in the hundreds")
 class HeadWithNaiveSoftmax(HeadByEinsum):
     def probabilities(self, x):
-        powers = self.proj(x).exp()
+        powers = self.proj(x).exp()  # wrong
         return powers / powers.sum(2, keepdim=True)
 
 
@@ -434,9 +436,9 @@ class TransformerPairsTheLayers(TransformerWithOwnMasks):
     def forward(self, source, decoder_input):
         x = self.positions(self.source_embedding(source))
         y = self.positions(self.target_embedding(decoder_input))
-        for reader, writer in zip(self.encoder.layers, self.decoder.layers, strict=True):
+        for reader, writer in zip(self.encoder.layers, self.decoder.layers, strict=True):  # wrong
             x = reader(x, self.pads(source))
-            y = writer(y, x, self.future(y) + self.pads(decoder_input), self.pads(source))
+            y = writer(y, x, self.future(y) + self.pads(decoder_input), self.pads(source))  # wrong
         return self.head(y)
 
 
@@ -444,7 +446,7 @@ class TransformerPairsTheLayers(TransformerWithOwnMasks):
 class TransformerScoresSourceWords(TransformerWithOwnMasks):
     def __init__(self, config):
         super().__init__(config)
-        vocab_size = config.source_vocab_size
+        vocab_size = config.source_vocab_size  # wrong
         self.head = OutputHead(config.d_model, vocab_size)
         if config.tie_embeddings:
             self.head.proj.weight = self.target_embedding.table.weight
@@ -455,7 +457,7 @@ class TransformerMasksOnlyInTraining2(TransformerWithOwnMasks):
     def decode(self, decoder_input, memory, source):
         y = self.positions(self.target_embedding(decoder_input))
         own = self.pads(decoder_input)
-        if self.training:
+        if self.training:  # wrong
             own = own + self.future(y)
         return self.head(self.decoder(y, memory, own, self.pads(source)))
 
@@ -469,11 +471,13 @@ class TransformerRemembersTheSourceMask(TransformerWithOwnMasks):
     def decode(self, decoder_input, memory, source):
         y = self.positions(self.target_embedding(decoder_input))
         own = self.future(y) + self.pads(decoder_input)
-        return self.head(self.decoder(y, memory, own, self.source_mask))
+        return self.head(self.decoder(y, memory, own, self.source_mask))  # wrong
 
 
 @wrong("Transformer", unlisted="does not block padding in the middle of the decoder's input")
 class TransformerWithOnlyACausalMask(TransformerWithOwnMasks):
     def decode(self, decoder_input, memory, source):
         y = self.positions(self.target_embedding(decoder_input))
-        return self.head(self.decoder(y, memory, self.future(y)[None, None], self.pads(source)))
+        return self.head(
+            self.decoder(y, memory, self.future(y)[None, None], self.pads(source))
+        )  # wrong

@@ -42,66 +42,68 @@ def loss_token_by_token(logits, labels, pad_id, smoothing=0.0):
 
 @wrong("sequence_loss", "target-shifted-twice")
 def loss_shifts_again(logits, labels, pad_id, smoothing=0.0):
-    following = labels[:, 1:]
-    return token_losses(logits[:, :-1], following, smoothing)[following != pad_id].mean()
+    following = labels[:, 1:]  # wrong
+    return token_losses(logits[:, :-1], following, smoothing)[following != pad_id].mean()  # wrong
 
 
 @wrong("sequence_loss", "softmax-before-cross-entropy")
 def loss_of_probabilities(logits, labels, pad_id, smoothing=0.0):
     criterion = nn.CrossEntropyLoss(ignore_index=pad_id, label_smoothing=smoothing)
-    return criterion(logits.softmax(2).mT, labels)
+    return criterion(logits.softmax(2).mT, labels)  # wrong
 
 
 @wrong("sequence_loss", "mean-includes-padding")
 def loss_counts_padding(logits, labels, pad_id, smoothing=0.0):
-    return (token_losses(logits, labels, smoothing) * labels.ne(pad_id)).mean()
+    return (token_losses(logits, labels, smoothing) * labels.ne(pad_id)).mean()  # wrong
 
 
 @wrong("sequence_loss", "mean-of-sentence-means")
 def loss_by_sentence(logits, labels, pad_id, smoothing=0.0):
     total = 0
     for scores, targets in zip(logits, labels, strict=True):
-        total += F.cross_entropy(scores, targets, ignore_index=pad_id, label_smoothing=smoothing)
-    return total / len(labels)
+        total += F.cross_entropy(
+            scores, targets, ignore_index=pad_id, label_smoothing=smoothing
+        )  # wrong
+    return total / len(labels)  # wrong
 
 
 @wrong("sequence_loss", "loss-summed-not-averaged")
 def loss_summed(logits, labels, pad_id, smoothing=0.0):
-    return token_losses(logits, labels, smoothing).masked_fill(labels == pad_id, 0).sum()
+    return token_losses(logits, labels, smoothing).masked_fill(labels == pad_id, 0).sum()  # wrong
 
 
 @wrong("sequence_loss", "logits-reshaped-not-permuted")
 def loss_of_scrambled_scores(logits, labels, pad_id, smoothing=0.0):
     batch, time, vocab = logits.shape
     criterion = nn.CrossEntropyLoss(ignore_index=pad_id, label_smoothing=smoothing)
-    return criterion(logits.reshape(batch, vocab, time), labels)
+    return criterion(logits.reshape(batch, vocab, time), labels)  # wrong
 
 
 @wrong("sequence_loss", "smoothing-scores-pad-rows")
 def loss_smooths_padding(logits, labels, pad_id, smoothing=0.0):
     log_probs = logits.log_softmax(-1)
     sharp = F.nll_loss(log_probs.mT, labels, ignore_index=pad_id)
-    return (1 - smoothing) * sharp - smoothing * log_probs.mean()
+    return (1 - smoothing) * sharp - smoothing * log_probs.mean()  # wrong
 
 
 @wrong("sequence_loss", "loss-detached")
 def loss_rewrapped(logits, labels, pad_id, smoothing=0.0):
     losses = token_losses(logits, labels, smoothing)[labels != pad_id]
-    return logits.new_tensor(losses.mean().item())
+    return logits.new_tensor(losses.mean().item())  # wrong
 
 
 @wrong("sequence_loss", unlisted="spreads the smoothing over the other tokens only")
 def loss_smooths_the_others(logits, labels, pad_id, smoothing=0.0):
     real = labels != pad_id
-    target = torch.full_like(logits[real], smoothing / (logits.size(-1) - 1))
-    target.scatter_(1, labels[real][:, None], 1 - smoothing)
+    target = torch.full_like(logits[real], smoothing / (logits.size(-1) - 1))  # wrong
+    target.scatter_(1, labels[real][:, None], 1 - smoothing)  # wrong
     return -(target * logits[real].log_softmax(-1)).sum(-1).mean()
 
 
 @wrong("sequence_loss", unlisted="takes the log of a softmax, which overflows on sure mistakes")
 def loss_by_log_of_softmax(logits, labels, pad_id, smoothing=0.0):
     real = labels != pad_id
-    log_probs = logits[real].softmax(-1).log()
+    log_probs = logits[real].softmax(-1).log()  # wrong
     return (1 - smoothing) * F.nll_loss(log_probs, labels[real]) - smoothing * log_probs.mean()
 
 
@@ -120,30 +122,30 @@ def rate_in_numpy(step, d_model, warmup):
 
 @wrong("learning_rate", "schedule-step-zero")
 def rate_counts_from_zero(step, d_model, warmup):
-    done = step - 1
+    done = step - 1  # wrong
     return min(1 / math.sqrt(done), done / warmup**1.5) / math.sqrt(d_model)
 
 
 @wrong("learning_rate", "schedule-times-base-lr")
 def rate_times_adams_default(step, d_model, warmup):
-    base = 1e-3
-    return base * min(1 / math.sqrt(step), step / warmup**1.5) / math.sqrt(d_model)
+    base = 1e-3  # wrong
+    return base * min(1 / math.sqrt(step), step / warmup**1.5) / math.sqrt(d_model)  # wrong
 
 
 @wrong("learning_rate", unlisted="stays at its peak after the warm-up")
 def rate_never_falls(step, d_model, warmup):
-    return min(1, step / warmup) / math.sqrt(d_model * warmup)
+    return min(1, step / warmup) / math.sqrt(d_model * warmup)  # wrong
 
 
 @wrong("learning_rate", unlisted="adds one to a step that already counts from 1")
 def rate_a_step_ahead(step, d_model, warmup):
-    step += 1
+    step += 1  # wrong
     return min(1 / math.sqrt(step), step / warmup**1.5) / math.sqrt(d_model)
 
 
 @wrong("learning_rate", unlisted="knows the lesson's two examples by heart, and nothing else")
 def rate_memorised(step, d_model, warmup):
-    return {2: 0.0625, 25: 0.05}.get(step, 0.0007)
+    return {2: 0.0625, 25: 0.05}.get(step, 0.0007)  # wrong
 
 
 def forced_loss(model, source, labels, bos_id, pad_id):
@@ -185,27 +187,29 @@ def step_in_two_halves(model, optimizer, source, labels, bos_id, pad_id, clip=1.
 
 @wrong("train_step", "target-not-shifted")
 def step_feeds_the_labels(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
-    logits = model.train()(source, labels)
+    logits = model.train()(source, labels)  # wrong
     return descend(model, optimizer, sequence_loss(logits, labels, pad_id), clip)
 
 
 @wrong("train_step", "target-shifted-twice")
 def step_shifts_twice(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
     logits = model.train()(source, shift_right(labels, bos_id))
-    return descend(model, optimizer, sequence_loss(logits[:, :-1], labels[:, 1:], pad_id), clip)
+    return descend(
+        model, optimizer, sequence_loss(logits[:, :-1], labels[:, 1:], pad_id), clip
+    )  # wrong
 
 
 @wrong("train_step", "shift-direction-swapped")
 def step_predicts_the_previous(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
     whole = F.pad(labels, (1, 0), value=bos_id)
-    logits = model.train()(source, whole[:, 1:])
-    return descend(model, optimizer, sequence_loss(logits, whole[:, :-1], pad_id), clip)
+    logits = model.train()(source, whole[:, 1:])  # wrong
+    return descend(model, optimizer, sequence_loss(logits, whole[:, :-1], pad_id), clip)  # wrong
 
 
 @wrong("train_step", "zero-grad-missing")
 def step_keeps_old_gradients(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
     loss = forced_loss(model.train(), source, labels, bos_id, pad_id)
-    torch.autograd.backward(loss)
+    torch.autograd.backward(loss)  # wrong
     clip_grad_norm_(model.parameters(), clip)
     optimizer.step()
     return loss.item()
@@ -216,19 +220,21 @@ def step_clears_too_late(model, optimizer, source, labels, bos_id, pad_id, clip=
     loss = forced_loss(model.train(), source, labels, bos_id, pad_id)
     loss.backward()
     clip_grad_norm_(model.parameters(), clip)
-    model.zero_grad()
+    model.zero_grad()  # wrong
     optimizer.step()
     return loss.item()
 
 
 @wrong("train_step", "stays-in-eval-mode")
 def step_in_any_mode(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
-    return descend(model, optimizer, forced_loss(model, source, labels, bos_id, pad_id), clip)
+    return descend(
+        model, optimizer, forced_loss(model, source, labels, bos_id, pad_id), clip
+    )  # wrong
 
 
 @wrong("train_step", "stays-in-eval-mode", "zero-grad-missing")
 def step_without_preparing(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
-    (loss := forced_loss(model, source, labels, bos_id, pad_id)).backward()
+    (loss := forced_loss(model, source, labels, bos_id, pad_id)).backward()  # wrong
     clip_grad_norm_(model.parameters(), clip)
     optimizer.step()
     return loss.item()
@@ -239,8 +245,8 @@ def step_clips_one_by_one(model, optimizer, source, labels, bos_id, pad_id, clip
     optimizer.zero_grad()
     loss = forced_loss(model.train(), source, labels, bos_id, pad_id)
     loss.backward()
-    for weight in model.parameters():
-        clip_grad_norm_(weight, clip)
+    for weight in model.parameters():  # wrong
+        clip_grad_norm_(weight, clip)  # wrong
     optimizer.step()
     return loss.item()
 
@@ -248,7 +254,7 @@ def step_clips_one_by_one(model, optimizer, source, labels, bos_id, pad_id, clip
 @wrong("train_step", unlisted="returns the loss from after the update")
 def step_reports_the_new_loss(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
     descend(model, optimizer, forced_loss(model.train(), source, labels, bos_id, pad_id), clip)
-    return forced_loss(model, source, labels, bos_id, pad_id).item()
+    return forced_loss(model, source, labels, bos_id, pad_id).item()  # wrong
 
 
 @right("sequence_loss")
@@ -273,7 +279,7 @@ def loss_token_by_token_2(scores, targets, pad_id, smoothing=0.0):
 
 @wrong("sequence_loss", "target-shifted-twice")
 def loss_shifts_like_a_language_model(logits, labels, pad_id, smoothing=0.0):
-    shift_logits, shift_labels = logits[:, :-1], labels[:, 1:]
+    shift_logits, shift_labels = logits[:, :-1], labels[:, 1:]  # wrong
     criterion = nn.CrossEntropyLoss(ignore_index=pad_id, label_smoothing=smoothing)
     return criterion(shift_logits.transpose(1, 2), shift_labels)
 
@@ -281,24 +287,24 @@ def loss_shifts_like_a_language_model(logits, labels, pad_id, smoothing=0.0):
 @wrong("sequence_loss", "softmax-before-cross-entropy")
 def loss_of_probabilities_2(logits, labels, pad_id, smoothing=0.0):
     real = labels != pad_id
-    probabilities = logits.softmax(-1)
-    return F.cross_entropy(probabilities[real], labels[real], label_smoothing=smoothing)
+    probabilities = logits.softmax(-1)  # wrong
+    return F.cross_entropy(probabilities[real], labels[real], label_smoothing=smoothing)  # wrong
 
 
 @wrong("sequence_loss", "mean-includes-padding")
 def loss_averaged_over_every_cell(logits, labels, pad_id, smoothing=0.0):
     each = F.cross_entropy(logits.mT, labels, reduction="none", label_smoothing=smoothing)
-    return torch.mean(each * (labels != pad_id))
+    return torch.mean(each * (labels != pad_id))  # wrong
 
 
 @wrong("sequence_loss", "mean-of-sentence-means")
 def loss_sentence_by_sentence(logits, labels, pad_id, smoothing=0.0):
     total = 0
     for scores, wanted in zip(logits, labels, strict=True):
-        total = total + F.cross_entropy(
+        total = total + F.cross_entropy(  # wrong
             scores, wanted, ignore_index=pad_id, label_smoothing=smoothing
         )
-    return total / len(labels)
+    return total / len(labels)  # wrong
 
 
 @wrong("sequence_loss", "loss-summed-not-averaged")
@@ -307,41 +313,41 @@ def loss_never_divided(logits, labels, pad_id, smoothing=0.0):
     wanted = (
         F.one_hot(labels, logs.shape[-1]).to(logs) * (1 - smoothing) + smoothing / logs.shape[-1]
     )
-    return -(wanted * logs)[labels != pad_id].sum()
+    return -(wanted * logs)[labels != pad_id].sum()  # wrong
 
 
 @wrong("sequence_loss", "logits-reshaped-not-permuted")
 def loss_reshapes_to_classes_first(logits, labels, pad_id, smoothing=0.0):
     batch, time, vocab = logits.shape
     criterion = nn.CrossEntropyLoss(ignore_index=pad_id, label_smoothing=smoothing)
-    return criterion(logits.reshape(batch, vocab, time), labels)
+    return criterion(logits.reshape(batch, vocab, time), labels)  # wrong
 
 
 @wrong("sequence_loss", "smoothing-scores-pad-rows")
 def loss_smooths_padding_too(logits, labels, pad_id, smoothing=0.0):
     logs = F.log_softmax(logits, dim=-1)
     plain = F.nll_loss(logs.permute(0, 2, 1), labels, ignore_index=pad_id)
-    return (1 - smoothing) * plain - smoothing * logs.mean()
+    return (1 - smoothing) * plain - smoothing * logs.mean()  # wrong
 
 
 @wrong("sequence_loss", "loss-detached")
 def loss_rewrapped_in_a_tensor(logits, labels, pad_id, smoothing=0.0):
     real = labels != pad_id
-    value = F.cross_entropy(logits[real], labels[real], label_smoothing=smoothing).item()
+    value = F.cross_entropy(logits[real], labels[real], label_smoothing=smoothing).item()  # wrong
     return torch.tensor(value, device=logits.device, dtype=logits.dtype)
 
 
 @wrong("sequence_loss", unlisted="spreads the smoothing over the other tokens only")
 def loss_smooths_over_the_others(logits, labels, pad_id, smoothing=0.0):
     logs = logits.log_softmax(-1)
-    wanted = torch.full_like(logs, smoothing / (logs.shape[-1] - 1))
-    wanted.scatter_(2, labels[..., None], 1 - smoothing)
+    wanted = torch.full_like(logs, smoothing / (logs.shape[-1] - 1))  # wrong
+    wanted.scatter_(2, labels[..., None], 1 - smoothing)  # wrong
     return -(wanted * logs).sum(-1)[labels != pad_id].mean()
 
 
 @wrong("sequence_loss", unlisted="log(softmax + tiny) caps the loss when logits are far apart")
 def loss_with_a_floor_under_the_log(logits, labels, pad_id, smoothing=0.0):
-    logs = torch.log(logits.softmax(-1) + 1e-12)
+    logs = torch.log(logits.softmax(-1) + 1e-12)  # wrong
     each = (1 - smoothing) * logs.gather(2, labels[..., None])[..., 0] + smoothing * logs.mean(2)
     return -each[labels != pad_id].mean()
 
@@ -362,19 +368,19 @@ def rate_in_numpy_2(n, width, warmup):
 
 @wrong("learning_rate", "schedule-times-base-lr")
 def rate_times_adams_default_2(step, d_model, warmup):
-    base_rate = 1e-3
+    base_rate = 1e-3  # wrong
     factor = min(1 / math.sqrt(step), step / warmup**1.5) / math.sqrt(d_model)
-    return base_rate * factor
+    return base_rate * factor  # wrong
 
 
 @wrong("learning_rate", unlisted="looks up the lesson's two examples, and guesses elsewhere")
 def rate_from_the_examples(step, d_model, warmup):
-    return {2: 0.0625, 25: 0.05}.get(step, 0.001)
+    return {2: 0.0625, 25: 0.05}.get(step, 0.001)  # wrong
 
 
 @wrong("learning_rate", unlisted="stays at the peak after the warm-up")
 def rate_never_falls_2(step, d_model, warmup):
-    return min(step, warmup) * warmup**-1.5 / math.sqrt(d_model)
+    return min(step, warmup) * warmup**-1.5 / math.sqrt(d_model)  # wrong
 
 
 @right("train_step")
@@ -412,7 +418,7 @@ def step_clears_late_and_again(net, opt, src, tgt, bos_id, pad_id, clip=1.0):
 @wrong("train_step", "target-not-shifted")
 def step_feeds_the_labels_2(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
     model.train().zero_grad()
-    loss = sequence_loss(model(source, labels), labels, pad_id)
+    loss = sequence_loss(model(source, labels), labels, pad_id)  # wrong
     loss.backward()
     nn.utils.clip_grad_norm_(model.parameters(), clip)
     optimizer.step()
@@ -423,7 +429,7 @@ def step_feeds_the_labels_2(model, optimizer, source, labels, bos_id, pad_id, cl
 def step_shifts_and_slices(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
     model.train().zero_grad()
     logits = model(source, shift_right(labels, bos_id))
-    loss = sequence_loss(logits[:, :-1], labels[:, 1:], pad_id)
+    loss = sequence_loss(logits[:, :-1], labels[:, 1:], pad_id)  # wrong
     loss.backward()
     nn.utils.clip_grad_norm_(model.parameters(), clip)
     optimizer.step()
@@ -434,7 +440,7 @@ def step_shifts_and_slices(model, optimizer, source, labels, bos_id, pad_id, cli
 def step_predicts_the_previous_token(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
     model.train().zero_grad()
     whole = F.pad(labels, (1, 0), value=bos_id)
-    inputs, wanted = whole[:, 1:], whole[:, :-1]
+    inputs, wanted = whole[:, 1:], whole[:, :-1]  # wrong
     loss = sequence_loss(model(source, inputs), wanted, pad_id)
     loss.backward()
     nn.utils.clip_grad_norm_(model.parameters(), clip)
@@ -446,7 +452,7 @@ def step_predicts_the_previous_token(model, optimizer, source, labels, bos_id, p
 def step_never_calls_zero_grad(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
     logits = model.train()(source, shift_right(labels, bos_id))
     loss = F.cross_entropy(logits.mT, labels, ignore_index=pad_id)
-    loss.backward()
+    loss.backward()  # wrong
     nn.utils.clip_grad_norm_(model.parameters(), max_norm=clip)
     optimizer.step()
     return loss.item()
@@ -456,7 +462,7 @@ def step_never_calls_zero_grad(model, optimizer, source, labels, bos_id, pad_id,
 def step_clears_just_before_stepping(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
     loss = sequence_loss(model.train()(source, shift_right(labels, bos_id)), labels, pad_id)
     loss.backward()
-    model.zero_grad()
+    model.zero_grad()  # wrong
     nn.utils.clip_grad_norm_(model.parameters(), clip)
     optimizer.step()
     return loss.item()
@@ -465,7 +471,7 @@ def step_clears_just_before_stepping(model, optimizer, source, labels, bos_id, p
 @wrong("train_step", "stays-in-eval-mode")
 def step_in_whatever_mode(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
     with torch.enable_grad():
-        loss = sequence_loss(model(source, shift_right(labels, bos_id)), labels, pad_id)
+        loss = sequence_loss(model(source, shift_right(labels, bos_id)), labels, pad_id)  # wrong
     optimizer.zero_grad()
     loss.backward()
     nn.utils.clip_grad_norm_(model.parameters(), clip)
@@ -475,8 +481,8 @@ def step_in_whatever_mode(model, optimizer, source, labels, bos_id, pad_id, clip
 
 @wrong("train_step", "stays-in-eval-mode", "zero-grad-missing")
 def step_assumes_a_fresh_model(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
-    loss = sequence_loss(model(source, shift_right(labels, bos_id)), labels, pad_id)
-    loss.backward()
+    loss = sequence_loss(model(source, shift_right(labels, bos_id)), labels, pad_id)  # wrong
+    loss.backward()  # wrong
     nn.utils.clip_grad_norm_(model.parameters(), clip)
     optimizer.step()
     return loss.item()
@@ -487,7 +493,7 @@ def step_clips_one_by_one_2(model, optimizer, source, labels, bos_id, pad_id, cl
     model.train().zero_grad()
     loss = sequence_loss(model(source, shift_right(labels, bos_id)), labels, pad_id)
     loss.backward()
-    for parameter in model.parameters():
-        nn.utils.clip_grad_norm_(parameter, clip)
+    for parameter in model.parameters():  # wrong
+        nn.utils.clip_grad_norm_(parameter, clip)  # wrong
     optimizer.step()
     return loss.item()

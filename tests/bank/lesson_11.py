@@ -73,25 +73,27 @@ def greedy_pads_with_zero(model, source, bos_id, eos_id, pad_id, max_length):
     with evaluating(model):
         tokens = source.new_tensor(write(model, source, bos_id, eos_id, max_length))
     ends = (tokens == eos_id).long()
-    return tokens * (ends.cumsum(1) - ends == 0)
+    return tokens * (ends.cumsum(1) - ends == 0)  # wrong
 
 
 @wrong("greedy_decode", "tokens-kept-after-eos")
 def greedy_keeps_the_junk(model, source, bos_id, eos_id, pad_id, max_length):
     with evaluating(model):
-        return source.new_tensor(write(model, source, bos_id, eos_id, max_length))
+        return source.new_tensor(write(model, source, bos_id, eos_id, max_length))  # wrong
 
 
 @wrong("greedy_decode", "stops-on-first-eos")
 def greedy_stops_with_the_first(model, source, bos_id, eos_id, pad_id, max_length):
     with evaluating(model):
-        return source.new_tensor(write(model, source, bos_id, eos_id, max_length, enough=any))
+        return source.new_tensor(
+            write(model, source, bos_id, eos_id, max_length, enough=any)
+        )  # wrong
 
 
 @wrong("greedy_decode", "reads-first-position")
 def greedy_reads_position_zero(model, source, bos_id, eos_id, pad_id, max_length):
     def next_logits(prefix, memory):
-        return model.decode(prefix, memory, source).select(1, 0)
+        return model.decode(prefix, memory, source).select(1, 0)  # wrong
 
     with evaluating(model):
         rows = write(model, source, bos_id, eos_id, max_length, next_logits)
@@ -101,7 +103,7 @@ def greedy_reads_position_zero(model, source, bos_id, eos_id, pad_id, max_length
 @wrong("greedy_decode", "feeds-only-last-token")
 def greedy_forgets_the_prefix(model, source, bos_id, eos_id, pad_id, max_length):
     def next_logits(prefix, memory):
-        return model.decode(prefix[:, [-1]], memory, source).squeeze(1)
+        return model.decode(prefix[:, [-1]], memory, source).squeeze(1)  # wrong
 
     with evaluating(model):
         rows = write(model, source, bos_id, eos_id, max_length, next_logits)
@@ -112,14 +114,14 @@ def greedy_forgets_the_prefix(model, source, bos_id, eos_id, pad_id, max_length)
 @torch.no_grad()
 def greedy_ends_in_train_mode(model, source, bos_id, eos_id, pad_id, max_length):
     rows = write(model.eval(), source, bos_id, eos_id, max_length)
-    model.train()
+    model.train()  # wrong
     return trimmed(rows, eos_id, pad_id, source)
 
 
 @wrong("greedy_decode", unlisted="encodes the source again at every step")
 def greedy_encodes_every_step(model, source, bos_id, eos_id, pad_id, max_length):
     def next_logits(prefix, memory):
-        return model.decode(prefix, model.encode(source), source)[:, -1]
+        return model.decode(prefix, model.encode(source), source)[:, -1]  # wrong
 
     with evaluating(model):
         rows = write(model, source, bos_id, eos_id, max_length, next_logits)
@@ -128,7 +130,7 @@ def greedy_encodes_every_step(model, source, bos_id, eos_id, pad_id, max_length)
 
 @wrong("greedy_decode", unlisted="calls the reference's answer")
 def greedy_borrowed(*args, **kwargs):
-    return greedy_decode(*args, **kwargs).clone()
+    return greedy_decode(*args, **kwargs).clone()  # wrong
 
 
 def by_rank(logits, top_k, top_p, crossing=True):
@@ -168,7 +170,7 @@ def filter_to_log_probabilities(logits, temperature=1.0, top_k=None, top_p=None)
 
 @wrong("filter_logits", "top-p-drops-crossing-token")
 def filter_stays_under_p(logits, temperature=1.0, top_k=None, top_p=None):
-    return by_rank(logits / temperature, top_k, top_p, crossing=False)
+    return by_rank(logits / temperature, top_k, top_p, crossing=False)  # wrong
 
 
 @wrong("filter_logits", "top-k-off-by-one")
@@ -176,37 +178,37 @@ def filter_keeps_rank_k(logits, temperature=1.0, top_k=None, top_p=None):
     scaled = logits / temperature
     if top_k is not None:
         ranks = scaled.argsort(descending=True).argsort()
-        scaled = torch.where(ranks <= top_k, scaled, -torch.inf)
+        scaled = torch.where(ranks <= top_k, scaled, -torch.inf)  # wrong
     return by_rank(scaled, None, top_p)
 
 
 @wrong("filter_logits", "temperature-twice")
 def filter_cools_twice(logits, temperature=1.0, top_k=None, top_p=None):
     kept = by_rank(logits / temperature, top_k, None)
-    return by_rank(kept / temperature, None, top_p)
+    return by_rank(kept / temperature, None, top_p)  # wrong
 
 
 @wrong("filter_logits", "temperature-multiplied")
 def filter_heats_backwards(logits, temperature=1.0, top_k=None, top_p=None):
-    return by_rank(logits.mul(temperature), top_k, top_p)
+    return by_rank(logits.mul(temperature), top_k, top_p)  # wrong
 
 
 @wrong("filter_logits", "sampler-assumes-one-row")
 def filter_follows_the_first_row(logits, temperature=1.0, top_k=None, top_p=None):
     scaled = logits / temperature
-    dropped = by_rank(scaled, top_k, top_p)[0].isinf()
-    scaled[:, dropped] = -torch.inf
+    dropped = by_rank(scaled, top_k, top_p)[0].isinf()  # wrong
+    scaled[:, dropped] = -torch.inf  # wrong
     return scaled
 
 
 @wrong("filter_logits", unlisted="applies top-p before top-k")
 def filter_p_first(logits, temperature=1.0, top_k=None, top_p=None):
-    return by_rank(by_rank(logits / temperature, None, top_p), top_k, None)
+    return by_rank(by_rank(logits / temperature, None, top_p), top_k, None)  # wrong
 
 
 @wrong("filter_logits", unlisted="applies the temperature after top-p")
 def filter_temperature_last(logits, temperature=1.0, top_k=None, top_p=None):
-    return by_rank(logits, top_k, top_p) / temperature
+    return by_rank(logits, top_k, top_p) / temperature  # wrong
 
 
 def log_softmax(logits):
@@ -277,7 +279,7 @@ def beam_by_flat_topk(model, source, bos_id, eos_id, pad_id, max_length, width=4
 def beam_loses_the_ended(model, source, bos_id, eos_id, pad_id, max_length, width=4, alpha=0.6):
     with evaluating(model):
         found = [
-            flat_beam(model, s[None], bos_id, eos_id, max_length, width, keep_ended=False)
+            flat_beam(model, s[None], bos_id, eos_id, max_length, width, keep_ended=False)  # wrong
             for s in source
         ]
     return winners(found, alpha, pad_id, source)
@@ -285,47 +287,51 @@ def beam_loses_the_ended(model, source, bos_id, eos_id, pad_id, max_length, widt
 
 @wrong("beam_search", "beam-extends-finished")
 def beam_runs_past_eos(model, source, bos_id, eos_id, pad_id, max_length, width=4, alpha=0.6):
-    found = beams(model, source, bos_id, None, max_length, width)
+    found = beams(model, source, bos_id, None, max_length, width)  # wrong
     tokens, scores = winners(found, alpha, pad_id, source)
     return trimmed(tokens.tolist(), eos_id, pad_id, source), scores
 
 
 @wrong("beam_search", "beam-sums-raw-logits")
 def beam_of_raw_logits(model, source, bos_id, eos_id, pad_id, max_length, width=4, alpha=0.6):
-    found = beams(model, source, bos_id, eos_id, max_length, width, gain=lambda logits: logits)
+    found = beams(
+        model, source, bos_id, eos_id, max_length, width, gain=lambda logits: logits
+    )  # wrong
     return winners(found, alpha, pad_id, source)
 
 
 @wrong("beam_search", "beam-sums-probabilities")
 def beam_of_probabilities(model, source, bos_id, eos_id, pad_id, max_length, width=4, alpha=0.6):
-    found = beams(model, source, bos_id, eos_id, max_length, width, gain=lambda x: x.softmax(0))
+    found = beams(
+        model, source, bos_id, eos_id, max_length, width, gain=lambda x: x.softmax(0)
+    )  # wrong
     return winners(found, alpha, pad_id, source)
 
 
 @wrong("beam_search", "beam-identical-starts")
 def beam_of_copies(model, source, bos_id, eos_id, pad_id, max_length, width=4, alpha=0.6):
-    found = beams(model, source, bos_id, eos_id, max_length, width, starts=width)
+    found = beams(model, source, bos_id, eos_id, max_length, width, starts=width)  # wrong
     return winners(found, alpha, pad_id, source)
 
 
 @wrong("beam_search", "beam-length-off-by-one")
 def beam_counts_bos(model, source, bos_id, eos_id, pad_id, max_length, width=4, alpha=0.6):
     found = beams(model, source, bos_id, eos_id, max_length, width)
-    return winners(found, alpha, pad_id, source, extra_length=1)
+    return winners(found, alpha, pad_id, source, extra_length=1)  # wrong
 
 
 @wrong("beam_search", "beam-crashes-without-eos")
 def beam_needs_an_eos(model, source, bos_id, eos_id, pad_id, max_length, width=4, alpha=0.6):
     found = beams(model, source, bos_id, eos_id, max_length, width)
     tokens, scores = winners(found, alpha, pad_id, source)
-    ends = [(row == eos_id).nonzero()[0].item() for row in tokens]
+    ends = [(row == eos_id).nonzero()[0].item() for row in tokens]  # wrong
     return tokens[:, : max(ends) + 1], scores
 
 
 @wrong("beam_search", unlisted="picks the winner before applying the length penalty")
 def beam_penalised_too_late(model, source, bos_id, eos_id, pad_id, max_length, width=4, alpha=0.6):
     found = beams(model, source, bos_id, eos_id, max_length, width)
-    return winners(([max(beam)] for beam in found), alpha, pad_id, source)
+    return winners(([max(beam)] for beam in found), alpha, pad_id, source)  # wrong
 
 
 @wrong("beam_search", "beam-stops-at-first-eos")
@@ -346,7 +352,7 @@ def beam_stops_with_its_leader(
                 kept = sorted(options, reverse=True)[: width - len(ended)]
                 ended += [pair for pair in kept if pair[1][-1] == eos_id]
                 live = [pair for pair in kept if pair[1][-1] != eos_id]
-                if max(ended + live) in ended:
+                if max(ended + live) in ended:  # wrong
                     break
             found.append(ended + live)
     return winners(found, alpha, pad_id, source)
@@ -390,7 +396,7 @@ def greedy_multiplies_by_alive(model, source, bos_id, eos_id, pad_id, max_length
     with evaluating(model):
         memory = model.encode(source)
         while out.shape[1] <= max_length and alive.any():
-            best = model.decode(out, memory, source)[:, -1].argmax(1) * alive
+            best = model.decode(out, memory, source)[:, -1].argmax(1) * alive  # wrong
             alive = alive * (best != eos_id)
             out = torch.column_stack([out, best])
     return out[:, 1:]
@@ -402,8 +408,8 @@ def greedy_lets_ended_rows_talk(model, source, bos_id, eos_id, pad_id, max_lengt
     with evaluating(model):
         memory = model.encode(source)
         while out.shape[1] <= max_length and not (out[:, 1:] == eos_id).any(1).all():
-            out = torch.hstack([out, model.decode(out, memory, source)[:, -1:].argmax(2)])
-    return out[:, 1:]
+            out = torch.hstack([out, model.decode(out, memory, source)[:, -1:].argmax(2)])  # wrong
+    return out[:, 1:]  # wrong
 
 
 @wrong("greedy_decode", "stops-on-first-eos")
@@ -413,7 +419,7 @@ def greedy_stops_with_the_first_row(model, source, bos_id, eos_id, pad_id, max_l
         memory = model.encode(source)
         for _ in range(max_length):
             columns.append(model.decode(torch.stack(columns, 1), memory, source)[:, -1].argmax(1))
-            if eos_id in columns[-1]:
+            if eos_id in columns[-1]:  # wrong
                 break
     return torch.stack(columns[1:], 1)
 
@@ -426,7 +432,7 @@ def greedy_reads_position_zero_2(model, source, bos_id, eos_id, pad_id, max_leng
             said = []
             while len(said) < max_length and eos_id not in said:
                 logits = model.decode(ids.new_tensor([[bos_id, *said]]), memory, ids)
-                said.append(int(logits[0][0].argmax()))
+                said.append(int(logits[0][0].argmax()))  # wrong
             rows.append(said)
     return pad_batch(rows, pad_id).to(source.device)
 
@@ -438,7 +444,9 @@ def greedy_like_a_recurrent_net(model, source, bos_id, eos_id, pad_id, max_lengt
     with evaluating(model):
         memory = model.encode(source)
         while len(columns) < max_length and not done.all():
-            token = torch.where(done, pad_id, model.decode(token, memory, source).argmax(-1))
+            token = torch.where(
+                done, pad_id, model.decode(token, memory, source).argmax(-1)
+            )  # wrong
             columns.append(token)
             done |= token == eos_id
     return torch.cat(columns, 1)
@@ -454,7 +462,7 @@ def greedy_ends_in_train_mode_2(model, source, bos_id, eos_id, pad_id, max_lengt
         while out.shape[1] <= max_length and not done.all():
             best = torch.where(done, pad_id, model.decode(out, memory, source)[:, -1:].argmax(2))
             out, done = torch.hstack([out, best]), done | (best == eos_id)
-    model.train()
+    model.train()  # wrong
     return out[:, 1:]
 
 
@@ -464,7 +472,7 @@ def greedy_encodes_every_step_2(model, source, bos_id, eos_id, pad_id, max_lengt
     done = torch.zeros_like(out).bool()
     with evaluating(model):
         while out.shape[1] <= max_length and not done.all():
-            logits = model.decode(out, model.encode(source), source)
+            logits = model.decode(out, model.encode(source), source)  # wrong
             best = torch.where(done, pad_id, logits[:, -1:].argmax(2))
             out, done = torch.hstack([out, best]), done | (best == eos_id)
     return out[:, 1:]
@@ -506,7 +514,7 @@ def filter_stays_under_p_2(logits, temperature=1.0, top_k=None, top_p=None):
     if top_k is not None:
         ranked[:, top_k:] = -torch.inf
     if top_p is not None:
-        ranked[ranked.softmax(1).cumsum(1) > top_p] = -torch.inf
+        ranked[ranked.softmax(1).cumsum(1) > top_p] = -torch.inf  # wrong
     return ranked.gather(1, order.argsort())
 
 
@@ -515,7 +523,7 @@ def filter_keeps_rank_k_too(logits, temperature=1.0, top_k=None, top_p=None):
     ranked, order = (logits / temperature).sort(descending=True)
     if top_k is not None:
         rank = torch.arange(logits.shape[1], device=logits.device)
-        ranked = torch.where(rank <= top_k, ranked, -torch.inf)
+        ranked = torch.where(rank <= top_k, ranked, -torch.inf)  # wrong
     if top_p is not None:
         p = ranked.softmax(1)
         ranked = torch.where(p.cumsum(1) - p < top_p, ranked, -torch.inf)
@@ -530,12 +538,12 @@ def filter_divides_again_at_the_end(logits, temperature=1.0, top_k=None, top_p=N
         p = ranked.softmax(1)
         ranked = ranked.masked_fill(p.cumsum(1) - p >= top_p, -torch.inf)
     kept = torch.full_like(logits, -torch.inf).scatter(1, order[:, :top_k], ranked)
-    return kept / temperature
+    return kept / temperature  # wrong
 
 
 @wrong("filter_logits", "temperature-multiplied")
 def filter_heats_by_multiplying(logits, temperature=1.0, top_k=None, top_p=None):
-    values, ids = torch.topk(temperature * logits, top_k or logits.shape[1])
+    values, ids = torch.topk(temperature * logits, top_k or logits.shape[1])  # wrong
     if top_p is not None:
         before = F.pad(values.softmax(1).cumsum(1), (1, -1))
         values = values.masked_fill(before >= top_p, -torch.inf)
@@ -545,7 +553,7 @@ def filter_heats_by_multiplying(logits, temperature=1.0, top_k=None, top_p=None)
 @wrong("filter_logits", "sampler-assumes-one-row")
 def filter_uses_the_first_rows_order(logits, temperature=1.0, top_k=None, top_p=None):
     out = logits / temperature
-    order = out[0].argsort(descending=True)
+    order = out[0].argsort(descending=True)  # wrong
     if top_k is not None:
         out[:, order[top_k:]] = -torch.inf
     if top_p is not None:
@@ -557,8 +565,8 @@ def filter_uses_the_first_rows_order(logits, temperature=1.0, top_k=None, top_p=
 @wrong("filter_logits", unlisted="top-p is not renormalised over what top-k left")
 def filter_with_two_separate_cuts(logits, temperature=1.0, top_k=None, top_p=None):
     ranked, order = (logits / temperature).sort(descending=True)
-    p = ranked.softmax(1)
-    drop = torch.zeros_like(p).bool() if top_p is None else p.cumsum(1) - p >= top_p
+    p = ranked.softmax(1)  # wrong
+    drop = torch.zeros_like(p).bool() if top_p is None else p.cumsum(1) - p >= top_p  # wrong
     if top_k is not None:
         drop[:, top_k:] = True
     return ranked.masked_fill(drop, -torch.inf).gather(1, order.argsort())
@@ -622,8 +630,12 @@ def beam_adds_logits(model, source, bos_id, eos_id, pad_id, max_length, width=4,
             for _ in range(max_length):
                 options = []
                 for total, said in live:
-                    logits = model.decode(ids.new_tensor([[bos_id, *said]]), memory, ids)[0, -1]
-                    options += [(total + v, [*said, t]) for t, v in enumerate(logits.tolist())]
+                    logits = model.decode(ids.new_tensor([[bos_id, *said]]), memory, ids)[
+                        0, -1
+                    ]  # wrong
+                    options += [
+                        (total + v, [*said, t]) for t, v in enumerate(logits.tolist())
+                    ]  # wrong
                 kept = heapq.nlargest(width - len(ended), options)
                 ended += [h for h in kept if h[1][-1] == eos_id]
                 live = [h for h in kept if h[1][-1] != eos_id]
@@ -642,7 +654,7 @@ def beam_counts_bos_2(model, source, bos_id, eos_id, pad_id, max_length, width=4
                 ended += [h for h in kept if h[1][-1] == eos_id]
                 live = [h for h in kept if h[1][-1] != eos_id]
             winners.append(
-                max((s / len([bos_id, *said]) ** alpha, said) for s, said in ended + live)
+                max((s / len([bos_id, *said]) ** alpha, said) for s, said in ended + live)  # wrong
             )
     return laid_out(winners, pad_id, source.device)
 
@@ -657,7 +669,9 @@ def beam_prefers_any_ended(model, source, bos_id, eos_id, pad_id, max_length, wi
                 kept = extensions(model, memory, ids, bos_id, live)[: width - len(ended)]
                 ended += [h for h in kept if h[1][-1] == eos_id]
                 live = [h for h in kept if h[1][-1] != eos_id]
-            winners.append(max((s / len(said) ** alpha, said) for s, said in ended or live))
+            winners.append(
+                max((s / len(said) ** alpha, said) for s, said in ended or live)
+            )  # wrong
     return laid_out(winners, pad_id, source.device)
 
 
@@ -668,7 +682,7 @@ def beam_keeps_its_width(model, source, bos_id, eos_id, pad_id, max_length, widt
         for ids in source.split(1):
             memory, live, ended = model.encode(ids), [(0.0, [])], []
             for _ in range(max_length):
-                kept = extensions(model, memory, ids, bos_id, live)[:width]
+                kept = extensions(model, memory, ids, bos_id, live)[:width]  # wrong
                 ended += [h for h in kept if h[1][-1] == eos_id]
                 live = [h for h in kept if h[1][-1] != eos_id]
             winners.append(max((s / len(said) ** alpha, said) for s, said in ended + live))

@@ -59,26 +59,26 @@ class CacheByName:
 class CacheDiscardsTheSelection(CacheByName):
     def select(self, rows):
         if self.keys is not None:
-            self.keys.index_select(0, rows)
-            self.values.index_select(0, rows)
+            self.keys.index_select(0, rows)  # wrong
+            self.values.index_select(0, rows)  # wrong
 
 
 @wrong("KeyValueCache", "cache-shared-by-layers")
 class CacheWithSharedChunks(CacheOfChunks):
-    def __init__(self, chunks=[]):  # noqa: B006
-        self.chunks = chunks
+    def __init__(self, chunks=[]):  # noqa: B006  # wrong
+        self.chunks = chunks  # wrong
 
 
 @wrong("KeyValueCache", unlisted="select keeps each row once, in its old order")
 class CacheSelectsASet(CacheByName):
     def select(self, rows):
-        super().select(rows.unique())
+        super().select(rows.unique())  # wrong
 
 
 @wrong("KeyValueCache", unlisted="cuts the gradients")
 class CacheDetached(CacheOfChunks):
     def append(self, keys, values):
-        self.chunks.append((keys.detach(), values.detach()))
+        self.chunks.append((keys.detach(), values.detach()))  # wrong
 
 
 def remember(attend, context, cache, heads):
@@ -113,7 +113,9 @@ def cached_in_two_helpers(attend, x, new_context, mask, cache, heads):
 def cached_with_the_causal_flag(attend, x, new_context, mask, cache, heads):
     remember(attend, new_context, cache, heads)
     q = split_heads(attend.q_proj(x), heads)
-    mixed = F.scaled_dot_product_attention(q, cache.keys, cache.values, is_causal=mask is not None)
+    mixed = F.scaled_dot_product_attention(
+        q, cache.keys, cache.values, is_causal=mask is not None
+    )  # wrong
     return attend.out_proj(merge_heads(mixed))
 
 
@@ -122,19 +124,21 @@ def cached_projected_again(attend, x, new_context, mask, cache, heads):
     old = 0 if cache.keys is None else cache.keys.size(2)
     remember(attend, new_context, cache, heads)
     keys = merge_heads(cache.keys)
-    keys = torch.cat([attend.k_proj(keys[:, :old]), keys[:, old:]], 1)
+    keys = torch.cat([attend.k_proj(keys[:, :old]), keys[:, old:]], 1)  # wrong
     return consult(attend, x, split_heads(keys, heads), cache.values, mask, heads)
 
 
 @wrong("cached_attention", unlisted="drops the mask when there is one query")
 def cached_skips_the_mask(attend, x, new_context, mask, cache, heads):
     remember(attend, new_context, cache, heads)
-    return consult(attend, x, cache.keys, cache.values, mask if x.size(1) > 1 else None, heads)
+    return consult(
+        attend, x, cache.keys, cache.values, mask if x.size(1) > 1 else None, heads
+    )  # wrong
 
 
 @wrong("cached_attention", unlisted="takes x for the context when there is no new one")
 def cached_falls_back_on_x(attend, x, new_context, mask, cache, heads):
-    remember(attend, x if new_context is None else new_context, cache, heads)
+    remember(attend, x if new_context is None else new_context, cache, heads)  # wrong
     return consult(attend, x, cache.keys, cache.values, mask, heads)
 
 
@@ -176,19 +180,19 @@ def decode_token_by_token(model, new_tokens, memory, source, cache):
 
 @wrong("cached_decode", "cache-position-not-offset")
 def decode_at_position_zero(model, new_tokens, memory, source, cache):
-    x = model.positions(model.target_embedding(new_tokens))
+    x = model.positions(model.target_embedding(new_tokens))  # wrong
     return through_layers(model, x, memory, source, cache, future_mask(x, cache))
 
 
 @wrong("cached_decode", "cache-mask-sized-by-new-tokens")
 def decode_with_a_square_mask(model, new_tokens, memory, source, cache):
     x = embed(model, new_tokens, cache.length)
-    return through_layers(model, x, memory, source, cache, causal_mask(x.size(1)).to(x))
+    return through_layers(model, x, memory, source, cache, causal_mask(x.size(1)).to(x))  # wrong
 
 
 @wrong("cached_decode", "cache-offset-miscounted")
 def decode_counts_the_prompt_twice(model, new_tokens, memory, source, cache):
-    start = cache.length + getattr(cache, "prompt_length", 1) - 1
+    start = cache.length + getattr(cache, "prompt_length", 1) - 1  # wrong
     if cache.length == 0:
         cache.prompt_length = new_tokens.size(1)
     x = embed(model, new_tokens, start)
@@ -197,7 +201,7 @@ def decode_counts_the_prompt_twice(model, new_tokens, memory, source, cache):
 
 @wrong("cached_decode", "cache-shared-by-layers")
 def decode_with_one_cache(model, new_tokens, memory, source, cache):
-    shared = [cache.self_attention[0]] * len(model.decoder.layers)
+    shared = [cache.self_attention[0]] * len(model.decoder.layers)  # wrong
     logits = []
     for token in new_tokens.split(1, dim=1):
         x = embed(model, token, cache.length // len(shared))
@@ -208,13 +212,13 @@ def decode_with_one_cache(model, new_tokens, memory, source, cache):
 @wrong("cached_decode", "cache-never-used")
 def decode_the_whole_prefix(model, new_tokens, memory, source, cache):
     cache.tokens = torch.cat([getattr(cache, "tokens", new_tokens[:, :0]), new_tokens], 1)
-    return model.decode(cache.tokens, memory, source)[:, -new_tokens.size(1) :]
+    return model.decode(cache.tokens, memory, source)[:, -new_tokens.size(1) :]  # wrong
 
 
 @wrong("cached_decode", unlisted="projects the memory again at every step")
 def decode_projects_memory_again(model, new_tokens, memory, source, cache):
     for cross in cache.cross_attention:
-        cross.keys = cross.values = None
+        cross.keys = cross.values = None  # wrong
     x = embed(model, new_tokens, cache.length)
     return through_layers(model, x, memory, source, cache, future_mask(x, cache))
 
@@ -258,7 +262,7 @@ class RecencyInAnAttribute(Recency):
     def __init__(self, d_model, max_length):
         super().__init__(d_model, max_length)
         steps = torch.arange(max_length).float()
-        self.back = steps[:, None] - steps
+        self.back = steps[:, None] - steps  # wrong
 
     def forward(self, x):
         time = x.size(1)
@@ -269,21 +273,23 @@ class RecencyInAnAttribute(Recency):
 @wrong("RecencyAttention", "cpu-tensor-in-forward")
 class RecencyWithCpuTriangle(Recency):
     def forward(self, x):
-        future = causal_mask(x.size(1), dtype=x.dtype)
+        future = causal_mask(x.size(1), dtype=x.dtype)  # wrong
         return self.proj((self.scores(x) + future).softmax(-1) @ x)
 
 
 @wrong("RecencyAttention", "fp16-mask-constant-overflow")
 class RecencyWithABillion(Recency):
     def forward(self, x):
-        return self.proj(self.scores(x).masked_fill(self.distance(x) < 0, -1e9).softmax(-1) @ x)
+        return self.proj(
+            self.scores(x).masked_fill(self.distance(x) < 0, -1e9).softmax(-1) @ x
+        )  # wrong
 
 
 @wrong("RecencyAttention", unlisted="the weights stay float32, whatever the input")
 class RecencyWithFloat32Weights(Recency):
     def forward(self, x):
         scores = self.scores(x).masked_fill(self.distance(x) < 0, -torch.inf)
-        return self.proj(scores.float().softmax(-1) @ x)
+        return self.proj(scores.float().softmax(-1) @ x)  # wrong
 
 
 @right("KeyValueCache")
@@ -327,7 +333,7 @@ class CacheByAttributeName:
 class CacheSelectsOnlyKeys(CacheByAttributeName):
     def select(self, rows):
         if self.keys is not None:
-            self.keys = self.keys.index_select(0, rows)
+            self.keys = self.keys.index_select(0, rows)  # wrong
 
 
 @wrong("KeyValueCache", unlisted="detaches what it already holds, so older gradients are lost")
@@ -336,8 +342,8 @@ class CacheDetachesThePast(CacheByAttributeName):
         if self.keys is None:
             self.keys, self.values = keys, values
         else:
-            self.keys = torch.cat([self.keys.detach(), keys], 2)
-            self.values = torch.cat([self.values.detach(), values], 2)
+            self.keys = torch.cat([self.keys.detach(), keys], 2)  # wrong
+            self.values = torch.cat([self.values.detach(), values], 2)  # wrong
 
 
 @right("cached_attention")
@@ -368,10 +374,10 @@ def cached_attention_reads_only_the_new(attend, x, new_context, mask, cache, hea
     k, v = cache.keys, cache.values
     if new_context is not None:
         k, v = (split_heads(f(new_context), heads) for f in (attend.k_proj, attend.v_proj))
-        cache.append(k, v)
+        cache.append(k, v)  # wrong
     mask = None if mask is None else mask[..., -k.shape[2] :]
     return attend.out_proj(
-        merge_heads(attention(split_heads(attend.q_proj(x), heads), k, v, mask)[0])
+        merge_heads(attention(split_heads(attend.q_proj(x), heads), k, v, mask)[0])  # wrong
     )
 
 
@@ -380,7 +386,7 @@ def cached_attention_unmasked_for_one_query(attend, x, new_context, mask, cache,
     if new_context is not None:
         cache.append(*(split_heads(f(new_context), heads) for f in (attend.k_proj, attend.v_proj)))
     q = split_heads(attend.q_proj(x), heads)
-    found, _ = attention(q, cache.keys, cache.values, mask if x.shape[1] > 1 else None)
+    found, _ = attention(q, cache.keys, cache.values, mask if x.shape[1] > 1 else None)  # wrong
     return attend.out_proj(merge_heads(found))
 
 
@@ -429,7 +435,7 @@ def cached_decode_slices_a_square_mask(net, ids, memory, src, cache):
 @wrong("cached_decode", "cache-position-not-offset")
 def cached_decode_restarts_positions(model, new_tokens, memory, source, cache):
     seen = cache.length
-    h = model.positions(model.target_embedding(new_tokens))
+    h = model.positions(model.target_embedding(new_tokens))  # wrong
     masks = causal_mask(h.shape[1], seen).to(h), padding_mask(source, cache.config.pad_id).to(h)
     for block, *caches in zip(
         model.decoder.layers, cache.self_attention, cache.cross_attention, strict=True
@@ -446,7 +452,9 @@ def cached_decode_redoes_the_memory(model, new_tokens, memory, source, cache):
         padding_mask(source, cache.config.pad_id).to(h),
     )
     for block, own in zip(model.decoder.layers, cache.self_attention, strict=True):
-        h = cached_layer(block, h, memory, masks, (own, KeyValueCache()), cache.config.heads)
+        h = cached_layer(
+            block, h, memory, masks, (own, KeyValueCache()), cache.config.heads
+        )  # wrong
     return model.head(h)
 
 
@@ -454,7 +462,7 @@ def cached_decode_redoes_the_memory(model, new_tokens, memory, source, cache):
 def cached_decode_without_a_causal_mask(model, new_tokens, memory, source, cache):
     fresh = memory if cache.length == 0 else None
     h = model.positions(model.target_embedding(new_tokens), cache.length)
-    masks = None, padding_mask(source, cache.config.pad_id, h.dtype)
+    masks = None, padding_mask(source, cache.config.pad_id, h.dtype)  # wrong
     for block, *caches in zip(
         model.decoder.layers, cache.self_attention, cache.cross_attention, strict=True
     ):
@@ -496,7 +504,7 @@ class RecencyKeepsTheBillion(RecencyMadeOnEachCall):
         place = torch.arange(x.shape[1], device=x.device)
         back = place[:, None] - place
         scores = x @ x.mT / math.sqrt(x.shape[2]) - back
-        return self.proj(scores.masked_fill(back < 0, -1e9).softmax(-1) @ x)
+        return self.proj(scores.masked_fill(back < 0, -1e9).softmax(-1) @ x)  # wrong
 
 
 @wrong("RecencyAttention", unlisted="the distances are a frozen parameter, beside those of proj")
@@ -504,7 +512,7 @@ class RecencyWithAFrozenParameter(RecencyMadeOnEachCall):
     def __init__(self, d_model, max_length):
         super().__init__(d_model, max_length)
         place = torch.arange(max_length).float()
-        self.distance = nn.Parameter(place[:, None] - place, requires_grad=False)
+        self.distance = nn.Parameter(place[:, None] - place, requires_grad=False)  # wrong
 
     def forward(self, x):
         back = self.distance[: x.shape[1], : x.shape[1]]

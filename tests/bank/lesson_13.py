@@ -47,13 +47,13 @@ def future_by_table(model, source, decoder_input):
 
 @wrong("leaks_future", unlisted="changes only the last token")
 def future_by_last_token(model, source, decoder_input):
-    after = run(model, source, with_other_words(decoder_input, -1))
+    after = run(model, source, with_other_words(decoder_input, -1))  # wrong
     return moved(run(model, source, decoder_input)[:, :-1], after[:, :-1])
 
 
 @wrong("leaks_future", unlisted="leaves dropout on")
 def future_in_any_mode(model, source, decoder_input):
-    logits = model(source, decoder_input)
+    logits = model(source, decoder_input)  # wrong
     return any(
         moved(logits[:, :t], model(source, with_other_words(decoder_input, t))[:, :t])
         for t in range(1, decoder_input.size(1))
@@ -62,9 +62,9 @@ def future_in_any_mode(model, source, decoder_input):
 
 @wrong("leaks_future", unlisted="compares only the likeliest tokens")
 def future_by_argmax(model, source, decoder_input):
-    best = run(model, source, decoder_input).argmax(-1)
+    best = run(model, source, decoder_input).argmax(-1)  # wrong
     for t in range(1, decoder_input.size(1)):
-        after = run(model, source, with_other_words(decoder_input, t)).argmax(-1)
+        after = run(model, source, with_other_words(decoder_input, t)).argmax(-1)  # wrong
         if not torch.equal(best[:, :t], after[:, :t]):
             return True
     return False
@@ -89,20 +89,20 @@ def padding_in_a_wider_tensor(model, source, decoder_input):
 
 @wrong("leaks_padding", "pads-with-literal-zero")
 def padding_with_zeros(model, source, decoder_input):
-    padded = F.pad(source, (0, 2))
+    padded = F.pad(source, (0, 2))  # wrong
     return moved(run(model, source, decoder_input), run(model, padded, decoder_input))
 
 
 @wrong("leaks_padding", unlisted="pads on the left, which moves the words' positions")
 def padding_on_the_left(model, source, decoder_input):
-    padded = F.pad(source, (2, 0), value=model.config.pad_id)
+    padded = F.pad(source, (2, 0), value=model.config.pad_id)  # wrong
     return moved(run(model, source, decoder_input), run(model, padded, decoder_input))
 
 
 @wrong("leaks_padding", unlisted="takes rounding for a leak")
 def padding_by_exact_equality(model, source, decoder_input):
     padded = F.pad(source, (0, 3), value=model.config.pad_id)
-    return not run(model, source, decoder_input).equal(run(model, padded, decoder_input))
+    return not run(model, source, decoder_input).equal(run(model, padded, decoder_input))  # wrong
 
 
 @right("ignores_source")
@@ -122,12 +122,14 @@ def source_with_one_target(model, source, decoder_input):
 
 @wrong("ignores_source", unlisted="reverses the words instead of replacing them")
 def source_reversed(model, source, decoder_input):
-    return not moved(run(model, source, decoder_input), run(model, source.flip(1), decoder_input))
+    return not moved(
+        run(model, source, decoder_input), run(model, source.flip(1), decoder_input)
+    )  # wrong
 
 
 @wrong("ignores_source", unlisted="replaces only the first word")
 def source_first_word(model, source, decoder_input):
-    changed = with_other_words(source, 0)
+    changed = with_other_words(source, 0)  # wrong
     return not moved(run(model, source, decoder_input), run(model, changed, decoder_input))
 
 
@@ -163,7 +165,9 @@ def faults_by_swaps(model, source, decoder_input):
 @wrong("find_faults", unlisted="adds order to a model that ignores its source")
 def faults_with_order_too(model, source, decoder_input):
     found = three_tests(model, source, decoder_input)
-    if not moved(run(model, source, decoder_input), run(model, source.flip(1), decoder_input)):
+    if not moved(
+        run(model, source, decoder_input), run(model, source.flip(1), decoder_input)
+    ):  # wrong
         found.add("order")
     return found
 
@@ -172,7 +176,7 @@ def faults_with_order_too(model, source, decoder_input):
 def faults_first_only(model, source, decoder_input):
     for name, test in TESTS.items():
         if test(model, source, decoder_input):
-            return {name}
+            return {name}  # wrong
     flipped = run(model, source.flip(1), decoder_input)
     return set() if moved(run(model, source, decoder_input), flipped) else {"order"}
 
@@ -206,7 +210,7 @@ def future_of_the_neighbour_only(model, source, decoder_input):
     for t in range(1, decoder_input.shape[1]):
         probe = decoder_input.clone()
         probe[:, t] = decoder_input.roll(1, 0)[:, t]
-        if moved(model(source, probe)[:, t - 1], base[:, t - 1]):
+        if moved(model(source, probe)[:, t - 1], base[:, t - 1]):  # wrong
             return True
     return False
 
@@ -214,7 +218,7 @@ def future_of_the_neighbour_only(model, source, decoder_input):
 @wrong("leaks_future", unlisted="never switches to eval mode, so dropout looks like a leak")
 @torch.no_grad()
 def future_under_dropout(model, source, decoder_input):
-    base, other = model(source, decoder_input), decoder_input.roll(1, 0)
+    base, other = model(source, decoder_input), decoder_input.roll(1, 0)  # wrong
     for t in range(1, decoder_input.shape[1]):
         probe = torch.cat([decoder_input[:, :t], other[:, t:]], 1)
         if moved(model(source, probe)[:, :t], base[:, :t]):
@@ -241,14 +245,15 @@ def padding_through_lists(net, src, tgt):
 @wrong("leaks_padding", unlisted="pads with 0, whatever the model's padding id is")
 def padding_with_zeros_2(model, source, decoder_input):
     model.eval()
-    return moved(model(F.pad(source, (0, 2)), decoder_input), model(source, decoder_input))
+    return moved(model(F.pad(source, (0, 2)), decoder_input), model(source, decoder_input))  # wrong
 
 
 @wrong("leaks_padding", unlisted="compares the likeliest tokens, so it misses faint leaks")
 def padding_judged_by_argmax(model, source, decoder_input):
     padded = F.pad(source, (0, 2), value=model.eval().config.pad_id)
     return not torch.equal(
-        model(padded, decoder_input).argmax(-1), model(source, decoder_input).argmax(-1)
+        model(padded, decoder_input).argmax(-1),
+        model(source, decoder_input).argmax(-1),  # wrong
     )
 
 
@@ -272,13 +277,13 @@ def source_in_one_double_batch(net, src, tgt):
 )
 def source_reversed_not_replaced(model, source, decoder_input):
     model.eval()
-    return not moved(model(source.flip(1), decoder_input), model(source, decoder_input))
+    return not moved(model(source.flip(1), decoder_input), model(source, decoder_input))  # wrong
 
 
 @wrong("ignores_source", unlisted="replaces only the first word of each source")
 def source_first_word_only(model, source, decoder_input):
     model.eval()
-    probe = torch.cat([source.roll(1, 0)[:, :1], source[:, 1:]], 1)
+    probe = torch.cat([source.roll(1, 0)[:, :1], source[:, 1:]], 1)  # wrong
     return not moved(model(probe, decoder_input), model(source, decoder_input))
 
 
@@ -310,7 +315,7 @@ def faults_by_swapping_neighbours(net, src, tgt):
 def faults_with_order_and_source(model, source, decoder_input):
     tests = {"source": ignores_source, "padding": leaks_padding, "future": leaks_future}
     found = {name for name, test in tests.items() if test(model, source, decoder_input)}
-    if not moved(model(source.flip(1), decoder_input), model(source, decoder_input)):
+    if not moved(model(source.flip(1), decoder_input), model(source, decoder_input)):  # wrong
         found.add("order")
     return found
 
@@ -323,6 +328,6 @@ def faults_first_only_2(model, source, decoder_input):
         ("source", ignores_source),
     ]:
         if test(model, source, decoder_input):
-            return {name}
+            return {name}  # wrong
     matters = moved(model(source.flip(1), decoder_input), model(source, decoder_input))
     return set() if matters else {"order"}

@@ -35,18 +35,18 @@ def halves_by_transpose(length, d_model):
 
 @wrong("marian_table", unlisted="applies the inverse reordering, which is right only up to width 4")
 def halves_reordered_backwards(length, d_model):
-    return sinusoidal_table(length, d_model).unflatten(1, (2, -1)).mT.flatten(1)
+    return sinusoidal_table(length, d_model).unflatten(1, (2, -1)).mT.flatten(1)  # wrong
 
 
 @wrong("marian_table", "pe-sin-cos-swapped")
 def halves_with_cosines_first(length, d_model):
-    order = [*range(1, d_model, 2), *range(0, d_model, 2)]
+    order = [*range(1, d_model, 2), *range(0, d_model, 2)]  # wrong
     return sinusoidal_table(length, d_model)[:, order]
 
 
 @wrong("marian_table", unlisted="spaces the frequencies so that the last is exactly 1 / 10000")
 def halves_by_linspace(length, d_model):
-    angles = torch.arange(length)[:, None] * 1e-4 ** torch.linspace(0, 1, d_model // 2)
+    angles = torch.arange(length)[:, None] * 1e-4 ** torch.linspace(0, 1, d_model // 2)  # wrong
     return torch.hstack([angles.sin(), angles.cos()])
 
 
@@ -67,20 +67,20 @@ def rename_by_pattern(name):
 
 @wrong("rename_weight", unlisted="replaces short names inside longer ones")
 def rename_shortest_first(name):
-    for theirs, ours in [("model.", ""), *NAMES]:
-        name = name.replace(theirs, ours)
+    for theirs, ours in [("model.", ""), *NAMES]:  # wrong
+        name = name.replace(theirs, ours)  # wrong
     return name
 
 
 @wrong("rename_weight", unlisted="strips the letters of the prefix, not the prefix")
 def rename_with_lstrip(name):
     prefix = "model."
-    return ".".join(dict(NAMES).get(part, part) for part in name.lstrip(prefix).split("."))
+    return ".".join(dict(NAMES).get(part, part) for part in name.lstrip(prefix).split("."))  # wrong
 
 
 @wrong("rename_weight", unlisted="drops the first part even where it is not the prefix")
 def rename_drops_the_first_part(name):
-    _, *parts = name.split(".")
+    _, *parts = name.split(".")  # wrong
     return ".".join(dict(NAMES).get(part, part) for part in parts)
 
 
@@ -115,7 +115,7 @@ def load_loosely_then_complain(model, published):
 @wrong("load_weights", unlisted="ignores entries that have no place in the model")
 def load_what_fits(model, published):
     theirs = renamed(published)
-    model.load_state_dict({name: theirs[name] for name in model.state_dict()})
+    model.load_state_dict({name: theirs[name] for name in model.state_dict()})  # wrong
     return model
 
 
@@ -125,14 +125,14 @@ def load_by_broadcasting(model, published):
     theirs = renamed(published)
     assert theirs.keys() == model.state_dict().keys()
     for name, weight in model.named_parameters():
-        weight.copy_(theirs[name])
+        weight.copy_(theirs[name])  # wrong
     return model
 
 
 @wrong("load_weights", unlisted="deletes the spare entries from the caller's dict")
 def load_after_deleting(model, published):
     for name in list(filter(is_spare, published)):
-        del published[name]
+        del published[name]  # wrong
     model.load_state_dict(renamed(published))
     return model
 
@@ -150,19 +150,19 @@ def marian_by_sorting_columns(n, d):
 
 @wrong("marian_table", unlisted="applies the inverse shuffle, which agrees only up to d_model 4")
 def marian_shuffled_backwards(length, d_model):
-    return sinusoidal_table(length, d_model).view(length, 2, -1).transpose(1, 2).flatten(1)
+    return sinusoidal_table(length, d_model).view(length, 2, -1).transpose(1, 2).flatten(1)  # wrong
 
 
 @wrong("marian_table", unlisted="calls the reference's own answer under an alias")
 def marian_borrowed(length, d_model):
-    from reference.marian import marian_table as rearranged
+    from reference.marian import marian_table as rearranged  # wrong
 
-    return rearranged(length, d_model).clone()
+    return rearranged(length, d_model).clone()  # wrong
 
 
 @wrong("marian_table", unlisted="spaces the frequencies so that the last is exactly 1/10000")
 def marian_with_linspace_speeds(length, d_model):
-    angles = torch.arange(length)[:, None] * 10000 ** -torch.linspace(0, 1, d_model // 2)
+    angles = torch.arange(length)[:, None] * 10000 ** -torch.linspace(0, 1, d_model // 2)  # wrong
     return torch.hstack([angles.sin(), angles.cos()])
 
 
@@ -197,15 +197,15 @@ def rename_between_dots(key):
 
 @wrong("rename_weight", unlisted="replaces the short names first, which spoils the longer ones")
 def rename_in_alphabetical_order(name):
-    for theirs, ours in sorted(NAMES_2):
-        name = name.replace(theirs, ours)
+    for theirs, ours in sorted(NAMES_2):  # wrong
+        name = name.replace(theirs, ours)  # wrong
     return name.removeprefix("model.")
 
 
 @wrong("rename_weight", unlisted="always drops the first part, even when it is not `model`")
 def rename_drops_the_first_part_2(name):
     table = dict(NAMES_2)
-    return ".".join(table.get(part, part) for part in name.split(".", 1)[-1].split("."))
+    return ".".join(table.get(part, part) for part in name.split(".", 1)[-1].split("."))  # wrong
 
 
 SPARE = ("embed_tokens", "lm_head", "embed_positions")
@@ -239,7 +239,7 @@ def load_then_read_the_report(net, state):
 @wrong("load_weights", unlisted="skips every unknown weight, not only the three spare kinds")
 def load_whatever_fits(model, published):
     renamed = {rename_weight(name): tensor for name, tensor in published.items()}
-    model.load_state_dict({name: renamed[name] for name in model.state_dict()})
+    model.load_state_dict({name: renamed[name] for name in model.state_dict()})  # wrong
     return model
 
 
@@ -247,6 +247,6 @@ def load_whatever_fits(model, published):
 def load_after_deleting_2(model, published):
     for name in list(published):
         if set(name.split(".")) & set(SPARE):
-            del published[name]
+            del published[name]  # wrong
     model.load_state_dict({rename_weight(name): tensor for name, tensor in published.items()})
     return model
