@@ -1,12 +1,15 @@
-"""Naming a mistake by behaviour: an answer has it if it goes wrong exactly as the mistake does."""
+"""Naming a mistake by behaviour. The name is a fact only if new inputs bear it out."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import cache
 
 from autograder.checks import Case, Exercise, Failure, Mistake
-from autograder.checks.answer import Answer
+from autograder.checks.answer import FIXED_SEEDS, Answer
 from autograder.checks.compare import difference
+from autograder.checks.edges import edges
 from autograder.checks.exercise import Check
+from autograder.checks.finding import Finding
 from autograder.checks.outcome import Outcome
 from autograder.wrong_answers import (
     WrongAnswer,
@@ -15,67 +18,125 @@ from autograder.wrong_answers import (
     with_two_mistakes,
 )
 
-Explanation = tuple[Mistake, ...]  # one mistake, or two at once
+Run = tuple[Case, int]  # a case, and the seed of its inputs
 
 
-def diagnose_values(answer: Answer[Exercise], part: str) -> list[Explanation]:
-    """What explains a part's failed cases, on the strongest evidence there is."""
-    return next(filter(None, _explanations(answer, part)), [])
+@dataclass(frozen=True)
+class Explanation:
+    """One mistake, or two at once."""
+
+    mistakes: tuple[Mistake, ...]
+    is_proven: bool
 
 
-def diagnose_rule(
-    answer: Answer[Exercise], part: str, rule: Check, failure: Failure
-) -> list[Explanation]:
-    """Mistakes that give right values, keep the part's earlier rules, and break this one alike."""
-    exercise = answer.exercise
-    kept = exercise.rules(part)[: exercise.rules(part).index(rule)]
-
-    def explains(wrong: WrongAnswer) -> bool:
-        theirs = _rule_failure(wrong, rule)
-        alike = theirs is not None and _manner(theirs) == _manner(failure)
-        return alike and not any(_rule_failure(wrong, earlier) for earlier in kept)
-
-    return _mistakes(with_own_mistakes(exercise), explains) or _by_sign(exercise, [failure])
+def diagnose(answer: Answer[Exercise], finding: Finding) -> list[Explanation]:
+    """What explains a part's failure, on the strongest evidence. Of rivals, none is proven."""
+    tiers = _of_a_rule(answer, finding) if finding.rule else _of_values(answer, finding.part)
+    guesses: list[Explanation] = []
+    for found in tiers:
+        proven = list(dict.fromkeys(each.mistakes for each in found if each.is_proven))
+        if proven:
+            return [Explanation(mistakes, len(proven) == 1) for mistakes in proven]
+        guesses = guesses or list(dict.fromkeys(found))
+    return guesses
 
 
-def _explanations(answer: Answer[Exercise], part: str) -> Iterator[list[Explanation]]:
-    exercise = answer.exercise
-    own = with_own_mistakes(exercise)
-    failures = list(filter(None, map(answer.failure, exercise.cases(part))))
-    failed = [failure.case for failure in failures]
+def _of_values(answer: Answer[Exercise], part: str) -> Iterator[list[Explanation]]:
+    exercise, own = answer.exercise, with_own_mistakes(answer.exercise)
+    declared = [(case, 0) for case in exercise.cases()]
+    in_part = [(case, 0) for case in exercise.cases(part)]
+    if not any(answer.failure(*run) for run in in_part):
+        in_part += [(edge, 0) for edge in edges(exercise, part)]
+    failed = [run for run in in_part if answer.failure(*run)]
 
-    def alike_on(cases: list[Case]) -> Callable[[WrongAnswer], bool]:
-        """The same outcome on all of `cases`, and the very same wrong one on at least one."""
+    def alike_on(runs: list[Run]) -> Callable[[WrongAnswer], bool]:
+        """The same outcome on all of `runs`, and the very same wrong one on at least one."""
         # Failed cases tell the most. Every part starts from the same one, so its runs are reused.
-        ordered = sorted(cases, key=lambda case: answer.failure(case) is None)
-
-        def alike(wrong: WrongAnswer) -> bool:
-            def both(case: Case) -> tuple[Outcome, Outcome, Case]:
-                return wrong.answer.outcome(case), answer.outcome(case), case
-
-            return all(_consistent(*both(case)) for case in ordered) and any(
-                _identical(*both(case)) and wrong.answer.failure(case) for case in failed
+        ordered = sorted(runs, key=lambda run: answer.failure(*run) is None)
+        return lambda wrong: (
+            all(_consistent(wrong.answer, answer, run) for run in ordered)
+            and any(
+                _identical(wrong.answer, answer, r) and wrong.answer.failure(*r) for r in failed
             )
+        )
 
-        return alike
+    def borne_out(wrong_answers: Iterable[WrongAnswer]) -> list[Explanation]:
+        """One that new inputs tell apart from the answer is not even a guess."""
+        alike = filter(alike_on(declared), wrong_answers)
+        fresh = _fresh_runs(exercise, part)
+        return [
+            Explanation(wrong.mistakes, True)
+            for wrong in alike
+            if all(_consistent(wrong.answer, answer, run) for run in fresh)
+        ]
 
-    everywhere = alike_on(exercise.cases())
-    yield _mistakes(own, everywhere)
-    yield _mistakes(with_inherited_mistakes(exercise), everywhere)[:2]
-    yield _mistakes(with_two_mistakes(exercise), everywhere)[:1]
-    yield _mistakes(own, alike_on(exercise.cases(part)))
-    yield _by_sign(exercise, failures)
+    yield borne_out(own)
+    yield borne_out(with_inherited_mistakes(exercise))
+    yield borne_out(with_two_mistakes(exercise))
+    here = [run for run in _fresh_runs(exercise, part) if run[0].origin in exercise.cases(part)]
+    candidates = filter(alike_on(in_part), own)
+    yield [
+        Explanation(wrong.mistakes, False)
+        for wrong in candidates
+        if all(_consistent(wrong.answer, answer, run) for run in here)
+    ]
+    failures = [failure for run in failed if (failure := answer.failure(*run))]
+    yield _by_sign(exercise, failures, (answer.failure(*run) for run in here))
 
 
-def _consistent(one: Outcome, other: Outcome, case: Case) -> bool:
+def _of_a_rule(answer: Answer[Exercise], finding: Finding) -> Iterator[list[Explanation]]:
+    """Mistakes that give right values, keep the part's earlier rules, and break this one alike."""
+    exercise, rules = answer.exercise, answer.exercise.rules(finding.part)
+    so_far = rules[: rules.index(finding.rule) + 1]  # type: ignore[arg-type]
+
+    @cache
+    def own(rule: Check) -> Failure | None:
+        return (
+            finding.failure
+            if rule is finding.rule
+            else None
+            if rule in so_far
+            else rule.failure(answer)
+        )
+
+    def alike_on(rules: list[Check], wrong: WrongAnswer) -> bool:
+        return all(_manner(_rule_failure(wrong, rule)) == _manner(own(rule)) for rule in rules)
+
+    def is_proven(wrong: WrongAnswer) -> bool:
+        theirs = _rule_failure(wrong, so_far[-1])
+        same = theirs and _same_outcome(
+            theirs.outcome, finding.failure.outcome, 0.01, crashes=False
+        )
+        return bool(same) and alike_on(rules, wrong)
+
+    alike = [wrong for wrong in with_own_mistakes(exercise) if alike_on(so_far[::-1], wrong)]
+    yield [Explanation(wrong.mistakes, is_proven(wrong)) for wrong in alike]
+    yield _by_sign(exercise, [finding.failure], [])
+
+
+@cache
+def _fresh_runs(exercise: Exercise, part: str) -> list[Run]:
+    """Inputs that took no part in choosing a mistake: new values, and the edges."""
+    drawn = [case for case in exercise.cases(part) if case.drawn][-2:]
+    runs = [(case, seed) for seed in FIXED_SEEDS[1:] for case in drawn]
+    return runs + [(edge, 0) for edge in edges(exercise, part)]
+
+
+def _consistent(one: Answer, other: Answer, run: Run) -> bool:
     """Two spellings of one mistake may crash with different messages."""
-    return bool(one.crash and other.crash) or _identical(one, other, case)
+    return _same_outcome(one.outcome(*run), other.outcome(*run), run[0].tolerance, crashes=False)
 
 
-def _identical(one: Outcome, other: Outcome, case: Case) -> bool:
+def _identical(one: Answer, other: Answer, run: Run) -> bool:
+    return _same_outcome(one.outcome(*run), other.outcome(*run), run[0].tolerance, crashes=True)
+
+
+def _same_outcome(one: Outcome, other: Outcome, tolerance: float, crashes: bool) -> bool:
+    if one.crash and other.crash and not crashes:
+        return True
     if one.stopped or other.stopped:
         return one.stopped == other.stopped
-    return difference(one.value, other.value, case.tolerance) is None
+    return difference(one.value, other.value, tolerance) is None
 
 
 @cache
@@ -85,23 +146,21 @@ def _rule_failure(wrong: WrongAnswer, rule: Check) -> Failure | None:
     return rule.failure(wrong.answer)
 
 
-def _manner(failure: Failure) -> tuple[str, str]:
+def _manner(failure: Failure | None) -> tuple[str, str] | None:
     """How a rule broke, without the detail that depends on how the code was spelt."""
-    return failure.says, failure.outcome.stopped.partition(":")[0]
+    return failure and (failure.says, failure.outcome.stopped.partition(":")[0])
 
 
-def _mistakes(
-    wrong_answers: Iterable[WrongAnswer], fits: Callable[[WrongAnswer], bool]
+def _by_sign(
+    exercise: Exercise, failures: list[Failure], fresh: Iterable[Failure | None]
 ) -> list[Explanation]:
-    return list(dict.fromkeys(wrong.mistakes for wrong in filter(fits, wrong_answers)))
-
-
-def _by_sign(exercise: Exercise, failures: list[Failure]) -> list[Explanation]:
-    def shows(mistake: Mistake) -> bool:
+    def shows(mistake: Mistake, failures: Iterable[Failure]) -> bool:
         try:
             return mistake.sign is not None and all(map(mistake.sign, failures))
         except Exception:  # the result is not even of the kind that the sign looks at
             return False
 
-    first = next(filter(shows, exercise.mistakes), None)
-    return [(first,)] if first else []
+    first = next((mistake for mistake in exercise.mistakes if shows(mistake, failures)), None)
+    if first is None:
+        return []
+    return [Explanation((first,), first.sign_is_proof and shows(first, filter(None, fresh)))]

@@ -1,17 +1,22 @@
 """Telling one failure: the input, what was expected, and what came back."""
 
+import linecache
+import math
+import textwrap
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from autograder.axes import cell_in_words, named_shape, result_axes
 from autograder.checks import Case, Exercise, Failure
 from autograder.checks.compare import Difference, brief
-from autograder.checks.crash import Crash
+from autograder.checks.crash import Crash, line_in_cell
+from autograder.locating import Line
 from autograder.report import Block, Code, SideBySide, Text
 
 MOST_VALUES = 30  # an input with more is shown by its shape
-MOST_ROWS, MOST_COLUMNS = 6, 8
+MOST_ROWS, MOST_COLUMNS, MOST_LINES = 6, 8, 6
 STOPPED_AFTER = "It was stopped after {:g} s of computing. Is there a loop that never ends?"
 FAILS_IN_PRIVATE = "It fails on one of your instructor's own cases, which is not shown."
 
@@ -28,7 +33,7 @@ def explain(failure: Failure, exercise: Exercise) -> list[Block]:
     if outcome.crash:
         blocks += describe_crash(outcome.crash, case.sizes)
     if failure.difference:
-        blocks += _describe_difference(failure.difference, case.sizes)
+        blocks += _describe_difference(failure.difference, case, exercise)
     if outcome.printed.strip():
         blocks += [Text("Your code printed:"), Code(outcome.printed.strip())]
     return blocks
@@ -42,9 +47,21 @@ def describe_crash(crash: Crash, sizes: dict[str, int]) -> list[Block]:
             Code(crash.error),
         ]
     lines = [crash.line, crash.error.removeprefix("autograder.checks.").replace("pretend_gpu.", "")]
-    lines += [f"{name} has shape {_named(shape, sizes)}" for name, shape in crash.shapes.items()]
-    where = f"It stopped on line {crash.line_number}, in `{crash.function}`:"
+    lines += [
+        f"{name} has shape {named_shape(shape, sizes)}" for name, shape in crash.shapes.items()
+    ]
+    number = line_in_cell(crash.filename, crash.line_number)
+    where = f"It stopped on line {number}, in `{crash.function}`:"
     return [Text(where), Code("\n".join(filter(None, lines)))]
+
+
+def describe_line(line: Line, sizes: dict[str, int]) -> list[Block]:
+    """The student's own statement, and its variables in the case that is shown."""
+    source = "".join(linecache.getline(line.filename, n) for n in line.statement[:MOST_LINES])
+    values = [f"{name}: {_value(value, sizes)}" for name, value in line.values.items()]
+    look = f"Look at line {line_in_cell(line.filename, line.number)}. {line.says}"
+    code = [textwrap.dedent(source).rstrip(), *([""] if values else []), *values]
+    return [Text(look, strong=True), Code("\n".join(code))]
 
 
 def _inputs(failure: Failure, exercise: Exercise) -> str:
@@ -69,13 +86,31 @@ def _input(name: str, value: Tensor | nn.Module, case: Case) -> str:
     return f"{name}, shape {shape}{values}"
 
 
-def _describe_difference(found: Difference, sizes: dict[str, int]) -> list[Block]:
-    blocks: list[Block] = [Text(found.says)]
-    expected, actual = found.expected, found.actual
-    if found.cells is not None:
-        return [*blocks, _window(expected, actual, found.cells)]
-    lines = f"expected: {_value(expected, sizes)}\nyours:    {_value(actual, sizes)}"
-    return [*blocks, Code(lines)]
+def _describe_difference(found: Difference, case: Case, exercise: Exercise) -> list[Block]:
+    expected, actual, cells = found.expected, found.actual, found.cells
+    if cells is None:
+        lines = f"expected: {_value(expected, case.sizes)}\nyours:    {_value(actual, case.sizes)}"
+        return [Text(found.says), Code(lines)]
+    axes = result_axes(exercise, case, found.item, cells)
+    first = _first_cell(expected, actual, cells, axes) if cells.numel() > 1 else ""
+    return [Text(f"{found.says} {first}".strip()), _window(expected, actual, cells)]
+
+
+def _first_cell(expected: Tensor, actual: Tensor, cells: Tensor, axes: list[str]) -> str:
+    """In words. Of attention's cells, one that should be shut tells the most."""
+    is_attention = axes[-2:] == ["query", "key"]
+    shut = cells & (expected.isneginf() | (expected == 0) & (actual > 0))
+    index = (shut if is_attention and shut.any() else cells).nonzero()[0].tolist()
+    wanted, found = expected[tuple(index)].item(), actual[tuple(index)].item()
+    if is_attention and (wanted, found) in [(-math.inf, 0), (0, -math.inf)]:
+        query, key = index[-2:]
+        words = (
+            "may look at key {}, which should be blocked"
+            if wanted
+            else "may not look at key {}, but should"
+        )
+        return f"Query {query} {words.format(key)}."
+    return f"At {cell_in_words(index, axes)}, yours is {_numbers(found)}, and it should be {_numbers(wanted)}."
 
 
 def _window(expected: Tensor, actual: Tensor, cells: Tensor) -> SideBySide:
@@ -95,21 +130,10 @@ def _value(value: Any, sizes: dict[str, int]) -> str:
         shown = value.numel() <= MOST_VALUES and not value.is_meta and not value.is_sparse
         values = f" = {_numbers(value.tolist())}" if shown else ""
         known = sizes if value.is_floating_point() else {}  # a row of ids can have any length
-        return f"shape {_named(tuple(value.shape), known)}{values}"
+        return f"shape {named_shape(tuple(value.shape), known)}{values}"
     if isinstance(value, tuple):
         return f"({'; '.join(_value(item, sizes) for item in value[:4])})"
     return brief.repr(value)
-
-
-def _named(shape: tuple[int, ...], sizes: dict[str, int]) -> str:
-    """`(2, 3)` as `(batch=2, query=3)`. A case's sizes differ, so a size tells its axis."""
-
-    def axis(size: int) -> str:
-        names = [name for name, known in sizes.items() if known == size > 1]
-        is_told = shape.count(size) <= len(names)
-        return f"{' or '.join(names)}={size}" if is_told else str(size)
-
-    return f"({', '.join(map(axis, shape))})"
 
 
 def _numbers(values: Any) -> str:

@@ -103,6 +103,8 @@ class Report:
     parts: dict[str, bool]
     attempted: bool = True
     diagnoses: list[Mistake] = field(default_factory=list)
+    proven: list[str] = field(default_factory=list)  # the ids of those that are told as facts
+    line: int | None = None  # the line that goes wrong, from 1, in the answer's cell or file
     blocks: list[Block] = field(default_factory=list)
     error: str = ""  # the kind of exception that stopped the answer, if one did
     stopped_in: str = ""  # and the student's function or class in which that happened
@@ -113,7 +115,7 @@ class Report:
 
     @property
     def mistakes(self) -> list[str]:
-        """Ids of the known mistakes that the answer has, likeliest first."""
+        """Ids of the known mistakes that fit the answer, likeliest first."""
         return [mistake.id for mistake in self.diagnoses]
 
     @property

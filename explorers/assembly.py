@@ -152,7 +152,8 @@ def _load_by_name(model: nn.Module, trained: nn.Module) -> None:
         if theirs[name].shape != weight.shape:
             raise Fault(f"has {name} of {tuple(theirs[name].shape)}, not {tuple(weight.shape)}.")
         theirs[name].data.copy_(weight)
-    if extra := [name for name in theirs if name not in ours]:
+    loaded = {id(theirs[name]) for name in ours}  # a second name for one of these is an alias
+    if extra := [name for name, weight in theirs.items() if id(weight) not in loaded]:
         raise Fault(f"has a parameter {extra[0]}, which the trained model lacks.")
     for name, weight in ours.items():
         if not torch.allclose(theirs[name], weight, rtol=0, atol=0, equal_nan=True):

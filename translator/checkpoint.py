@@ -110,7 +110,12 @@ def rebuild(config: Config, weights: dict[str, Tensor]) -> Transformer:
 
 def as_reference(model: Any) -> Transformer:
     """A reference Transformer with the sizes and the weights of a student's own."""
-    return rebuild(Config(**asdict(model.config)), dict(model.named_parameters()))
+    config = Config(**asdict(model.config))
+    with torch.device("meta"):
+        names = dict(Transformer(config).named_parameters())
+    every = dict(model.named_parameters(remove_duplicate=False))  # a layer may have two names
+    known = {id(weight) for name, weight in every.items() if name in names}
+    return rebuild(config, {n: w for n, w in every.items() if n in names or id(w) not in known})
 
 
 def section(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:

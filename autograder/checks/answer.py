@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from functools import cached_property, partial
 from typing import Any, Generic, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
@@ -15,10 +16,11 @@ from autograder.checks.compare import difference
 from autograder.checks.crash import Crash
 from autograder.checks.failure import Failure
 from autograder.checks.outcome import Outcome, Refusal
+from autograder.checks.pretend_gpu import tensors_in
 from autograder.checks.watch import Ban, NotAllowed, watching
 
 MOST_PRINTED = 600  # characters
-FIXED_SEEDS = (0, 1)
+FIXED_SEEDS = range(4)  # two for the verdict, and two more to prove a mistake
 
 
 class Standard:
@@ -43,7 +45,7 @@ class Answer(Generic[AnyExercise]):
 
     def __init__(self, piece: Any, exercise: AnyExercise, trusted: bool = False) -> None:
         self.piece, self.exercise, self.trusted = piece, exercise, trusted
-        self._outcomes: dict[tuple[Case, int, object], Outcome] = {}
+        self._outcomes: WeakKeyDictionary[Case, dict[object, Outcome]] = WeakKeyDictionary()
         self._watched: set[Case] = set()
 
     def observe(
@@ -56,9 +58,9 @@ class Answer(Generic[AnyExercise]):
         exercise, outcome, printed = self.exercise, Outcome(), _Printed()
         # Looking for calls to the reference is slow, so it is done on each case's first run,
         # and in a constructor only on the very first.
-        is_watched = not self.trusted and case not in self._watched
+        is_watched = not self.trusted and case.origin not in self._watched
         pieces = (exercise.reference, *exercise.helpers) if is_watched else ()
-        watch = watching(pieces, () if self.trusted else exercise.bans, steady)
+        watch = watching(self.piece, pieces, () if self.trusted else exercise.bans, steady)
         make_trial = partial(Trial, self.piece, exercise.reference, case, seed)
         isolation.reset()
         try:
@@ -66,13 +68,13 @@ class Answer(Generic[AnyExercise]):
                 trial = make_trial() if self._watched else None
                 with watch as calls:
                     trial = trial or make_trial()
-                    self._watched.add(case)
+                    self._watched.add(case.origin)
                     before = torch.get_rng_state()
                     with calls:
                         outcome.value = action(trial)
                 outcome.drew_random_numbers = not before.equal(torch.get_rng_state())
         except Refusal as refusal:
-            outcome.refusal = str(refusal)
+            outcome.refusal, outcome.attributes = str(refusal), refusal.attributes
         except (NotAllowed, KeyboardInterrupt, isolation.TooSlow):
             raise
         except BaseException as error:
@@ -87,9 +89,15 @@ class Answer(Generic[AnyExercise]):
         """As `observe`, but remembered for the seeds that every check uses."""
         if seed not in FIXED_SEEDS:
             return self.observe(case, action, seed)
-        if (case, seed, action) not in self._outcomes:
-            self._outcomes[case, seed, action] = self.observe(case, action, seed)
-        return self._outcomes[case, seed, action]
+        known = self._outcomes.setdefault(case, {})
+        if (seed, action) not in known:
+            known[seed, action] = self.observe(case, action, seed)
+        return known[seed, action]
+
+    def can_answer(self, case: Case, seed: int = 0) -> bool:
+        """Whether it gives a result with no NaN. Of the reference: whether a made case is fair."""
+        outcome = self.outcome(case, seed)
+        return not outcome.stopped and not any(t.isnan().any() for t in tensors_in(outcome.value))
 
     def failure(self, case: Case, seed: int = 0) -> Failure | None:
         """How this answer differs from the reference on a case, if it does."""

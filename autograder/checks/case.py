@@ -15,6 +15,9 @@ from autograder.checks.inputs import Drawn
 from autograder.checks.outcome import Refusal
 from autograder.checks.weights import copy_weights, randomise, weights_of
 
+# A result of a few numbers may have no large one, against which its rounding is measured.
+VARIED_TOLERANCE = 10
+
 
 class Case:
     """`Case("three tokens", length=3)`: a title, then the arguments by the reference's names.
@@ -42,11 +45,27 @@ class Case:
     ) -> None:
         self.title, self.build, self.call, self.train = title, build, call, train
         self.tolerance, self.private, self.arguments = tolerance, private, arguments
+        self.origin, self._other_sizes = self, sizes  # the declared case that it was made from
         self.drawn = {name: item for name, item in arguments.items() if isinstance(item, Drawn)}
         self.sizes = {name: size for name, size in (build or {}).items() if type(size) is int}
         for recipe in self.drawn.values():
             self.sizes |= {axis: size for axis, size in recipe.axes.items() if size > 1}
         self.sizes |= sizes or {}
+
+    def varied(self, change: str, arguments: dict[str, Any]) -> "Case":
+        """This case with some other arguments. `change` says how they differ."""
+        case = Case(
+            f"{change}, made from “{self.origin.title}”",
+            build=self.build,
+            call=self.call,
+            train=self.train,
+            sizes=self._other_sizes,
+            tolerance=VARIED_TOLERANCE * self.origin.tolerance,
+            private=self.private,
+            **self.arguments | arguments,
+        )
+        case.origin = self.origin
+        return case
 
     def draw(self, seed: int) -> dict[str, Any]:
         """A new copy of the arguments. The same seed gives the same values."""
@@ -66,7 +85,7 @@ class Trial:
         self.subject = piece  # what is called: the function, or the module that was built
         if case.build is not None:
             self.subject = self.new_module()
-            copy_weights(_weights(reference, case), self.subject)
+            copy_weights(_weights(reference, case.origin), self.subject)
             self.subject.train(case.train)
 
     def new_module(self) -> nn.Module:

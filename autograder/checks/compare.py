@@ -3,7 +3,7 @@
 import math
 import numbers
 import reprlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -25,6 +25,7 @@ class Difference:
     expected: Any
     actual: Any
     cells: Tensor | None = None
+    item: int = 0  # which one differs, of a tuple of results
 
 
 def difference(
@@ -44,8 +45,10 @@ def difference(
         return Difference(says, expected, actual)
     if isinstance(expected, tuple):
         names = parts or [f"item {index} of {name}" for index in range(len(expected))]
-        pairs = zip(expected, actual, names, strict=True)
-        return next(filter(None, (difference(e, a, tolerance, n) for e, a, n in pairs)), None)
+        for item, (one, other, label) in enumerate(zip(expected, actual, names, strict=True)):
+            if found := difference(one, other, tolerance, label):
+                return replace(found, item=item)
+        return None
     if isinstance(expected, Tensor):
         return _tensor_difference(expected, actual, tolerance, name)
     if _equal(expected, actual, tolerance):

@@ -2,6 +2,7 @@
 
 import linecache
 import re
+import sys
 import sysconfig
 import traceback
 from dataclasses import dataclass, field
@@ -29,6 +30,7 @@ class Crash:
 
     error: str
     function: str = ""
+    filename: str = ""
     line_number: int = 0
     line: str = ""
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
@@ -43,9 +45,10 @@ class Crash:
         frames = list(traceback.walk_tb(error.__traceback__))
         own = [at for at in frames if is_students(at[0].f_code)]
         if own:
-            frame, crash.line_number = own[-1]
-            crash.function = frame.f_code.co_qualname
-            crash.line = linecache.getline(frame.f_code.co_filename, crash.line_number).strip()
+            frame, line = own[-1]
+            crash.function, crash.filename = frame.f_code.co_qualname, frame.f_code.co_filename
+            crash.line_number = line
+            crash.line = linecache.getline(crash.filename, line).strip()
             crash.shapes = _shapes(frame, crash.line)
             crash.unattempted = isinstance(error, NotImplementedError) and own[-1] == frames[-1]
             crash.beside_code = _has_code_beside(frame.f_code, crash.line_number)
@@ -54,6 +57,21 @@ class Crash:
 
 def is_students(code: CodeType) -> bool:
     return not code.co_filename.startswith(_NOT_THE_STUDENTS)
+
+
+def is_the_checkers(code: CodeType) -> bool:
+    return code.co_filename.startswith(str(_PROJECT / "autograder"))
+
+
+def line_in_cell(filename: str, line: int) -> int:
+    """A line's number as the student sees it. IPython drops a cell's leading blank lines."""
+    ipython = sys.modules.get("IPython")
+    shell = ipython and ipython.get_ipython()
+    code = "".join(linecache.getlines(filename)).strip()
+    for cell in reversed(shell.history_manager.input_hist_raw if shell and code else []):
+        if cell.strip() == code:
+            return line + cell[: len(cell) - len(cell.lstrip())].count("\n")
+    return line
 
 
 def _has_code_beside(code: CodeType, line_number: int) -> bool:

@@ -22,6 +22,7 @@ class Mistake:
 
     code: each item is a wrong function or class, or `{old: new}` edits to the reference's source.
     sign: for a family with no fixed code, such as any wrong constant: true of each failed case.
+    sign_is_proof: `says` only puts the sign into words. Otherwise a sign leads to a question.
     """
 
     id: str
@@ -29,6 +30,7 @@ class Mistake:
     hint: str
     code: Sequence[Mapping[str, str] | Callable[..., Any]] = ()
     sign: Callable[[Failure], Any] | None = None
+    sign_is_proof: bool = False
 
     def with_code(self, *code: Mapping[str, str] | Callable[..., Any], **changes: Any) -> "Mistake":
         """This mistake as one exercise has it: with that code, and perhaps another `hint`."""
@@ -45,6 +47,7 @@ class Exercise(Standard):
     builds_on: exercises that the reference calls, whose mistakes are recognised here too.
     helpers:   functions of the reference that are part of this answer, and so banned like it.
     points:    what a part is worth, where that is not 1.
+    edges:     False where the text allows no smaller or otherwise padded input than the cases'.
     """
 
     lesson: str
@@ -57,6 +60,7 @@ class Exercise(Standard):
     builds_on: Sequence[str] = ()
     helpers: Sequence[Any] = ()
     points: Mapping[str, float] = field(default_factory=dict)
+    edges: bool = True
 
     @property
     def name(self) -> str:

@@ -27,6 +27,12 @@ class Failure:
         return self.outcome.value
 
     @property
+    def manner(self) -> str:
+        """How it failed, without the details: the kind of error, or of difference."""
+        said = self.difference.says if self.difference else self.outcome.stopped
+        return re.split(r"[:(]", said)[0]
+
+    @property
     def arguments(self) -> dict[str, Any]:
         """The inputs, as they were before the answer ran."""
         return self.case.draw(self.seed)

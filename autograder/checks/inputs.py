@@ -19,6 +19,11 @@ class Drawn:
     make: Callable[[Generator], Any]
     axes: dict[str, int] = field(default_factory=dict)
     differentiable: bool = False
+    extremes: tuple[int, ...] = ()  # of a number: the least and the greatest that may be drawn
+
+    def then(self, change: Callable[[Any], Any], **sizes: int) -> "Drawn":
+        """This input after a change, which gives some of its axes new sizes."""
+        return Drawn(lambda rng: change(self.make(rng)), self.axes | sizes, self.differentiable)
 
 
 def floats(scale: float = 1.0, mean: float = 0.0, **axes: int) -> Drawn:
@@ -70,7 +75,8 @@ def blocks(lengths: Sequence[int] = (), causal: bool = False, **axes: int) -> Dr
 
 def between(low: int, high: int, step: int = 1) -> Drawn:
     """A whole number from `low` to `high`."""
-    return Drawn(lambda rng: int(rng.choice(range(low, high + 1, step))))
+    numbers = range(low, high + 1, step)
+    return Drawn(lambda rng: int(rng.choice(numbers)), extremes=(numbers[0], numbers[-1]))
 
 
 def built(module: Callable[..., nn.Module], *arguments: Any) -> Drawn:

@@ -1,5 +1,6 @@
 """The result of running an answer once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,10 @@ from autograder.checks.crash import Crash
 class Refusal(Exception):
     """Raised by a check to fail an answer in its own words, with no traceback."""
 
+    def __init__(self, says: str, attributes: Sequence[str] = ()) -> None:
+        super().__init__(says)
+        self.attributes = attributes  # those of a module that are at fault, such as "proj.bias"
+
 
 @dataclass
 class Outcome:
@@ -17,6 +22,7 @@ class Outcome:
     value: Any = None
     crash: Crash | None = None
     refusal: str = ""
+    attributes: Sequence[str] = ()  # what the refusal is about
     printed: str = ""
     drew_random_numbers: bool = False
 

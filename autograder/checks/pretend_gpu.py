@@ -15,6 +15,7 @@ GPU = torch.device("cuda", 0)
 _FLAG = "_on_pretend_gpu"
 # These take tensors from two devices, and leave the result with the first.
 _MAY_MIX = {"copy_", "expand_as", "view_as", "reshape_as", "new_tensor", "is_same_size"}
+_MAY_MIX |= {"_pack_padded_sequence", "_pad_packed_sequence"}  # lengths belong on the CPU
 
 
 class WrongDevice(RuntimeError):

@@ -1,17 +1,22 @@
 """Watching what an answer calls. It is judged by what runs, so an alias changes nothing."""
 
 import cProfile
+import inspect
 import re
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from types import FrameType, FunctionType
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
+
+from autograder.checks.crash import is_students, is_the_checkers
 
 
 @dataclass(frozen=True)
@@ -75,21 +80,20 @@ def _steady_dropout(
 
 @contextmanager
 def watching(
-    pieces: Sequence[Any], bans: Sequence[Ban], steady_dropout: bool
+    answer: Any, pieces: Sequence[Any], bans: Sequence[Ban], steady_dropout: bool
 ) -> Iterator[TorchFunctionMode]:
-    """Raise NotAllowed afterwards if a banned function ran, or one of the reference's `pieces`.
+    """Raise NotAllowed afterwards if `answer` ran a banned function, or the reference's `pieces`.
 
     Watching torch's functions is slow, so it happens only inside a `with` on what this gives.
     """
-    members = [m for p in pieces for m in (vars(p).values() if isinstance(p, type) else [p])]
-    codes = {id(member.__code__) for member in members if isinstance(member, FunctionType)}
+    codes = {code for piece in pieces for code in _codes(piece)}
     transformer_file = torch.nn.modules.transformer.__file__
     reasons: list[str] = []
 
     def on_event(frame: FrameType, event: str, _: Any) -> None:
         if event == "call":
             code = frame.f_code
-            if id(code) in codes:
+            if id(code) in codes and (id(code) in _codes(answer) or _called_by_student(frame)):
                 reasons.append(CALLS_THE_REFERENCE)
             elif code.co_filename == transformer_file and code.co_name != "_get_clones":
                 reasons.append(CALLS_NN_TRANSFORMER)
@@ -108,3 +112,22 @@ def watching(
             reasons += [f"Your answer calls `{name}`. {ban.says}" for name in used]
         if reasons:
             raise NotAllowed(reasons[0])
+
+
+def _codes(piece: Any) -> set[int]:
+    """The ids of the code that a function or class is made of, inherited or wrapped."""
+    while isinstance(piece, partial):
+        piece = piece.func
+    if isinstance(piece, type):
+        members = [m for cls in piece.__mro__ if cls is not nn.Module for m in vars(cls).values()]
+    else:
+        members = [piece, inspect.unwrap(piece)]
+    return {id(member.__code__) for member in members if isinstance(member, FunctionType)}
+
+
+def _called_by_student(frame: FrameType) -> bool:
+    """The checker runs the reference too, such as for its weights. That is nobody's fault."""
+    for caller, _ in traceback.walk_stack(frame):
+        if is_students(caller.f_code) or is_the_checkers(caller.f_code):
+            return is_students(caller.f_code)
+    return False

@@ -28,22 +28,24 @@ def randomise(module: nn.Module, rng: Generator) -> nn.Module:
 
 def copy_weights(wanted: dict[str, Tensor], module: nn.Module) -> None:
     """Load `wanted` into `module`, or refuse with the way in which its parameters differ."""
-    found = weights_of(module)
+    every = weights_of(module)
+    found = {name: weight for name, weight in every.items() if name in wanted}
     missing = [name for name in wanted if name not in found]
-    extra = sorted(name for name in found if name not in wanted)
+    known = set(map(id, found.values()))  # a second name for one of these is only an alias
+    extra = sorted(name for name, weight in every.items() if id(weight) not in known)
     faults = []
     if missing:
         faults.append(f"Your module lacks {_listed(missing)}. Parameters are matched by name.")
     if extra:
         faults.append(f"Your module has {_listed(extra)}, which the exercise does not have.")
     if faults:
-        raise Refusal(" ".join(faults))
+        raise Refusal(" ".join(faults), extra or missing)
     for name, weight in wanted.items():
         if found[name].shape != weight.shape:
             shapes = f"{tuple(found[name].shape)}, and should have {tuple(weight.shape)}"
-            raise Refusal(f"The parameter `{name}` has shape {shapes}.")
+            raise Refusal(f"The parameter `{name}` has shape {shapes}.", [name])
     if tied := _shared(found) - _shared(wanted):
-        raise Refusal(f"One tensor serves as {_listed(min(tied))}. Each needs its own.")
+        raise Refusal(f"One tensor serves as {_listed(min(tied))}. Each needs its own.", min(tied))
     if untied := _shared(wanted) - _shared(found):
         raise Refusal(f"One tensor should serve as {_listed(min(untied))}.")
     for name, weight in wanted.items():

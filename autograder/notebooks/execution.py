@@ -95,7 +95,7 @@ class Execution:
         if self.untamper(False):
             self.send("flag", index, "patched")
         try:
-            verdict = judge(test, self.shell, self._seconds(index))
+            verdict = judge(test, self.shell, self._seconds(index), brief=bool(self.plan.keep))
         except (Exception, TooSlow) as error:
             verdict = Verdict.saying(f"The check could not finish with it. {last_line(error)}")
             self.send("flag", index, "unfinished")

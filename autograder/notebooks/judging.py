@@ -14,14 +14,13 @@ from autograder.notebooks.verdicts import TOO_SLOW, Verdict
 from autograder.report import Block, Code, Text
 
 
-def judge(test: Test, shell: Shell, seconds: float) -> Verdict:
+def judge(test: Test, shell: Shell, seconds: float, brief: bool = False) -> Verdict:
     if test.code:
         return _run_code(test, shell, seconds)
     if test.exercise not in shell.user_ns:
         return Verdict.saying(f"The notebook does not define {test.exercise}.", error="NameError")
-    return _from_report(
-        evaluate(test.exercise, shell.user_ns[test.exercise], test.part, seconds=seconds)
-    )
+    piece = shell.user_ns[test.exercise]
+    return _from_report(evaluate(test.exercise, piece, test.part, seconds=seconds, brief=brief))
 
 
 def _run_code(test: Test, shell: Shell, seconds: float) -> Verdict:
@@ -47,7 +46,7 @@ def _run_code(test: Test, shell: Shell, seconds: float) -> Verdict:
 
 def _from_report(report: Report) -> Verdict:
     blocks = [_block(block) for block in report.blocks]
-    return Verdict(report.passed, report.attempted, report.mistakes, blocks, report.error)
+    return Verdict(report.passed, report.attempted, report.proven, blocks, report.error)
 
 
 def _block(block: Block) -> dict[str, Any]:

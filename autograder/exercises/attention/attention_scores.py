@@ -109,6 +109,7 @@ exercise = Exercise(
             "the square root of the width of the keys that you are given.",
             "Read d_k from the last axis of `key`, and divide by its square root.",
             sign=is_a_multiple,
+            sign_is_proof=True,
         ),
     ],
 )

@@ -22,6 +22,7 @@ ORDER = 'faults.add("order")'
 exercise = Exercise(
     "13_break_it",
     fault_tests.find_faults,
+    edges=False,
     checks={
         "one_fault": [
             common.no_causal_mask,

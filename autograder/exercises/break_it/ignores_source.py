@@ -18,6 +18,7 @@ OTHERS = "source.roll(1, dims=0)"
 exercise = Exercise(
     "13_break_it",
     fault_tests.ignores_source,
+    edges=False,
     checks={
         "plain": [
             common.no_cross_attention,

@@ -15,6 +15,7 @@ exercise = Exercise(
     "13_break_it",
     fault_tests.leaks_future,
     points={"subtle": 2},
+    edges=False,
     checks={
         "plain": [
             common.no_causal_mask,

@@ -10,6 +10,7 @@ PADS = "torch.full_like(source, model.config.pad_id)"
 exercise = Exercise(
     "13_break_it",
     fault_tests.leaks_padding,
+    edges=False,
     checks={
         "plain": [
             specimen("cross-attention has no padding mask", Trait.CROSS_SEES_PADDING, pad_id=0),

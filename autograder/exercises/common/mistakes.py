@@ -25,6 +25,7 @@ SUPER_INIT_MISSING = Mistake(
     "Make `super().__init__()` the first line of `__init__`.",
     code=[{"super().__init__()": "pass"}],
     sign=stopped_with(r"before Module\.__init__"),
+    sign_is_proof=True,
 )
 
 
@@ -34,6 +35,7 @@ LAYER_BUILT_IN_FORWARD = Mistake(
     "checkpoint ever sees.",
     "Make each layer once, in `__init__`, and store it on `self`. `forward` only calls it.",
     sign=stopped_with("makes new parameters"),
+    sign_is_proof=True,
 )
 
 
@@ -42,6 +44,7 @@ BIAS_MISSING = Mistake(
     "A linear layer of yours has no bias. In this course every one has.",
     "Leave `nn.Linear` its default, `bias=True`.",
     sign=stopped_with(r"^Your module lacks the parameters? (`[\w.]+\.bias`(, )?)+\. \D*name\.$"),
+    sign_is_proof=True,
 )
 
 
@@ -123,6 +126,7 @@ FLOAT16_OVERFLOW = Mistake(
     "in half precision.",
     "No large constant is needed: add the mask as it is.",
     sign=stopped_with("Half without overflow"),
+    sign_is_proof=True,
 )
 ONE_RESULT = Mistake(
     "attention-returns-one-result",

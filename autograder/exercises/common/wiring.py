@@ -62,6 +62,7 @@ def wiring_mistakes(
                 *shared_norm,
             ],
             sign=stopped_with(r"^One tensor serves as .*_norm\."),
+            sign_is_proof=True,
         ),
         Mistake(
             "feed-forward-gets-wrong-input",

@@ -69,6 +69,7 @@ exercise = Exercise(
                 {"self.cross_norm =": f"{ONE_MODULE}; self.cross_norm ="},
             ],
             sign=stopped_with(r"^One tensor serves as .*cross_attention\..*self_attention\."),
+            sign_is_proof=True,
         ),
         QUERY_FROM_ENCODER.with_code(
             *(

@@ -90,6 +90,7 @@ exercise = Exercise(
             "not width.",
             code=[{SCALE: "math.sqrt(vocab_size)"}],
             sign=is_a_multiple,
+            sign_is_proof=True,
         ),
         Mistake(
             "id-outside-table",

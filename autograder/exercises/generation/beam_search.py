@@ -307,6 +307,7 @@ exercise = Exercise(
             sign=stopped_with(
                 "used as indices must be|indices must be integers.* not float|only integer tensors"
             ),
+            sign_is_proof=True,
         ),
         CPU_TENSOR.with_code(
             wrong_steps({", device=source.device": ""}),

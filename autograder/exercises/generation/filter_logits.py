@@ -40,7 +40,10 @@ def by_hand(title: str, **settings: Any) -> Case:
 
 def drops_with_a_finite_number(failure: Failure) -> bool:
     probabilities, dropped = failure.actual
-    return bool(probabilities.allclose(failure.expected[0], atol=1e-4) and not dropped.any())
+    is_right = probabilities.shape == failure.expected[0].shape and probabilities.allclose(
+        failure.expected[0], atol=1e-4
+    )
+    return bool(is_right and not dropped.any())
 
 
 cooled = ladders("three rows, cooled", temperature=0.7)
@@ -217,6 +220,7 @@ exercise = Exercise(
             'Use `float("-inf")`, which every float dtype can hold.',
             code=[{"-math.inf": "-1e9"}],
             sign=drops_with_a_finite_number,
+            sign_is_proof=True,
         ),
     ],
 )

@@ -6,7 +6,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 import reference
-from autograder.checks import Case, Drawn, Exercise, Mistake, given, rules
+from autograder.checks import Case, Drawn, Exercise, Mistake, Trial, given, rules
 from autograder.exercises.common.mistakes import CPU_TENSOR
 from autograder.exercises.generation import scripted_models
 from autograder.exercises.generation.scripted_models import Ids, ScriptedModel, Specials
@@ -48,6 +48,16 @@ def sentences(lengths: list[int], ids: Specials) -> Drawn:
     return Drawn(make, {"batch": len(lengths), "source": max(lengths)})
 
 
+def stops_when_all_have_ended(trial: Trial) -> bool:
+    """With more room, it calls `decode` no more often. How wide each call is, is its own affair."""
+    calls = []
+    for max_length in (7, 12):
+        model = trial.case.draw(0)["model"]
+        trial(model=model, max_length=max_length)
+        calls.append(len(model.prefix_lengths))
+    return calls[0] == calls[1]
+
+
 any_sentence = copying("other special ids", sentences([3], UNUSUAL), ids=UNUSUAL)
 any_batch = copying("padding is 3, EOS is 0", sentences([2, 4, 1], UNUSUAL), ids=UNUSUAL)
 LAST = "[:, -1]"
@@ -77,7 +87,7 @@ exercise = Exercise(
             rules.Rule(
                 "It goes on calling `decode` after every row has ended.",
                 any_batch,
-                scripted_models.afterwards(lambda model: max(model.prefix_lengths) <= 5),
+                stops_when_all_have_ended,
             ),
             *rules.conventions(any_batch, gradients=False),
         ],
@@ -180,6 +190,7 @@ exercise = Exercise(
             "Count the steps, and stop after `max_length` of them.",
             code=[{"range(max_length)": "range(1000)"}],
             sign=lambda failure: failure.outcome.refusal == scripted_models.NEVER_STOPS,
+            sign_is_proof=True,
         ),
         Mistake(
             "starts-from-wrong-id",

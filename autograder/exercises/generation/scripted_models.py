@@ -131,12 +131,14 @@ MODE_MISTAKES = [
         "The model runs in train mode, so dropout would give another translation each time.",
         "Switch to eval mode before you encode. `with evaluating(model):` does that.",
         sign=breaks("in eval mode"),
+        sign_is_proof=True,
     ),
     Mistake(
         "decodes-with-gradients",
         "The model runs with gradients on, so torch keeps a graph that nobody will use.",
         "Encode and decode inside `with evaluating(model):` or `with torch.no_grad():`.",
         sign=breaks("without gradients"),
+        sign_is_proof=True,
     ),
     Mistake(
         "mode-not-restored",
@@ -144,12 +146,14 @@ MODE_MISTAKES = [
         "off, or on, behind the caller's back.",
         "Note `model.training` first and put it back last, as `with evaluating(model):` does.",
         sign=breaks("mode that it came in"),
+        sign_is_proof=True,
     ),
     Mistake(
         "encodes-every-step",
         "You encode the source more than once. The memory never changes, so that work is wasted.",
         "Call `model.encode` before the loop, and `model.decode` in it. `model(...)` does both.",
         sign=breaks("encoded once"),
+        sign_is_proof=True,
     ),
 ]
 BOS_IN_RESULT = Mistake(

@@ -13,7 +13,7 @@ exercise = Exercise(
         "future": [
             Case("three tokens", length=3),
             Case("one token", length=1),
-            Case("the paper's 512 tokens", length=512),
+            Case("a long sentence", length=130),
             square,
             *rules.conventions(square, gradients=False),
         ],
@@ -21,6 +21,7 @@ exercise = Exercise(
             Case("two new tokens after three earlier ones", length=2, past=3),
             Case("one new token after four earlier ones", length=1, past=4),
             Case("four new tokens after one earlier one", length=4, past=1),
+            Case("the last of the paper's 512 tokens", length=2, past=510),
             with_past,
             *rules.conventions(with_past, gradients=False),
         ],
@@ -55,6 +56,12 @@ exercise = Exercise(
             "Row 0 is the first word, and should see only column 0. Look at which triangle you "
             "keep, or which way your comparison points.",
             code=[{"triu(past + 1)": "tril(past - 1)"}, {"triu(past + 1)": "tril(-past - 1)"}],
+        ),
+        Mistake(
+            "causal-only-diagonal-open",
+            "Your mask lets each word see only itself. It should see the words before it too.",
+            "Only the cells right of the diagonal are the future. Leave those left of it open.",
+            code=[{"blocked.triu(past + 1)": "blocked.triu(past + 1) + blocked.tril(past - 1)"}],
         ),
         Mistake(
             "mask-polarity-inverted",
@@ -128,6 +135,7 @@ exercise = Exercise(
             'Block with `float("-inf")`.',
             code=[{"-math.inf": "-1e-9"}],
             sign=lambda failure: common.blocks_with(failure, -1e-3, -1e-45),
+            sign_is_proof=True,
         ),
         common.TOO_LARGE_FOR_FLOAT16.with_code({"-math.inf": "-1e9"}),
         common.FINITE_FILL.with_code({"-math.inf": "-1e4"}),

@@ -9,7 +9,8 @@ def blocks_with(failure: Failure, low: float, high: float) -> bool:
     """Whether the right cells are picked out, but with a finite number from `low` to `high`."""
     blocked, actual = failure.expected.isinf(), failure.actual
     fills = actual[blocked].double()
-    return bool((actual[~blocked] == 0).all() and ((low <= fills) & (fills <= high)).all())
+    in_range = len(fills) and ((low <= fills) & (fills <= high)).all()
+    return bool(in_range and (actual[~blocked] == 0).all())
 
 
 def is_zeros_and_ones(failure: Failure) -> bool:
@@ -25,6 +26,7 @@ BOOLEAN = Mistake(
     "would count as 1 and block nothing.",
     "Keep your booleans, and use them to choose where a tensor of zeros gets `-inf`.",
     sign=lambda failure: failure.actual.dtype == torch.bool,
+    sign_is_proof=True,
 )
 
 
@@ -34,6 +36,7 @@ FINITE_FILL = Mistake(
     "and only `-inf` gives a weight of exactly 0 whatever the scores are.",
     'Python spells it `float("-inf")` or `-math.inf`, and every float dtype can hold it.',
     sign=lambda failure: blocks_with(failure, -1e308, -1),
+    sign_is_proof=True,
 )
 
 
@@ -45,6 +48,7 @@ TOO_LARGE_FOR_FLOAT16 = Mistake(
     sign=lambda failure: (
         "Half without overflow" in failure.outcome.stopped or blocks_with(failure, -1e30, -65505)
     ),
+    sign_is_proof=True,
 )
 
 
@@ -96,4 +100,5 @@ ZEROS_AND_ONES = Mistake(
     "and adding 0 or 1 blocks nothing.",
     "You have the pattern. Now make its open cells 0 and its blocked cells `-inf`.",
     sign=is_zeros_and_ones,
+    sign_is_proof=True,
 )

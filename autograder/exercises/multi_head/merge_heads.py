@@ -39,6 +39,7 @@ exercise = Exercise(
             "Use `reshape`, which copies when it must, or call `contiguous()` before `view`.",
             code=[{"reshape": "view"}],
             sign=stopped_with("view size is not compatible"),
+            sign_is_proof=True,
         ),
         Mistake(
             "heads-interleaved",

@@ -70,6 +70,7 @@ exercise = Exercise(
             "Divide with `//`.",
             code=[{"//": "/"}],
             sign=stopped_with(r"^TypeError.*(view|reshape|unflatten|split)\(\).*float"),
+            sign_is_proof=True,
         ),
     ],
 )

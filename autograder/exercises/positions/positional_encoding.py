@@ -191,6 +191,7 @@ exercise = Exercise(
             "Keep it with `register_buffer`, in place of `nn.Parameter`.",
             code=[{BUFFER: "self.table = nn.Parameter(sinusoidal_table(max_length, d_model))"}],
             sign=stopped_with("which the exercise does not have"),
+            sign_is_proof=True,
         ),
         Mistake(
             "table-not-a-buffer",

@@ -61,6 +61,7 @@ exercise = Exercise(
             "You block with a huge finite number. Float16 stops at 65,504, so it overflows.",
             "`-inf` fits every float dtype.",
             sign=stopped_with("without overflow"),
+            sign_is_proof=True,
         ),
         Mistake(
             "float32-meets-half",
@@ -68,12 +69,14 @@ exercise = Exercise(
             "when the rest is cast.",
             "Look for `.float()`, and for a tensor that `.to()` does not know about.",
             sign=stopped_with("expected scalar type|same dtype"),
+            sign_is_proof=True,
         ),
         Mistake(
             "device-hard-coded",
             "You name a GPU in the code, so the module no longer works without one.",
             "Name no device. Follow `x`, and let the caller's `.to()` do the rest.",
             sign=stopped_with("not compiled with CUDA|NVIDIA driver|support for (cuda|mps)"),
+            sign_is_proof=True,
         ),
         Mistake(
             "table-is-a-parameter",

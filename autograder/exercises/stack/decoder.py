@@ -65,6 +65,7 @@ exercise = Exercise(
             sign=stopped_with(
                 r"^One tensor serves as .*layers\.1\.|lacks .* has the parameters `layers?\.cross_"
             ),
+            sign_is_proof=True,
         ),
         Mistake(
             "layers-in-plain-list",
@@ -132,6 +133,7 @@ exercise = Exercise(
             "Write the loop yourself.",
             code=[{LOOP: "for layer in [nn.Sequential(*self.layers)]"}],
             sign=stopped_with(r"Sequential\.forward\(\) takes|Module \[ModuleList\] is missing"),
+            sign_is_proof=True,
         ),
         mistakes.MASKS_SWAPPED.with_code(
             {"memory, self_mask, memory_mask)": "memory, memory_mask, self_mask)"}

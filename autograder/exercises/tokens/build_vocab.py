@@ -89,6 +89,7 @@ exercise = Exercise(
             "things at once: the count, largest first, and then the word as it is spelt.",
             code=[{KEY: "-counts[word]"}, {f"{KEY})": "(counts[word], word), reverse=True)"}],
             sign=only_ties_differ,
+            sign_is_proof=True,
         ),
         Mistake(
             "special-token-in-corpus-renumbered",
@@ -148,6 +149,7 @@ exercise = Exercise(
                 {f"enumerate({TOKENS})": "[*enumerate(specials), *enumerate(words)]"},
             ],
             sign=shares_an_id,
+            sign_is_proof=True,
         ),
         Mistake(
             "specials-not-first",

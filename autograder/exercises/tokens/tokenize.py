@@ -86,6 +86,7 @@ exercise = Exercise(
             "rest together.",
             code=[finding(r"\w+|[^\w\s]"), finding(r"[^\W_]+|\S")],
             sign=shreds_words,
+            sign_is_proof=True,
         ),
         Mistake(
             "tokenize-fixed-list-of-marks",

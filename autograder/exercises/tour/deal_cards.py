@@ -59,6 +59,7 @@ exercise = Exercise(
             "Divide with `//`.",
             code=[{"//": "/"}],
             sign=stopped_with(r"(reshape|view)\(\).*float"),
+            sign_is_proof=True,
         ),
     ],
 )

@@ -76,6 +76,7 @@ exercise = Exercise(
         "padding": [
             two_rows("the second sentence has one real token", [[2, 3, 1], [1, 0, 0]], pad_id=0),
             two_rows("padding is 3, and 0 is a word", [[0, 1, 2], [0, 3, 3]], pad_id=3),
+            two_rows("padding before a real token", [[2, 0, 1], [1, 3, 2]], pad_id=0),
             padded,
             rules.Rule(
                 "The logits at padded positions change the loss.", padded, ignores_padded_logits

@@ -1,0 +1,148 @@
+"""The evidence for a line, from the strongest to the weakest. No line is better than a wrong one."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+import reference
+from autograder.checks import Afterwards, Exercise, KeepsInputs
+from autograder.checks.answer import Answer
+from autograder.checks.finding import Finding, first_finding
+from autograder.locating.conventions import first_to_break
+from autograder.locating.mending import mendable_site
+from autograder.locating.program import NoSource, Program, functions_in
+from autograder.locating.sites import Site
+from autograder.locating.suspects import Comparison
+from autograder.locating.tracing import Trace
+
+MENDABLE = "A small change there gets past this failure."
+STOPS = "It stops there."
+LEADS_NOWHERE = "It gives the first value that leads to no right one."
+OF_SIZES = ("RuntimeError", "IndexError", "ValueError")  # errors whose cause is often above
+
+Evidence = tuple[Site, str] | None
+
+
+@dataclass
+class Line:
+    """A line of the student's, why it is singled out, and the variables there."""
+
+    filename: str
+    number: int
+    says: str
+    statement: range
+    values: dict[str, Any]
+
+
+def find_line(
+    answer: Answer[Exercise], finding: Finding, shown: Finding, seconds: float
+) -> Line | None:
+    """`finding` is the failure that tells the most, and `shown` the one that the student reads.
+
+    `seconds` is the CPU time for trying small changes.
+    """
+    try:
+        search = _Search(answer, finding, shown)
+        found = (
+            search.misbuilt()
+            or search.broken_convention()
+            or search.mended(seconds)
+            or search.traced()
+        )
+        return found and search.line_at(*found)
+    except Exception:  # such as no source to read. Odd code costs its line, never its verdict.
+        return None
+
+
+class _Search:
+    """One traced run of the answer, and what can be read from it."""
+
+    def __init__(self, answer: Answer[Exercise], finding: Finding, shown: Finding) -> None:
+        self.exercise, self.finding, self.shown = answer.exercise, finding, shown
+        self.program = Program(answer.piece, _is_beside(answer.piece))
+        self.trace = Trace(self.program, watches_arguments=isinstance(finding.rule, KeepsInputs))
+        again = finding.recurs_in(self._answer(self.trace.piece))
+        if not again or again.manner != finding.failure.manner:
+            raise NoSource  # the copy is not the answer that was judged
+        self.comparison = None
+        right = _right_trace(self.exercise)
+        if right and isinstance(finding.rule, Afterwards | None):
+            right.clear()
+            self._answer(right.piece).outcome(finding.failure.case, finding.failure.seed)
+            self.comparison = Comparison(self.trace, right.steps)
+
+    def misbuilt(self) -> Evidence:
+        """A module's parameters are not the exercise's: the line that set the odd one."""
+        odd = {f"self.{name.partition('.')[0]}" for name in self.finding.failure.outcome.attributes}
+        steps = [step for step in self.trace.steps if step.variable in odd]
+        if len({step.site.line for step in steps}) != 1:
+            return None
+        return steps[-1].site, f"It sets `{steps[-1].variable}`."
+
+    def broken_convention(self) -> Evidence:
+        step, says = first_to_break(self.finding.rule, self.trace)
+        return step and (step.site, says)
+
+    def mended(self, seconds: float) -> Evidence:
+        suspects = self.comparison.suspects if self.comparison else []
+        suspects = [*suspects, *filter(None, [self.trace.stopped_at])]
+        right = _right_program(self.exercise)
+        site = mendable_site(self.program, self.trace.steps, suspects, right, self._passes, seconds)
+        return site and (site, MENDABLE)
+
+    def traced(self) -> Evidence:
+        manner, stopped_at = self.finding.failure.manner, self.trace.stopped_at
+        if self.comparison and "dtype" not in manner and "NameError" not in manner:
+            step = self.comparison.only_suspect() or self.comparison.first_near_miss()
+            if step:
+                return step.site, STOPS if step is stopped_at else LEADS_NOWHERE
+        if stopped_at and not (self.comparison and manner in OF_SIZES):
+            return stopped_at.site, STOPS
+        return None
+
+    def line_at(self, site: Site, says: str) -> Line:
+        self.trace.clear()
+        self.shown.recurs_in(self._answer(self.trace.piece))
+        values = self.trace.variables_at(site.statement)
+        return Line(self.program.filename, site.line, says, site.lines, values)
+
+    def _passes(self, piece: Any) -> bool:
+        """Right values are enough where they were wrong: a rule may be broken elsewhere too."""
+        changed, finding = self._answer(piece), self.finding
+        if self.shown.recurs_in(changed) or finding.recurs_in(changed):
+            return False
+        left = first_finding(changed, finding.part)
+        return left is None or (left.rule is not None and finding.rule is None)
+
+    def _answer(self, piece: Any) -> Answer[Exercise]:
+        return Answer(piece, self.exercise, trusted=True)
+
+
+def _is_beside(piece: Any) -> Any:
+    """A test of whether a helper is in the piece's own cell or file."""
+    filename = functions_in(piece)[0].__code__.co_filename
+    return lambda _, code: code.co_filename == filename
+
+
+@cache
+def _right_program(exercise: Exercise) -> Program | None:
+    """The reference with the functions that it calls, since a student may write those out."""
+
+    def belongs(helper: Any, code: CodeType) -> bool:
+        is_ours = Path(code.co_filename).parent == Path(reference.__file__).parent
+        return not isinstance(helper, type) and (
+            is_ours or _is_beside(exercise.reference)(helper, code)
+        )
+
+    try:
+        return Program(exercise.reference, belongs)
+    except NoSource:
+        return None
+
+
+@cache
+def _right_trace(exercise: Exercise) -> Trace | None:
+    program = _right_program(exercise)
+    return program and Trace(program)

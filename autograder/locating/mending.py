@@ -1,0 +1,154 @@
+"""Searching for one small change after which an answer passes. Its place is the faulty line."""
+
+import ast
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from autograder.locating.edits import Context, common_edits, rare_edits
+from autograder.locating.program import Definition, Program, names_in
+from autograder.locating.sites import Site, is_read, variable
+from autograder.locating.tracing import Step
+
+LOOP_SECONDS = 0.05  # for which a changed loop may run, since it may never end
+# Code that may reach beyond its own process is never run with changes.
+OUTSIDE = {"open", "os", "shutil", "subprocess", "pathlib", "Path", "socket", "save", "input"}
+
+
+class _Endless(BaseException):
+    pass
+
+
+@dataclass
+class _Place:
+    """A node, and what it takes to put another in its place."""
+
+    site: Site
+    holder: Any  # the list, or the fields of the parent, that holds it
+    key: Any
+
+
+def mendable_site(
+    program: Program,
+    steps: list[Step],
+    suspects: list[Step],
+    right: Program | None,
+    passes: Callable[[Any], bool],
+    seconds: float,
+) -> Site | None:
+    """The first site at which a change gives a piece that `passes`, trying `suspects` first."""
+    attributes = {n.attr for n in ast.walk(program.tree) if isinstance(n, ast.Attribute)}
+    if OUTSIDE & (names_in(program.tree) | attributes):
+        return None
+    deadline = time.process_time() + seconds
+    with _loops_limited(program.tree):
+        for place, source in _candidates(program, steps, suspects, right):
+            if (start := time.process_time()) > deadline:
+                break
+
+            def tick(start: float = start) -> None:
+                if time.process_time() > start + LOOP_SECONDS:
+                    raise _Endless
+
+            with suppress(SyntaxError, NameError), _replaced(place, source):
+                if passes(program.build(_tick=tick)):
+                    return place.site
+    return None
+
+
+def _candidates(
+    program: Program, steps: list[Step], suspects: list[Step], right: Program | None
+) -> Iterator[tuple[_Place, str]]:
+    values = {step.site.node: step.value for step in steps if not step.variable}
+    contexts = _contexts(program, steps, right)
+    in_order = (each for step in suspects for each in (*step.conditions, step))
+    rank = list(dict.fromkeys(step.site.statement.lineno for step in in_order))
+    places = list(_places(program.tree, None, ""))
+    suspected = [p for p in places if p.site.statement.lineno in rank]
+    suspected.sort(key=lambda place: rank.index(place.site.statement.lineno))
+    others = [p for p in places if p.site.statement.lineno not in rank]
+
+    def common(place: _Place) -> Iterator[str]:
+        return common_edits(place.site.node, contexts[place.site.function])
+
+    def rare(place: _Place) -> Iterator[str]:
+        node, context = place.site.node, contexts[place.site.function]
+        value = context.variables.get(variable(node), values.get(node))
+        return rare_edits(node, value, context) if isinstance(node, ast.expr) else iter(())
+
+    tiers = [(suspected, common), (others, common), (suspected, rare), (others, rare)]
+    return (
+        (place, source)
+        for tier, edits in tiers
+        for place in tier
+        for source in dict.fromkeys(edits(place))
+        if source != ast.unparse(place.site.node)
+    )
+
+
+def _contexts(program: Program, steps: list[Step], right: Program | None) -> dict[str, Context]:
+    nodes = list(ast.walk(right.tree.body[-1])) if right else []
+    numbers = (n for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, int | float))
+    constants = [*dict.fromkeys(map(ast.unparse, numbers)), "float('-inf')"]
+    keywords = defaultdict(list)
+    for call in (node for node in nodes if isinstance(node, ast.Call)):
+        keywords[ast.unparse(call.func).rpartition(".")[2]] += map(ast.unparse, call.keywords)
+    used, attributes = names_in(program.tree), {}
+    contexts: dict[str, Context] = defaultdict(lambda: Context({}, [], constants, keywords))
+    for step in (step for step in steps if step.variable):
+        context = contexts[step.site.function]
+        (attributes if "." in step.variable else context.variables)[step.variable] = step.value
+        context.parameters += [step.variable] * (step.is_argument and step.variable not in used)
+    for function, context in contexts.items():
+        context.variables |= attributes if "." in function else {}
+    return contexts
+
+
+def _places(node: ast.AST, statement: Any, function: str) -> Iterator[_Place]:
+    """Each statement and each expression that is read, outermost first."""
+    for name, value in ast.iter_fields(node):
+        holder: Any = value if isinstance(value, list) else vars(node)
+        keys = range(len(value)) if isinstance(value, list) else [name]
+        for key in keys if name not in ("annotation", "returns", "decorator_list", "bases") else ():
+            child = holder[key]
+            if not isinstance(child, ast.AST) or _is_inert(child):
+                continue
+            own, inside = child if isinstance(child, ast.stmt) else statement, function
+            if isinstance(child, Definition) and isinstance(node, ast.Module | ast.ClassDef):
+                inside = f"{function}.{child.name}".lstrip(".")
+            elif isinstance(child, ast.stmt | ast.expr) and is_read(child):
+                yield _Place(Site(child, own, inside), holder, key)
+            yield from () if variable(child) else _places(child, own, inside)
+
+
+def _is_inert(node: ast.AST) -> bool:
+    """A docstring, a message, or the limit on a loop."""
+    if isinstance(node, ast.Expr):
+        return isinstance(node.value, ast.Constant) or "_tick" in names_in(node)
+    return isinstance(node, ast.Raise | ast.JoinedStr)
+
+
+@contextmanager
+def _replaced(place: _Place, source: str) -> Iterator[None]:
+    old, new = place.site.node, ast.parse(source).body[0]
+    place.holder[place.key] = new if isinstance(old, ast.stmt) else new.value  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        place.holder[place.key] = old
+
+
+@contextmanager
+def _loops_limited(tree: ast.AST) -> Iterator[None]:
+    """Each loop calls `_tick` each time round."""
+    loops = [node for node in ast.walk(tree) if isinstance(node, ast.For | ast.While)]
+    for loop in loops:
+        loop.body[:0] = ast.parse("_tick()").body
+    try:
+        yield
+    finally:
+        for loop in loops:
+            del loop.body[0]

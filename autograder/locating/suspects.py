@@ -1,0 +1,178 @@
+"""Reading a trace backwards, from the wrong result to the first value that leads nowhere."""
+
+import ast
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from autograder.checks.pretend_gpu import tensors_in
+from autograder.locating.matching import Values
+from autograder.locating.tracing import Step, Trace
+
+
+class Comparison:
+    """The student's steps in one run, beside the reference's in the same run."""
+
+    def __init__(self, trace: Trace, right: list[Step]) -> None:
+        self.steps, self.right, self.stopped_at = trace.steps, right, trace.stopped_at
+        # A small number that a loop passes through matches too much to mean anything.
+        runs = Counter((step.site, step.variable) for step in right)
+        self._values = Values(
+            [s for s in right if type(s.value) is not int or runs[s.site, s.variable] == 1]
+        )
+        self._matches: dict[Step, list[Step]] = {}
+        kept = [s for s in self.steps if "." in s.variable and not is_set_up(s)]
+        results = [end for end in [*trace.results, *kept] if not self._is_a_right_result(end)]
+        self.ends = [trace.stopped_at] if trace.stopped_at else results
+
+    def matches(self, step: Step) -> list[Step]:
+        if step not in self._matches:
+            self._matches[step] = list(self._values.equal_to(step.value)) if step.is_done else []
+        return self._matches[step]
+
+    def is_right(self, step: Step) -> bool:
+        """It was given, or the reference has the same value at some point."""
+        return step.is_argument or bool(self.matches(step))
+
+    @cached_property
+    def suspects(self) -> list[Step]:
+        """The steps that lead to the wrong result, and to no right value, in their order."""
+        ends = list(self.ends)
+        ends += [
+            s
+            for end in ends
+            if _only_passes_on(end)
+            for s in end.inputs
+            if s.variable and not _only_passes_on(s)
+        ]
+        found = behind(ends, lambda step: step in ends or not self._is_cleared(step), True)
+        kept = [s for s in found if not (_only_passes_on(s) or self._is_neutral(s))] or ends
+        return sorted(kept, key=lambda step: step.order if step.is_done else len(self.steps))
+
+    def only_suspect(self) -> Step | None:
+        """Where all suspects are in one statement, which never gave a right value."""
+        if len({step.site.statement.lineno for step in self.suspects}) != 1:
+            return None
+        first = self.suspects[0]
+        again = (s for s in self.steps if (s.site, s.variable) == (first.site, first.variable))
+        is_a_verdict = isinstance(self.ends[0].value, bool)
+        return (
+            None
+            if is_a_verdict or any(self.is_right(s) for s in again if s not in self.suspects)
+            else first
+        )
+
+    def first_near_miss(self) -> Step | None:
+        """Where the first new value comes from an operation that the reference has too, and there
+        gives a value that the answer never gets to."""
+        own = Values(self.steps)
+        new = [step for step in self.suspects if step.is_done and not self._is_rearranged(step)]
+        for step in new:
+            if step.site.statement.lineno != new[0].site.statement.lineno:
+                break
+            twins = [twin for twin in self.right if operation(twin) == operation(step)]
+            missed = [
+                t for twin in twins for t in tensors_in(twin.value) if not any(own.rearranged_to(t))
+            ]
+            is_fed_rightly = all(self.is_right(s) or self._is_rearranged(s) for s in step.inputs)
+            shapes = {tensor.shape for tensor in tensors_in(step.value)}
+            if _is_intricate(step) and any(
+                t.shape in shapes or self.stopped_at and is_fed_rightly for t in missed
+            ):
+                return step
+        return None
+
+    def _is_rearranged(self, step: Step) -> bool:
+        tensors = list(tensors_in(step.value))
+        return bool(tensors) and all(any(self._values.rearranged_to(each)) for each in tensors)
+
+    def _is_a_right_result(self, end: Step) -> bool:
+        """Another method's result may be right, as `encode`'s is where `decode` goes wrong."""
+        return any(
+            isinstance(s.site.node, ast.Return) or "." in s.variable for s in self.matches(end)
+        )
+
+    def _is_neutral(self, step: Step) -> bool:
+        """A blank to be filled in, or the opposite of a right mask."""
+        value = step.value
+        if isinstance(value, Tensor) and value.dtype == torch.bool:
+            return any(self._values.rearranged_to(~value))
+        is_made = operation(step).startswith(("zeros", "ones", "empty", "new_", "arange"))
+        return is_made or (isinstance(value, list | dict) and not value)
+
+    def _is_cleared(self, step: Step) -> bool:
+        return self.is_right(step) or step in self._useful
+
+    @cached_property
+    def _useful(self) -> set[Step]:
+        """The steps that led to a right value, which was too intricate to be right by luck."""
+        proofs = [s for s in self.steps if self._is_rearranged(s) and _is_intricate(s)]
+        fed = [each for step in proofs for each in step.inputs]
+        return set(behind(fed, lambda step: not _reads_only_a_size(step)))
+
+
+def behind(
+    ends: Iterable[Step], follows: Callable[[Step], bool], conditions: bool = False
+) -> list[Step]:
+    """The steps from which these came, as far back as `follows` is true of each."""
+    found: dict[Step, None] = {}
+    waiting = list(ends)
+    while waiting:
+        if (step := waiting.pop()) not in found and follows(step):
+            found[step] = None
+            waiting += [*step.inputs, *(step.conditions if conditions else [])]
+    return list(found)
+
+
+def origin(ends: Iterable[Step], is_spoilt: Callable[[Step], bool]) -> Step | None:
+    """The first step that is spoilt, of those that pass it on to the ends unbroken."""
+    starts = [each for end in ends for each in (end, *end.inputs)]
+    spoilt = behind(starts, is_spoilt)
+    return min(spoilt, key=lambda step: step.order, default=None)
+
+
+def is_set_up(step: Step) -> bool:
+    return step.site.function.endswith("__init__")
+
+
+def operation(step: Step) -> str:
+    """The function's name or the operator, however it was spelt."""
+    match step.site.node:
+        case ast.Call(func=function):
+            name = ast.unparse(function).rpartition(".")[2]
+            return {"matmul": "MatMult", "bmm": "MatMult", "view": "reshape"}.get(name, name)
+        case ast.BinOp(op=op) | ast.AugAssign(op=op):
+            return type(op).__name__
+    return type(step.site.node).__name__
+
+
+def _is_intricate(step: Step) -> bool:
+    return any(t.is_floating_point() and len(t.unique()) > 2 for t in tensors_in(step.value))
+
+
+def _reads_only_a_size(step: Step) -> bool:
+    """Such a step may be right when the tensor that it looks at is not."""
+    name = getattr(step.site.node, "attr", "") or operation(step)
+    return name in ("shape", "size", "len", "device", "dtype") or name.endswith("_like")
+
+
+def _only_passes_on(step: Step) -> bool:
+    """It names a value, or reads a size, or asks whether an argument was given."""
+    match step.site.node:
+        case (
+            ast.FunctionDef()
+            | ast.Return(value=ast.Name())
+            | ast.Attribute(attr="shape" | "device" | "dtype")
+        ):
+            return True
+        case ast.Compare(ops=[ast.Is() | ast.IsNot()]) | ast.Call(ast.Attribute(attr="size"), []):
+            return True
+        case ast.Assign(targets, value) if not isinstance(targets[0], ast.Subscript):
+            is_unpacked = isinstance(targets[0], ast.Tuple) and not isinstance(step.value, int)
+            return not (is_unpacked or isinstance(value, ast.Constant | ast.Name))
+        case ast.Return():
+            return True
+    return False
