@@ -11,9 +11,10 @@ import reference
 from explorers.beam import Search, beam_picture, fraction
 from explorers.controls import Button, Choice, Control, Slider
 from explorers.explorer import Explorer, View
+from explorers.fitting import briefest
 from explorers.student import Student
 from explorers.tracing import ATTENTIONS, differing
-from explorers.translating import MOST_TOKENS, TranslatingExplorer, briefest
+from explorers.translating import MOST_TOKENS, TranslatingExplorer
 from figures import Picture, column, row
 from figures.flows import wrapped
 from figures.picture import LINE, STAGE_HEIGHT, STAGE_WIDTH, lines_of_text, placed, stage_joint
@@ -174,8 +175,8 @@ class GenerationExplorer(TranslatingExplorer):
             return [*values[ids].tolist(), float(values[tail].sum())]
 
         def panel(name: str, title: str, values: list[float], **look: Any) -> Picture:
-            about = {"name": name, "title": title, "row_height": height, "clickable": len(ids)}
-            return stage_bars(values, labels, **about, **look)
+            look |= {"name": name, "title": title, "row_height": height, "clickable": len(ids)}
+            return stage_bars(values, labels, **look)
 
         shares: dict[str, Any] = {"limit": 1, "digits": 3, "labelled": False}
         marks = {

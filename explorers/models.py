@@ -94,7 +94,7 @@ class Model:
     def given_up(self, error: BaseException) -> "Model":
         """The reference code on the same weights, since this model raised `error`."""
         failures = {**self.failures, " or ".join(self.owners): error}
-        spare = self.remembered(("spare",), dict)
+        spare: dict = self.remembered(("spare",), dict)
         return Model(self.twin, self.twin, self.weights, {}, failures, spare)
 
     def report_failures(self, student: Student) -> None:

@@ -1,6 +1,6 @@
 """What the explorers of a trained translator share: the model, the sentence and its words."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -21,13 +21,6 @@ from translator import Translator, phrasebook
 SENTENCES = {"hindi": "We are friends", "telugu": "I live in Chennai"}
 MOST_TOKENS = 12  # on either side, so that a picture still fits a screen
 MOST_IN_MENU = 400
-LONGEST_NOTE = 200  # characters: two lines on a projector
-
-
-def briefest(wordings: Iterable[str]) -> str:
-    """The first wording of a note that fits its two lines, or else the last."""
-    choices = list(wordings)
-    return next((note for note in choices if len(note) <= LONGEST_NOTE), choices[-1])
 
 
 class TranslatingExplorer(Explorer):
@@ -126,7 +119,7 @@ class TranslatingExplorer(Explorer):
     ) -> Trace:
         """Trace the model on show, and report where it parts from the reference."""
         calls, _, problem = self.running.run(source, decoder_input, masks)
-        self._problem = self._problem or problem
+        self._problem: str = self._problem or problem
         return calls
 
     def expected(self, source: Tensor, decoder_input: Tensor) -> Trace:

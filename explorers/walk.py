@@ -210,8 +210,8 @@ class DecoderExplorer(TranslatingExplorer):
         ids = logits.topk(3).indices  # (1, time, 3)
 
         def largest(title: str, name: str, theirs: Tensor, expected: Tensor) -> Shown:
-            values = (torch.gather(each, -1, ids) for each in (theirs, expected))
-            return Shown(title, *values, ranked=True, name=name)
+            values, wanted = (torch.gather(each, -1, ids) for each in (theirs, expected))
+            return Shown(title, values, wanted, ranked=True, name=name)
 
         best = Shown("likeliest", self.words(ids[0, :, 0]))
         if is_linear:
