@@ -61,9 +61,10 @@ def with_notices(
 
 
 def _heading(exercise: str, earlier: list[NotebookNode]) -> int | None:
-    """Where the text that sets an exercise starts, so that the notice is read before it."""
-    starts = re.compile(rf"#+ Exercise.*`{re.escape(exercise)}`")
-    return next((place for place, cell in enumerate(earlier) if starts.match(cell.source)), None)
+    """The text cell with an exercise's heading anywhere in it, so that the notice comes first."""
+    heading = re.compile(rf"(?m)^#+ Exercise.*`{re.escape(exercise)}`")
+    texts = ((place, cell) for place, cell in enumerate(earlier) if cell.cell_type == "markdown")
+    return next((place for place, cell in texts if heading.search(cell.source)), None)
 
 
 def _skipped_names(scheme: Scheme, skipped: list[str]) -> list[str]:

@@ -2,8 +2,10 @@
 
 import base64
 import json
+import re
 import shutil
 import zipfile
+from itertools import pairwise
 
 import nbformat
 import platformdirs
@@ -19,6 +21,7 @@ from autograder.notebooks import read_notebook
 from course import material
 from course.cli import app
 from course.handouts.archive import checksum
+from course.handouts.notices import SKIPPED
 from course.term.settings import course_at
 from tests.support import private
 from tests.support.notebooks import cell, insert, save, solved
@@ -116,11 +119,23 @@ def test_the_zip_carries_the_points_and_touches_nothing_else(root, monkeypatch):
     marks = [c.metadata.nbgrader for c in notebook.cells if "nbgrader" in c.metadata]
     assert {m.grade_id: m.points for m in marks if m.grade} == homework.points(scheme)
     assert "worth 9 points" in notebook.cells[0].source
-    heading = next(c for c in notebook.cells if c.source.startswith("## Exercise 4"))
+    heading = next(c for c in notebook.cells if "## Exercise 4" in c.source)
     for name, below in [("masked_softmax", heading), ("past", cell(notebook, "causal_mask-past"))]:
         above = notebook.cells[notebook.cells.index(below) - 1]
         assert "Not for marks" in above.source and name in above.source
     assert hand_out(root).read_bytes() == first
+
+
+def test_every_skipped_exercise_has_its_notice_above_its_heading(root):
+    lessons = material.lesson_names()
+    set_homework(root, json.dumps(list(exercises())), lessons=json.dumps(lessons))
+    contents, below = unzipped(hand_out(root)), {}
+    for lesson in lessons:
+        cells = nbformat.reads(contents[f"{lesson}/{lesson}.ipynb"].decode(), as_version=4).cells
+        below |= {above.source: each.source for above, each in pairwise(cells)}
+    for name in exercises():
+        notice = SKIPPED.format(f"this exercise, `{name}`")
+        assert re.search(rf"(?m)^## Exercise \d: .*`{name}`", below[notice]), name
 
 
 def test_every_lesson_is_handed_out_as_it_was_built(root, mine):
@@ -308,8 +323,9 @@ def test_work_done_ahead_survives_a_handout_and_its_correction(root, source, min
     edit(source, lambda n: n.cells[0].update(source="# Masks, due on Friday"))
     set_homework(root, "[]")
     start(mine, "--handout", hand_out(root))
-    notice, *rest = sources(path)[new_ids:]
-    assert "13 points" in notice and rest == ["# Masks, due on Friday", *work[1:]]
+    notice, *rest = sources(path)
+    kept = ["# Masks, due on Monday"] * new_ids  # without its id, it could be the student's own
+    assert "13 points" in notice and rest == ["# Masks, due on Friday", *kept, *work[1:]]
     nbformat.validate(nbformat.read(path, as_version=4))
 
 
@@ -330,7 +346,11 @@ def test_an_update_leaves_a_handout_alone(root, source, mine, lost):
     edit(mine / NOTEBOOK, lose)
     before = files(mine)
     assert "another version" not in start(mine).stdout + start(mine, "--update").stdout
-    assert files(mine) == before
+    after = files(mine)
+    if lost == "the metadata":  # and with it the list of what is not for marks
+        assert b"not for marks" in before.pop(material.START_PAGE)
+        assert b"not for marks" not in after.pop(material.START_PAGE)
+    assert after == before
 
 
 def test_a_students_own_file_is_never_overwritten(root, source, mine):
