@@ -28,7 +28,8 @@ def places(old: Notebook, new: Notebook, homes: dict[int, Cell]) -> list[int]:
     `homes` has the new cell that an old one surely became. A cell follows what it followed, or the
     new wording of that. They keep their order, and stay above every answer that they were above.
     """
-    found, above = [], 0
+    found: list[int] = []
+    above = 0
     for cell in old.cells:
         later = [home for number, home in sorted(homes.items()) if number > cell.number]
         if cell.number in homes:

@@ -121,7 +121,7 @@ class Runner:
 
     def _after_cell(self, result: ExecutionResult | None) -> None:
         self.pieces.standing_in = ()
-        if result is None:
+        if result is None or result.info is None:
             return
         names, stale = self.stand_ins.names, self.stand_ins.stale
         meant = defined_by(result.info.raw_cell or "") | {str(result.info.cell_id)}

@@ -42,11 +42,12 @@ def phrases(
     kinds: Weights | None = None,
 ) -> Choices[Phrase]:
     """Each noun, with every combination of the words that may stand before it."""
-    before = [(words or {"": 1}).items() for words in (determiners, adjectives, kinds)]
+    first, second, third = ((each or {"": 1}).items() for each in (determiners, adjectives, kinds))
+    combinations = product(nouns, first, second, third)
     return Choices(
         {
             Phrase(noun, determiner, adjective, kind): a * b * c
-            for noun, (determiner, a), (adjective, b), (kind, c) in product(nouns, *before)
+            for noun, (determiner, a), (adjective, b), (kind, c) in combinations
         }
     )
 

@@ -1,7 +1,7 @@
 """Everything that the phrasebook can say: each verb, with what may stand around it."""
 
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from translator.phrasebook import noun_phrases as nouns
 from translator.phrasebook.choices import Choices, after, mix, phrases
@@ -71,8 +71,8 @@ def _or(choices: Choices[Phrase], question_word: Choices[Phrase]) -> Choices[Phr
     return mix((8, choices), (1, question_word))
 
 
-def _be(subject: Choices[Phrase], **parts: Choices) -> Pattern:
-    return Pattern(Frame("be")._replace(**parts), subject, PRESENT, SELDOM)
+def _be(subject: Choices[Phrase], **parts: Any) -> Pattern:
+    return Pattern(Frame("be", **parts), subject, PRESENT, SELDOM)
 
 
 _PLACE = _or(nouns.LOCATION, WHERE)
