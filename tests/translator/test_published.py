@@ -19,25 +19,31 @@ import reference
 from course.cli import app
 from reference.marian import Marian, load_weights, marian_table, rename_weight
 from tests.support.notebooks import solved
-from translator import phrasebook, published
+from translator import published
 from translator.published import PublishedError
 
 transformers = pytest.importorskip("transformers")
 pytestmark = pytest.mark.filterwarnings("ignore:Recommended. pip install sacremoses")
 
 LINES = ["We are friends", "Do you live in Delhi?", "She went  home. ", "Zebras cost €5", "I"]
-EOS_BIAS = 1.5  # so that some translations end by themselves, and others run to the limit
+TEXTS = {  # the tokenisers learn from these, and the random model's output depends on their ids
+    "source": """We are friends\nDo you live in Delhi?\nShe went home\nI live in Chennai
+Are we good students?\nHis mother is reading a book\nThey will drink coffee tomorrow""",
+    "target": """हम दोस्त हैं\nक्या आप दिल्ली में रहते हैं\nवह घर गई\nमैं चेन्नई में रहता हूँ
+क्या हम अच्छे छात्र हैं\nउसकी माँ किताब पढ़ रही हैं\nवे कल कॉफ़ी पिएँगे""",
+}
+EOS_BIAS = 0.5  # so that some translations end by themselves, and others run to the limit
 
 
 def write_vocabulary(folder):
-    sentences = phrasebook.sentences("hindi")[::20]
     pieces = []
-    for side, field in (("source", "english"), ("target", "native")):
+    for side, text in TEXTS.items():
         model = io.BytesIO()
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=(getattr(sentence, field) for sentence in sentences),
+            sentence_iterator=iter(text.splitlines()),
             model_writer=model,
             vocab_size=80,
+            hard_vocab_limit=False,
             num_threads=1,
             minloglevel=2,
         )
