@@ -131,10 +131,10 @@ class Enclosure:
         """Kill the whole group: bubblewrap's child waits for ever for a parent killed alone."""
         if self.process.poll() is None:
             with suppress(ProcessLookupError, PermissionError, psutil.Error):  # it has just ended
-                if sys.platform == "win32":
-                    self.process.kill()
-                else:
+                if hasattr(os, "killpg"):
                     os.killpg(self.process.pid, signal.SIGKILL)
+                else:
+                    self.process.kill()
 
     def close(self) -> None:
         self.kill()
