@@ -172,7 +172,9 @@ def test_a_written_answer_must_end_in_a_list_of_what_to_tick(student_notebook, r
 
 def test_students_see_no_rubric(student_notebook):
     notebook = student_notebook(with_rubric("**Rubric.**\n\n- Says this.\n- Says that."))
-    assert notebook["cells"][-1]["source"] == ["YOUR ANSWER HERE"]
+    [answer] = [each for each in notebook["cells"] if each["id"] == "why"]
+    assert answer["source"] == ["YOUR ANSWER HERE"]
+    assert "Rubric" not in str(notebook) and "Says th" not in str(notebook)
 
 
 def test_points_for_a_part_that_does_not_exist_are_refused(student_notebook, monkeypatch):

@@ -75,7 +75,7 @@ def test_the_conda_environment_has_every_dependency():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     listed = re.findall(r"(?m)^  - (\S+)", (ROOT / "environment.yml").read_text(encoding="utf-8"))
     on_conda = {"torch": "pytorch-cpu", "matplotlib": "matplotlib-base"}
-    on_conda["huggingface-hub"] = "huggingface_hub"
+    on_conda |= {"huggingface-hub": "huggingface_hub", "tzdata": "python-tzdata"}
     wanted = [
         re.sub(r"^[\w-]+", lambda m: on_conda.get(m[0], m[0]), d) for d in project["dependencies"]
     ]

@@ -8,6 +8,7 @@ import nbformat
 import pytest
 
 from autograder.grading.marking import Grader
+from autograder.grading.papers import UNTOUCHED
 from autograder.grading.scheme import Scheme
 from autograder.grading.uploads import from_file
 from course import material
@@ -128,7 +129,7 @@ def test_an_untouched_notebook_earns_nothing_and_says_not_attempted(grade, lesso
     result = grade(untouched(lesson))
     given = {each.grade_id: (each.points, each.message) for each in result.marks}
     assert given == dict.fromkeys(points(lesson), (0, "Not attempted."))
-    assert (result.score, result.flags) == (0, [])
+    assert (result.score, result.flags) == (0, [UNTOUCHED])
 
 
 @pytest.mark.slow

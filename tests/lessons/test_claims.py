@@ -28,7 +28,8 @@ def test_without_cross_attention_every_translation_is_the_same_and_in_doubt(run_
     names = run_cells("08_cross_attention", only=("pieces = begin", "hindi, cut"))
     assert len(set(names["cut"].translate(names["english"]))) == 1
     lines = capsys.readouterr().out.splitlines()[-6:]
-    assert ["The phrasebook has" in line for line in lines] == [False] * 3 + [True] * 3
+    assert not any("phrasebook" in line for line in lines[:3])
+    assert all("differs from the phrasebook's" in line for line in lines[3:])
 
 
 def test_the_last_vectors_are_nonsense_as_ids_and_words_through_the_head(run_cells, capsys):

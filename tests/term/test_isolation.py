@@ -6,13 +6,13 @@ import socket
 import sys
 import time
 import uuid
-from functools import partial
+from dataclasses import replace
 
 import psutil
 import pytest
 
 from autograder.grading import GradingError
-from autograder.notebooks.settings import Limits
+from autograder.grading.marking import Grader
 from decoder_course import sandbox
 from decoder_course.sandbox import Sandbox
 from tests.support import classroom
@@ -23,9 +23,12 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(autouse=True)
 def tight_limits(monkeypatch):
-    monkeypatch.setattr(
-        "autograder.notebooks.settings.Limits", partial(Limits, processes=4, scratch=1)
-    )
+    replayer = Grader.replayer
+
+    def tightened(grader, limits, walls):
+        return replayer(grader, replace(limits, processes=4, scratch=1), walls)
+
+    monkeypatch.setattr(Grader, "replayer", tightened)
 
 
 @pytest.fixture(params=["bubblewrap", "Landlock", "sandbox-exec"])

@@ -35,7 +35,8 @@ def test_a_shipped_model_knows_todays_phrasebook(language):
         data.source.tokens,
         data.target.tokens,
     )
-    assert data.accuracy(shipped.model) > 0.99
+    assert data.accuracy(shipped.model, data.validation) > 0.995
+    assert data.accuracy(shipped.model) > 0.985  # docs/translator.md gives 98.9%
 
 
 @pytest.mark.parametrize(
