@@ -9,9 +9,10 @@ from torch import Tensor
 import reference
 from explorers.controls import Choice, Control, counted
 from explorers.explorer import Explorer, View
+from explorers.fitting import briefest
 from explorers.student import Student
 from explorers.tracing import ATTENTIONS, differing, mask_of
-from explorers.translating import TranslatingExplorer, briefest
+from explorers.translating import TranslatingExplorer
 from figures import Picture, column, row
 from figures.picture import LINE, STAGE_HEIGHT, STAGE_WIDTH, lines_of_text, shortened, slot
 from figures.style import INK, MUTED
@@ -110,7 +111,7 @@ class AttentionExplorer(TranslatingExplorer):
         if not heads:  # another model had more
             heads = range(min(IN_A_ROW, len(found.weights)))
         width = (STAGE_WIDTH - label_width(rows) + 8) / len(heads) - 8
-        row_height, head = divide_height(room, len(rows), keys)
+        row_height, head = _heights(room, rows, keys)
         size = {"row_height": row_height, "head": head, "width": width}
         panels = [
             _weights(found, h, cell, rows * (h == heads[0]), keys, f"Head {h}", f"head{h}", size)
@@ -143,7 +144,7 @@ class AttentionExplorer(TranslatingExplorer):
         whole_row = slot(whole_row, label_width(keys) + THREE_COLUMNS)
         products = slot(_products(q, k, room), label_width(["0"]) + THREE_COLUMNS)
         width = STAGE_WIDTH - whole_row.width - products.width - 2 * GAP - label_width(rows)
-        row_height, head = divide_height(room, len(rows), keys)
+        row_height, head = _heights(room, rows, keys)
         size = {"row_height": row_height, "head": head, "width": width}
         weights = _weights(found, h, cell, rows, keys, "Weights: query × key", "weights", size)
         picture = row(weights, products, whole_row, gap=GAP, level=False)
@@ -173,6 +174,11 @@ class AttentionExplorer(TranslatingExplorer):
     def _named(self, word: str, translated: bool) -> str:
         meaning = self.gloss(word) if translated else ""
         return f"“{word}” ({self.native(word)}, {meaning})" if meaning else f"“{word}”"
+
+
+def _heights(room: float, rows: list[str], keys: list[str]) -> tuple[float, float]:
+    """Of a row of weights and of their column labels. Hindi and Telugu script need taller rows."""
+    return divide_height(room, len(rows), keys, tall=not "".join(rows).isascii())
 
 
 def _weights(

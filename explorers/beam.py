@@ -91,7 +91,7 @@ def beam_picture(
         outlined=[(ranked.index(best), 4)],
         name="scores",
     )
-    about = f"After step {len(beams)}. Each number is a summed log-probability, and × was dropped."
+    about = f"After step {len(beams)}. Each number is a summed log-probability. × means dropped."
     heading = lines_of_text([([about], MUTED)])
     return column(heading, placed(tree, STAGE_WIDTH, tree.height), scores, gap=8)
 

@@ -188,7 +188,7 @@ class Explorer(anywidget.AnyWidget):
                 return self.set(**{event["name"]: event["value"]})
             action = self.pick if event["kind"] == "pick" else self.point
             action(*event["name"].split(":"))
-        except (ValueError, IndexError):
+        except (ValueError, IndexError, NothingToShow):
             pass  # a quick hand reached a control or a cell that the last change took away
         self._screen = self._next_screen()
 

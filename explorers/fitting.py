@@ -17,6 +17,12 @@ def first_that_fits(layouts: Iterable[Picture]) -> Picture:
     return picture
 
 
+def briefest(wordings: Iterable[str]) -> str:
+    """The first wording of a note that fits its two lines, or else the last."""
+    choices = list(wordings)
+    return next((note for note in choices if len(note) <= LONGEST_NOTE), choices[-1])
+
+
 def note_of(student: Student, *sentences: str) -> str:
     """The first sentence and as many more as fit, in order of importance. Empty ones are dropped.
 

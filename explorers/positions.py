@@ -12,7 +12,8 @@ from explorers.explorer import Explorer, View
 from explorers.fitting import note_of, plural
 from explorers.student import Student
 from figures import Picture, column, grid, row
-from figures.large import large_titled, unit_plot
+from figures.large import unit_plot
+from figures.picture import titled
 from figures.svg import number
 
 TABLE = (512, 240)  # in units
@@ -103,7 +104,7 @@ class PositionExplorer(Explorer):
             )
             for first, name in enumerate(("even", "odd"))
         )
-        return large_titled(row(even, odd, gap=2), title)
+        return titled(row(even, odd, gap=2), title, large=True)
 
     def _note(self, value: float, similarity: Tensor) -> str:
         position, index, d_model = (self.settings[n] for n in ("position", "column", "d_model"))

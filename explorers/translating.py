@@ -94,11 +94,9 @@ class TranslatingExplorer(Explorer):
         return ids
 
     def labels(self, sentence: str | None = None) -> list[int]:
-        """The reference code's translation with the trained weights, then <end>."""
-        ids = self._reference(self.settings["language"]).write(
-            self.source_ids(sentence), MOST_TOKENS
-        )
-        return [*ids[:-1], self.base.eos_id]
+        """The reference code's translation with the trained weights, then <end> if that fits."""
+        model = self._reference(self.settings["language"])
+        return model.write(self.source_ids(sentence), MOST_TOKENS)
 
     def example(self) -> tuple[Tensor, Tensor]:
         """The source and the decoder's input, each a batch of one."""

@@ -10,10 +10,9 @@ import numpy as np
 
 from figures.grid_labels import column_labels, row_labels
 from figures.heat import BLOCKING, block_for, heat_map, legend
-from figures.large import large_titled
 from figures.picture import STAGE_TEXT, Picture, titled
 from figures.style import BLOCKED, BLUE, GREY, INK, ON_BLOCKED, ORANGE, PANEL, RED, hue
-from figures.svg import element, hatch, hooks, moved, number, rect, text, text_width
+from figures.svg import element, frame, hatch, hooks, moved, number, rect, text, text_width
 
 MOST_ROWS, MOST_COLUMNS = 16, 20  # past either, numbers give way to a heat map
 MOST_FRAMES = 32  # a heat map paints its flagged cells, and frames them too if they are few
@@ -120,7 +119,7 @@ def grid(
     alt = alt or _describe(table, title, digits)
     centre = (left + width / 2, top + height / 2)
     picture = Picture(body, whole_width, whole_height, alt, centre)
-    return (large_titled if large else titled)(picture, title, caption)
+    return titled(picture, title, caption, large=large)
 
 
 # The looks that attention has throughout the course.
@@ -214,14 +213,13 @@ def _cell(
 
 
 def _frames(cells: np.ndarray, edges: Sequence[float], step: float, colour: str) -> str:
-    style = {"fill": "none", "stroke": colour, "stroke_width": 2.4, "pointer_events": "none"}
     body = ""
     for index in np.flatnonzero(cells).tolist():
         i, j = divmod(index, cells.shape[1])
         width = max(edges[j + 1] - edges[j] - 3, 12)  # a heat map's cells are too small to frame
         height = max(step - 3, 12)
         x, y = (edges[j] + edges[j + 1] - width) / 2, (i + 0.5) * step - height / 2
-        body += rect(x, y, width, height, **style)
+        body += frame(x, y, width, height, colour)
         if colour == RED and width > 20:
             flag = f"M{x + width - 9:.1f} {y:.1f}h9v9z"
             body += element("path", d=flag, fill=RED, pointer_events="none")

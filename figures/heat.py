@@ -84,10 +84,12 @@ def legend(
         number(float(np.nanmin(values) if broken else values.min()), 0) if blocked.any() else ""
     )
     digits = 0 if limit.is_integer() else 2
+    # The deepest colour also stands for whatever lies beyond the limit.
+    below, above = ((values < -1.01 * limit) & ~blocked).any(), (values > 1.01 * limit).any()
     entries = [
-        (colours[0], 1, number(-limit, digits), ((values < 0) & ~blocked).any()),
+        (colours[0], 1, "≤" * int(below) + number(-limit, digits), ((values < 0) & ~blocked).any()),
         (PANEL, 0, "0", True),
-        (colours[1], 1, number(limit, digits), (values > 0).any()),
+        (colours[1], 1, "≥" * int(above) + number(limit, digits), (values > 0).any()),
         (BLOCKED, 1, lowest, lowest),
         (RED, 0.45, "flagged", flagged.any()),
         (RED, 1, f"{broken:,} NaN", broken),

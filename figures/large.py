@@ -1,24 +1,11 @@
-"""Titles, rows and a plot in the large text of an explorer's stage."""
+"""Rows and a plot in the large text of an explorer's stage."""
 
 import math
 from collections.abc import Sequence
 
-from figures.picture import LINE, STAGE_TEXT, Picture, label, row, stage_joint
+from figures.picture import STAGE_TEXT, Picture, row, stage_joint, titled
 from figures.style import BLUE, INK, MUTED, RULE
-from figures.svg import element, line, moved, number, text, text_width
-
-
-def large_titled(picture: Picture, title: str = "", caption: str = "") -> Picture:
-    """The picture with one line of title above it, and one of caption below it."""
-    x, y = picture.centre or (picture.width / 2, picture.height / 2)
-    half = max(label(title, STAGE_TEXT, bold=True).width, text_width(caption, STAGE_TEXT)) / 2
-    width = max(picture.width, 2 * half)
-    left, top, below = (width - picture.width) / 2, (LINE + 3) * bool(title), LINE * bool(caption)
-    middle = min(max(x + left, half), width - half)
-    body, height = moved(picture.body, left, top), top + picture.height + below
-    body += text(middle, LINE / 2, title, STAGE_TEXT, bold=True) if title else ""
-    body += text(middle, height - 10, caption, STAGE_TEXT, fill=MUTED) if caption else ""
-    return Picture(body, width, height, picture.alt, (x + left, y + top))
+from figures.svg import element, line, moved, number, text
 
 
 def large_row(*parts: Picture | str, gap: float = 6) -> Picture:
@@ -52,4 +39,4 @@ def unit_plot(values: Sequence[float], first: int, chosen: int, title: str) -> P
         body += element("circle", cx=points[chosen][0], cy=points[chosen][1], r=5, fill=INK)
     size = (left + width + 24, height + 44)
     plot = Picture(moved(body, left, 10), *size, f"{title}.", (left + width / 2, 10 + height / 2))
-    return large_titled(plot, title)
+    return titled(plot, title, large=True)

@@ -151,22 +151,32 @@ def column(
     return titled(whole, title, caption)
 
 
-def titled(picture: Picture, title: str = "", caption: str = "") -> Picture:
-    """The picture with a title above it and a caption below it."""
+def titled(picture: Picture, title: str = "", caption: str = "", *, large: bool = False) -> Picture:
+    """The picture with a title above it and a caption below it.
+
+    `large` is for a stage, where each is one line of the stage's text.
+    """
     if not (title or caption):
         return picture
+    if large:
+        title_size = caption_size = STAGE_TEXT
+        top, below = LINE * bool(title), LINE * bool(caption)
+        title_y, caption_y = LINE / 2, LINE - 10.0
+    else:
+        title_size, caption_size = 18, 15
+        top = 8 + 22 * (title.count("\n") + 1) if title else 0
+        below = 8 + 19 * (caption.count("\n") + 1) if caption else 0
+        title_y, caption_y = top / 2 - 4, below / 2 + 4
     x, y = _centre(picture)
-    half = max(text_width(title, 18) * 1.07, text_width(caption, 15)) / 2
+    half = max(text_width(title, title_size) * 1.07, text_width(caption, caption_size)) / 2
     width = max(picture.width, 2 * half)
     left = (width - picture.width) / 2
     middle = min(max(x + left, half), width - half)
-    top = 8 + 22 * (title.count("\n") + 1) if title else 0
-    below = 8 + 19 * (caption.count("\n") + 1) if caption else 0
     body = moved(picture.body, left, top)
     if title:
-        body += text(middle, top / 2 - 4, title, 18, bold=True)
+        body += text(middle, title_y, title, title_size, bold=True)
     if caption:
-        body += text(middle, top + picture.height + below / 2 + 4, caption, 15, fill=MUTED)
+        body += text(middle, top + picture.height + caption_y, caption, caption_size, fill=MUTED)
     return Picture(body, width, top + picture.height + below, picture.alt, (x + left, y + top))
 
 

@@ -92,6 +92,12 @@ def rect(x: float, y: float, width: float, height: float, **style: object) -> st
     return element("rect", x=x, y=y, width=width, height=height, **{"rx": 5, **style})
 
 
+def frame(x: float, y: float, width: float, height: float, colour: str, **style: object) -> str:
+    """An outline that picks out a cell, and lets a click through to it."""
+    pen = {"fill": "none", "stroke": colour, "stroke_width": 2.4, "pointer_events": "none"}
+    return rect(x, y, width, height, **pen, **style)
+
+
 def box(
     x: float, y: float, width: float, height: float, colour: str, *, strong: bool = False
 ) -> str:

@@ -1,27 +1,29 @@
 """A table that fits the room that it is given, in text that a whole class can read.
 
 Where the room is small, it shows less and never shrinks its text: colour with no numbers,
-shortened labels, or column numbers in place of words.
+shortened labels, or column numbers in place of words. `grid` works the other way round: its
+numbers decide its size.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from figures.grid_labels import SLANT
 from figures.grids import plain
-from figures.picture import LINE, STAGE_TEXT, Picture, shortened
+from figures.picture import LINE, STAGE_TEXT, Picture, shortened, titled
 from figures.style import BLOCKED, INK, MUTED, ORANGE, PANEL, RED, RULE, hue
-from figures.svg import element, hooks, moved, number, rect, text, text_width
+from figures.svg import element, frame, hooks, moved, number, rect, text, text_width
 
 Cell = tuple[int, int]
-LOWEST_ROW, HIGHEST_ROW = 21, 38
+LOWEST_ROW, TALL_ROW, HIGHEST_ROW = 21, 30, 38
 LOWEST_HEAD = 50  # with less room above it, a column gets a number and not a word
 WIDEST_LABEL = 190
 SHADES = 20
-SLANT = 40  # degrees
 
 
 def table(
@@ -106,9 +108,17 @@ def label_width(rows: Sequence[str]) -> float:
     return min(cell_width(rows), WIDEST_LABEL + 7) if rows else 0
 
 
-def divide_height(height: float, rows: int, columns: Sequence[str] = ()) -> tuple[float, float]:
-    """The height of a row, and of the column labels. The rows have the first claim."""
-    head = max(LINE, min(cell_width(columns), 110, height - LOWEST_ROW * rows))
+def divide_height(
+    height: float, rows: int, columns: Sequence[str] = (), *, tall: bool = False
+) -> tuple[float, float]:
+    """The height of a row, and of the column labels. The rows have the first claim.
+
+    `tall` rows, whose script stacks its letters, also take what the labels can spare.
+    """
+    spare = height - LOWEST_ROW * rows
+    if tall:
+        spare = min(spare, max(height - TALL_ROW * rows, LOWEST_HEAD + 8))
+    head = max(LINE, min(cell_width(columns), 110, spare))
     return min(HIGHEST_ROW, (height - head) / rows), head
 
 
@@ -173,9 +183,8 @@ def _cells(
 
 
 def _frames(cells: Collection[Cell], steps: list[float], height: float, colour: str = INK) -> str:
-    style = {"fill": "none", "stroke": colour, "stroke_width": 2.4, "pointer_events": "none"}
     return "".join(
-        rect(sum(steps[:j]), i * height, steps[j], height, rx=3, **style) for i, j in cells
+        frame(sum(steps[:j]), i * height, steps[j], height, colour, rx=3) for i, j in cells
     )
 
 
@@ -222,14 +231,8 @@ def _labelled(
     labels, top, overhang = _column_labels(columns, steps, head, slant=True)
     if width + overhang > room:
         labels, top, overhang = _column_labels(columns, steps, head, slant=False)
-    half = 1.07 * text_width(title, STAGE_TEXT) / 2
-    whole = max(left + width + overhang, 2 * half)
-    left += (whole - left - width - overhang) / 2
-    body = element("g", body + labels, data_grid=name or None)
-    top += LINE if title else 0
-    body = moved(body, left, top)
-    if title:
-        middle = min(max(left + width / 2, half), whole - half)
-        body += text(middle, LINE / 2, title, STAGE_TEXT, bold=True)
+    body = moved(element("g", body + labels, data_grid=name or None), left, top)
     alt = f"{title or name or 'A table'}, {count} by {len(steps)}."
-    return Picture(body, whole, top + height, alt, (whole / 2, top + height / 2))
+    bare = Picture(body, left + width + overhang, top + height, alt, (left + width / 2, 0))
+    whole = titled(bare, title, large=True)
+    return replace(whole, centre=(whole.width / 2, whole.height - height / 2))

@@ -30,20 +30,11 @@ def tree(
         for depth, paths in enumerate(depths)
         for lane, path in enumerate(paths)
     }
-    edges = boxes = ""
-    for path, (x, y) in places.items():
-        width, strong, gone = widths[len(path)], path in lit, path in dropped
-        if path:
-            ends = [(x - GAP, places[path[:-1]][1] + HEIGHT / 2), (x, y + HEIGHT / 2)]
-            edges += line(ends, GREEN if strong else RULE if gone else MUTED, 3.5 if strong else 2)
-        drawn = box(x, y, width, HEIGHT, GREEN if strong else GREY if gone else BLUE, strong=strong)
-        ink = MUTED if gone else INK
-        drawn += text(x + width / 2, y + HEIGHT / 2, nodes[path], fill=ink, bold=strong)
-        drawn += text(x + width + 8, y + HEIGHT / 2, "×", fill=MUTED) if gone else ""
-        boxes += element("g", drawn, data_node=" ".join(map(str, path)))
+    shapes = {path: (x, y, widths[len(path)], HEIGHT) for path, (x, y) in places.items()}
+    body = _branches(nodes, shapes, lit, dropped, GAP, 16)
     size = sum(widths) + GAP * (len(widths) - 1) + 14, max(y for _, y in places.values()) + HEIGHT
     alt = alt or f"{title or 'A tree'}: {len(nodes)} boxes, {len(depths) - 1} steps deep."
-    return titled(Picture(edges + boxes, *size, alt), title, caption)
+    return titled(Picture(body, *size, alt), title, caption)
 
 
 def stage_tree(
@@ -54,28 +45,49 @@ def stage_tree(
     width: float,
 ) -> Picture:
     """A tree of (word, number) boxes in a stage's large text: as many last depths as fit."""
-    height, gap = 29, 34
+    height, gap, dots = 29, 34, 24
     depths = [[path for path in nodes if len(path) == d] for d in range(max(map(len, nodes)) + 1)]
     written = {path: f"{shortened(w, 190)} {value}".strip() for path, (w, value) in nodes.items()}
     widths = [max(text_width(written[path], STAGE_TEXT) for path in each) + 14 for each in depths]
-    first = next(d for d in range(len(depths)) if sum(w + gap for w in widths[d:]) + gap <= width)
-    left = gap if first else 0  # room for the edges that come from earlier depths
-    places = {
-        path: (left + sum(w + gap for w in widths[first:depth]), lane * (height + 5))
+    first = next(
+        d for d in range(len(depths)) if sum(w + gap for w in widths[d:]) + gap + dots <= width
+    )
+    left = dots + gap if first else 0  # room for the edges that come from earlier depths
+    lefts = [left + sum(w + gap for w in widths[first:depth]) for depth in range(len(depths))]
+    shapes = {
+        path: (lefts[depth], lane * (height + 5), widths[depth], height)
         for depth, paths in enumerate(depths)
         for lane, path in enumerate(paths)
     }
+    shown = {path: written[path] for paths in depths[first:] for path in paths}
+    body = _branches(shown, shapes, lit, dropped, gap, STAGE_TEXT)
+    for parent in dict.fromkeys(path[:-1] for path in depths[first] if path):
+        body += text(10, shapes[parent][1] + height / 2 - 6, "…", STAGE_TEXT, fill=MUTED)
+    tallest = max(y for _, y, _, _ in shapes.values()) + height
+    alt = f"A tree, {len(depths) - 1} steps deep."
+    return Picture(body, lefts[-1] + widths[-1] + 18, tallest, alt)
+
+
+def _branches(
+    nodes: Mapping[Path, str],
+    shapes: Mapping[Path, tuple[float, float, float, float]],
+    lit: Collection[Path],
+    dropped: Collection[Path],
+    gap: float,
+    size: float,
+) -> str:
+    """Each node's box, and its edge from its parent. `shapes` are x, y, width and height."""
     edges = boxes = ""
-    for path in (path for paths in depths[first:] for path in paths):
-        (x, y), size, strong, gone = places[path], widths[len(path)], path in lit, path in dropped
+    for path in sorted(nodes, key=len):
+        (x, y, width, height), strong, gone = shapes[path], path in lit, path in dropped
+        middle = y + height / 2
         if path:
-            ends = [(x - gap, places[path[:-1]][1] + height / 2), (x, y + height / 2)]
+            ends = [(x - gap, shapes[path[:-1]][1] + height / 2), (x, middle)]
             edges += line(ends, GREEN if strong else RULE if gone else MUTED, 3.5 if strong else 2)
-        drawn = box(x, y, size, height, GREEN if strong else GREY if gone else BLUE, strong=strong)
+        drawn = box(x, y, width, height, GREEN if strong else GREY if gone else BLUE, strong=strong)
+        bold = strong and size < STAGE_TEXT  # a stage's boxes have no room for it
         ink = MUTED if gone else INK
-        drawn += text(x + size / 2, y + height / 2, written[path], STAGE_TEXT, fill=ink)
-        drawn += text(x + size + 9, y + height / 2, "×", STAGE_TEXT, fill=MUTED) if gone else ""
+        drawn += text(x + width / 2, middle, nodes[path], size, fill=ink, bold=bold)
+        drawn += text(x + width + 8, middle, "×", size, fill=MUTED) if gone else ""
         boxes += element("g", drawn, data_node=" ".join(map(str, path)))
-    whole = left + sum(w + gap for w in widths[first:]) - gap + 18
-    tallest = max(y for _, y in places.values()) + height
-    return Picture(edges + boxes, whole, tallest, f"A tree, {len(depths) - 1} steps deep.")
+    return edges + boxes

@@ -7,7 +7,10 @@ from xml.etree import ElementTree
 import pytest
 
 import explorers
+from explorers.translating import MOST_TOKENS
 from figures.architecture import BOXES
+from tests.support.explorers import LONG, drawn
+from tests.support.named_code import press
 
 EXPLORERS = [name for name in explorers.__all__ if name.startswith("explore_")]
 TYPED = ["", " ?! ", "We", "WE ARE FRIENDS.", "<b>&\x00</b>", "हम दोस्त", "we " * 12, "we " * 13]
@@ -42,6 +45,25 @@ def test_random_moves_then_reset(name, capsys):
     assert capsys.readouterr() == ("", "")
 
 
+def test_a_late_click_on_a_sentence_that_has_been_deleted_does_nothing():
+    leaks = explorers.explore_leaks()
+    leaks.set(sentence="")
+    press(leaks, "moved:1:2")
+    assert "Type an English sentence" in leaks.picture.svg and leaks.settings["position"] is None
+
+
+def test_a_translation_that_is_cut_short_gets_no_false_end_for_a_label():
+    forcing = explorers.explore_teacher_forcing(sentence=LONG)
+    press(forcing, "next", MOST_TOKENS)
+    _, predictions, labels = drawn(forcing.picture, "forced")
+    assert predictions == labels and "<end>" not in labels
+
+
+def test_the_sentence_of_the_largest_settings_fills_both_sides():
+    walk = explorers.explore_decoder(sentence=LONG)
+    assert len(walk.source_ids()) == len(walk.written()) == MOST_TOKENS and walk.doubt()
+
+
 @pytest.mark.parametrize("name", EXPLORERS)
 def test_a_picture_stands_in_for_the_widget(name, tmp_path):
     explorer = getattr(explorers, name)()
@@ -55,15 +77,14 @@ def test_the_walk_visits_every_box_of_every_layer_in_order():
     walk, seen = explorers.explore_decoder(), []
     while not seen or seen[-1] != "softmax":
         seen.append(walk.settings["box"])
-        walk._on_event(walk, {"kind": "pick", "name": "next"}, [])
+        press(walk, "next")
     assert list(dict.fromkeys(seen)) == list(BOXES)
     assert seen.count("cross_attention") == walk.config.layers
 
 
 def test_taking_the_likeliest_word_writes_the_translation():
     generation = explorers.explore_generation()
-    for _ in range(6):
-        generation._on_event(generation, {"kind": "pick", "name": "next"}, [])
+    press(generation, "next", 6)
     assert generation.note == "Finished, since <end> was chosen: hum dost hain (हम दोस्त हैं)."
 
 

@@ -88,6 +88,12 @@ def first_cross_attention(model, source, target):
     return x, memory, *reference.cross_attend(layer.cross_attention, x, memory, source, 0)
 
 
+def assert_shows_first_columns(shown, expected):
+    """As many as there was room for."""
+    assert shown.size(1) >= 2
+    assert_shows(shown, expected[:, : shown.size(1)])
+
+
 def test_masks_follow_their_controls(explorer):
     masks, scores = explorer("masks"), example_scores()[:5, :5]
     masks.slide("length", "ArrowRight")
@@ -253,7 +259,7 @@ def test_attention(explorer):
     query = reference.split_heads(module.q_proj(x), module.heads)[0, 1, 2]
     key = reference.split_heads(module.k_proj(memory), module.heads)[0, 1, 3]
     assert_shows(attention.numbers("weights"), weights[0, 1])
-    assert_shows(attention.numbers("qk0"), torch.stack([query, key, query * key])[:, :8])
+    assert_shows(attention.numbers("qk"), torch.stack([query, key, query * key], dim=1)[:7])
     assert_shows(attention.numbers("row")[3, 0], query @ key / math.sqrt(len(key)))
     assert f"a weight of {weights[0, 1, 2, 3]:.2f}" in attention.said()
     attention.choose("script", "native")
@@ -266,7 +272,7 @@ def test_typed_text_stays_text(explorer):
     attention = explorer("attention")
     attention.type("sentence", "<img src=x> we")
     assert "<img src=x> we" in attention.root.locator("svg").text_content()
-    assert "never saw" in attention.said()
+    assert "never saw" in attention.root.locator("svg").text_content()
     assert attention.root.locator("img").count() == 0
     attention.type("sentence", "")
     assert "Type an English sentence" in attention.root.locator("svg").text_content()
@@ -274,15 +280,16 @@ def test_typed_text_stays_text(explorer):
 
 def test_decoder(explorer, hindi):
     walk, (source, target) = explorer("decoder"), batch(hindi)
+    walk.click("box:shift")
     assert walk.words("output")[2] == ["<start>", "hum", "dost", "hain"]
     walk.press("Next")
     walk.press("Next")
     assert walk.part("box:target_positions").get_attribute("aria-pressed") == "true"
-    assert_shows(walk.numbers("output"), embedded(hindi.model, target)[0, :, :3])
+    assert_shows_first_columns(walk.numbers("output"), embedded(hindi.model, target)[0])
     walk.click("box:cross_attention")
     *_, output, weights = first_cross_attention(hindi.model, source, target)
     assert_shows(walk.numbers("weights"), weights[0, 0])
-    assert_shows(walk.numbers("output"), output[0, :, :6])
+    assert_shows_first_columns(walk.numbers("output"), output[0])
     walk.click("box:softmax")
     best = hindi.model(source, target)[0].softmax(-1).amax(-1)
     assert_shows(walk.numbers("output").amax(-1), best)
@@ -298,8 +305,10 @@ def test_generation(explorer, hindi):
     ids = logits[0].topk(6).indices
     filtered = reference.filter_logits(logits, 10.0, 4, 0.8)
     assert_shows(generation.bars("logits")[1], logits[0, ids])
-    assert_shows(generation.bars("model")[1], logits.softmax(-1)[0, ids], 3)
-    assert_shows(generation.bars("filtered")[1], filtered.softmax(-1)[0, ids], 3)
+    for name, scores in {"model": logits, "filtered": filtered}.items():
+        likeliest = scores.softmax(-1)[0, ids]
+        with_the_rest = torch.cat([likeliest, 1 - likeliest.sum()[None]])
+        assert_shows(generation.bars(name)[1], with_the_rest, 3)
     generation.click("model:2:0")
     assert generation.words("tokens")[0][2].split()[0] == hindi.target.tokens[ids[2]]
 
@@ -312,7 +321,7 @@ def test_generation(explorer, hindi):
     generation.press("Next")
     for hypothesis in list(beam_steps(hindi.model, source, hindi.bos_id, hindi.eos_id, 2, 3))[-1]:
         node = generation.root.locator(f'[data-node="{" ".join(map(str, hypothesis.tokens))}"]')
-        word, log_prob = node.locator("text").all_text_contents()
+        word, log_prob = node.locator("text").text_content().split()
         assert word == hindi.target.tokens[hypothesis.tokens[-1]]
         assert parse_number(log_prob) == pytest.approx(hypothesis.log_prob, abs=0.0051)
 

@@ -1,6 +1,5 @@
 """The shift, the position table and the embeddings: each drawn from the answer that is named."""
 
-import random
 import re
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -25,23 +24,11 @@ from tests.support.known_answers import (
     run_apart,
 )
 from tests.support.legibility import assert_legible
+from tests.support.named_code import press
+
+pytestmark = pytest.mark.usefixtures("no_gradients")
 
 SIZES = [4, 8, 16, 32, 64, 128, 256, 512]
-
-
-@pytest.fixture(autouse=True)
-def no_gradients():
-    with torch.no_grad():
-        yield
-
-
-@pytest.fixture
-def chooser(request):
-    return random.Random(request.node.name)
-
-
-def click(explorer, key):
-    explorer._on_event(explorer, {"kind": "pick", "name": key}, [])
 
 
 @pytest.mark.parametrize(("name", "piece"), known_answers("shift_right"))
@@ -54,7 +41,7 @@ def test_the_teacher_forcing_explorer(name, piece, chooser, request):
         mistake, word = chooser.choice([None, *range(len(labels) - 1)]), chooser.randrange(2, 20)
         explorer.set(word=word, mistake=mistake)
         step = chooser.randrange(len(labels))
-        click(explorer, f"forced:0:{step - explorer._first_shown}")
+        press(explorer, f"forced:0:{step - explorer._first_shown}")
         picture, note = explorer.picture, explorer.note
 
         forced_logits, free = base.model(source, inputs)[0, : step + 1], [base.bos_id]
@@ -105,7 +92,7 @@ def test_the_longest_sentence_of_the_longest_words_is_legible(explore, language)
     assert len(explorer.labels()) == 12
     for _ in range(12):
         assert_legible(explorer.picture, explorer.note, explorer.settings)
-        click(explorer, "next" if explore is explore_teacher_forcing else "moved6:1:2")
+        press(explorer, "next" if explore is explore_teacher_forcing else "moved6:1:2")
     assert explorer.settings.get("step", 11) == 11
     assert explorer.settings.get("position", 8) == 8
 
@@ -140,7 +127,7 @@ def test_the_widest_table_keeps_its_sines_and_its_cosines():
     explorer = explore_positions(length=256, d_model=512)
     slowest = [pixels(explorer.picture, index)[:, -1, 3] for index in range(2)]
     assert (slowest[0].max(), slowest[1].min()) == (0, 255)
-    click(explorer, "odd:7:100")
+    press(explorer, "odd:7:100")
     assert (explorer.settings["position"], explorer.settings["column"]) == (7, 201)
 
 
@@ -180,7 +167,7 @@ def test_a_neighbour_that_both_languages_have_stays_in_its_table():
     explorer = explore_embeddings(word="hum")
     assert "doctor" in explorer.base.source.tokens
     explorer._neighbours["after"][0] = "doctor"
-    click(explorer, "after:0:0")
+    press(explorer, "after:0:0")
     assert re.match(r"“doctor” is row \d+ of the target table", explorer.note)
     explorer.set(side="source")
     assert re.match(r"“doctor” is row \d+ of the source table", explorer.note)

@@ -1,7 +1,6 @@
 """With any known answer and setting, a mask explorer draws that answer and says what it drew."""
 
 import math
-import random
 
 import pytest
 import torch
@@ -21,23 +20,11 @@ from tests.support.known_answers import (
     run_apart,
 )
 from tests.support.legibility import assert_legible
+from tests.support.named_code import press
+
+pytestmark = pytest.mark.usefixtures("no_gradients")
 
 MASK_PIECES = ("causal_mask", "padding_mask", "masked_softmax")
-
-
-@pytest.fixture(autouse=True)
-def no_gradients():
-    with torch.no_grad():
-        yield
-
-
-@pytest.fixture
-def chooser(request):
-    return random.Random(request.node.name)
-
-
-def click(explorer, key):
-    explorer._on_event(explorer, {"kind": "pick", "name": key}, [])
 
 
 def assert_draws(picture, name, expected, digits=2):
@@ -133,7 +120,7 @@ def test_the_mask_explorer(name, piece, chooser, request):
         )
         flips = [cell] if cell and explorer.settings["kind"] != "none" else []
         if cell:
-            click(explorer, "mask:{}:{}".format(*cell))
+            press(explorer, "mask:{}:{}".format(*cell))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -141,7 +128,7 @@ def test_the_mask_explorer(name, piece, chooser, request):
 @pytest.mark.parametrize("length", LENGTHS)
 def test_every_length_is_legible_and_small(length, padding, kind):
     explorer = explore_masks(length=length, padding=padding, kind=kind)
-    click(explorer, "mask:0:0")
+    press(explorer, "mask:0:0")
     assert_legible(explorer.picture, explorer.note)
     assert len(explorer.picture.svg) < (70_000 if length <= 8 else 110_000)
     assert bool(drawn(explorer.picture, "weights")) == (length <= 8)
@@ -171,8 +158,8 @@ def test_a_mask_of_zeros_and_ones_is_shown_as_it_is():
 
 def test_a_click_that_cannot_be_seen_flips_nothing():
     explorer = explore_masks(kind="none")
-    click(explorer, "mask:0:1")
-    click(explorer, "mask:1:3")
+    press(explorer, "mask:0:1")
+    press(explorer, "mask:1:3")
     explorer.set(kind="-inf")
     assert explorer.note.startswith("No leak")
 

@@ -10,7 +10,8 @@ PROJECTORS = [(1920, 1080), (1280, 720)]
 STAGE = (1180, 440)  # what any explorer's picture fits in, with text of 20 units
 MEASURE = Path(__file__).with_name("measure.js").read_text(encoding="utf-8")
 
-LONG = "My mother and my father do not live in a big house"  # as many tokens as an explorer takes
+# As many tokens as an explorer takes, in English and in Hindi, and a doubt to show as well.
+LONG = "My sister is not reading the big newspaper to their children today"
 #: Each explorer at its largest settings: a call, and the moves that take it there.
 LARGEST = [
     ("explore_masks(length=8, padding=3, kind='large')", ["mask:1:2"]),
@@ -145,9 +146,11 @@ class Hands:
         return as_tensor(self.words(name))
 
     def bars(self, name):
-        """The labels, and the values."""
-        texts = self.root.locator(f'[data-bar^="{name}:"] text').all_text_contents()
-        return texts[::2], as_tensor([texts[1::2]])[0]
+        """The labels, if the bars have their own, and the values. A crossed-out one counts too."""
+        bars = self.root.locator(f'[data-bar^="{name}:"]').all()
+        texts = [bar.locator("text").all_text_contents() for bar in bars]
+        values = [value.removesuffix(" ×") for *_, value in texts]
+        return [words for *labels, _ in texts for words in labels], as_tensor([values])[0]
 
     def flagged(self, name):
         cells = self.root.locator(f'[data-cell^="{name}:"][data-marked]')

@@ -9,11 +9,11 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from explorers.fitting import LONGEST_NOTE
 from figures import Picture
 from figures.svg import text_width
 
 WIDEST, TALLEST, SMALLEST_TEXT = 1180, 440, 20  # in units, which a projector shows as pixels
-LONGEST_NOTE = 200  # characters: two lines
 
 
 class Legibility(NamedTuple):
