@@ -140,4 +140,4 @@ def _arrows() -> str:
             path = [(above.x, fork), (lane, fork), (lane, above.y), (edge + side, above.y)]
             body += arrow(path, width=1.4)
     memory = [(ENCODER, 192), (ENCODER, 164), (273, 164), (273, 246), (DECODER - 89, 246)]
-    return body + arrow(memory, hue("green"), 2.4) + text(212, 150, "memory", 15, fill=MUTED)
+    return body + arrow(memory, hue("green"), 2.4) + text(212, 150, "memory", 16, fill=MUTED)

@@ -22,7 +22,7 @@ explore_embeddings(word="hum").demonstrate({"word": "tea"}, {"word": "eats"})
 # %% [markdown] tags=["notes"] minutes=1
 # *hum* is Hindi for "we". Before training its neighbours are chance; after it, the nearest is another pronoun. Each numbered line is one press of the clicker.
 #
-# 1. *tea*: ask the room what its neighbours have in common.
+# 1. *tea*: ask the room what its neighbours have in common. Most are things that one drinks, eats or reads.
 # 2. *eats*. Then make the point: the box takes a word, never a sentence. A lookup cannot know which apple is meant.
 
 # %% [markdown]

@@ -60,9 +60,7 @@ from explorers import explore_attention, explore_padded_batch
 # ## Hindi: each row looks for the next word
 
 # %%
-explore_attention(layer=1, head=2).demonstrate(
-    "weights:0:0", "weights:2:1", {"script": "native"}
-)
+explore_attention(layer=1, head=3).demonstrate("weights:0:0", "weights:2:1", {"script": "native"})
 
 # %% [markdown] tags=["notes"] minutes=1.5
 # It opens on the room's question: *hum* looks at *friends*. Each numbered line is one press of the clicker.
@@ -75,8 +73,8 @@ explore_attention(layer=1, head=2).demonstrate(
 # ## Telugu: the verb waits until the end
 
 # %%
-explore_attention(language="telugu", layer=1, head=2).demonstrate(
-    "weights:3:1", {"sentence": "She lives in Delhi"}, {"language": "hindi"}
+explore_attention(language="telugu", layer=1, head=1).demonstrate(
+    "weights:3:1", {"sentence": "She lives in Delhi"}, {"language": "hindi", "head": 3}
 )
 
 # %% [markdown] tags=["notes"] minutes=2
@@ -84,7 +82,7 @@ explore_attention(language="telugu", layer=1, head=2).demonstrate(
 #
 # 1. Only then does a row look at *live*.
 # 2. "She lives in Delhi": the pattern holds, and the verb's ending changes with the subject.
-# 3. The same sentence through the Hindi model.
+# 3. The same sentence through the Hindi model, whose tidiest head has another number.
 
 # %% [markdown]
 # ## One head is not the whole story
@@ -93,7 +91,7 @@ explore_attention(language="telugu", layer=1, head=2).demonstrate(
 explore_attention(language="telugu", layer=1, head="all").demonstrate({"layer": 0})
 
 # %% [markdown] tags=["notes"] minutes=1.5
-# We chose the tidiest head. Compare the row *lo* (in), which must predict the verb: some heads read *live*, and others *i*, which decides the verb's ending.
+# We chose the tidiest head. Compare the row *lo* (in), which must predict the verb: three heads read *live*, and one mostly *i*, which decides the verb's ending.
 #
 # 1. The other layer's heads differ again. Weights show where a head looks. They do not prove why the model chose a word.
 

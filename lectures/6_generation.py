@@ -123,7 +123,7 @@ explore_generation(view="beam").demonstrate("next", "next", "next", {"alpha": 0.
 #
 # 1. Every hypothesis is extended, and the best three are kept.
 # 2. Again. Point at what the beam has dropped.
-# 3. The best one ends. Every word lowers the sum, so the score is the sum divided by a power of the length: the length penalty.
+# 3. The best one ends. A word can only lower the sum, which favours short sentences. So the score is the sum divided by a power of the length: the length penalty.
 # 4. With α = 0 there is no length penalty, and the score is the sum itself.
 # 5. A width of 1 is greedy again.
 

@@ -108,17 +108,18 @@ def cross_attention(page):
     attention = explorer_under(page, "Telugu")
     attention.type("sentence", "She lives in Delhi")
     model, *batch = example("telugu", "She lives in Delhi")
-    expected = weights_of(model, "decoder.layers.1.cross_attention", *batch)[2]
+    expected = weights_of(model, "decoder.layers.1.cross_attention", *batch)[1]
     assert_shows(attention.numbers("weights"), expected)
     return attention
 
 
 def generation(page):
-    heated, (model, *batch) = explorer_under(page, "Heat"), example("hindi", "I live in Chennai")
+    heated, (model, *batch) = explorer_under(page, "Raise"), example("hindi", "I live in Chennai")
     heated.control("temperature").locator("input").fill("9")  # the last stop, which is 10
     heated.settle()
     expected = (model(*batch)[0, 0] / 10).softmax(-1).topk(6).values
-    assert_shows(heated.bars("filtered")[1], expected, 3)
+    with_the_rest = torch.cat([expected, 1 - expected.sum()[None]])
+    assert_shows(heated.bars("filtered")[1], with_the_rest, 3)
     return heated
 
 

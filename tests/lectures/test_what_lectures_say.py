@@ -79,6 +79,7 @@ def written(explorer):
         ("Hindi", 0, ["we", "friends", "are"]),
         ("Telugu", 0, ["i", "chennai", "in", "live"]),
         ("Telugu", 2, ["she", "delhi", "in", "lives"]),
+        ("Telugu", 3, ["she", "delhi", "in", "lives", "she"]),
     ],
 )
 def test_the_tidy_head_looks_at_the_next_word(heading, presses, order):
@@ -88,7 +89,7 @@ def test_the_tidy_head_looks_at_the_next_word(heading, presses, order):
 def test_other_heads_look_where_the_notes_say():
     assert looked_at(shown("1", "The only box"))[1] == "friends"
     heads = shown("5", "One head")
-    assert {looked_at(heads, f"head{head}")[3] for head in range(4)} == {"live", "i"}
+    assert sorted(looked_at(heads, f"head{head}")[3] for head in range(4)) == ["i", *["live"] * 3]
 
 
 def test_attention_is_not_symmetric():
@@ -98,6 +99,12 @@ def test_attention_is_not_symmetric():
 
 def test_the_nearest_word_to_hum_is_a_pronoun():
     assert shown("2", "An embedding")._neighbours["after"][0] in {"aap", "ve", "main", "tum", "vah"}
+
+
+def test_the_neighbours_of_tea_are_things_to_drink_eat_or_read():
+    things = "coffee milk water juice bread fish rice apple banana mango book story poem letter"
+    neighbours = shown("2", "An embedding", 1)._neighbours["after"]
+    assert len(set(neighbours) & set(things.split())) > len(neighbours) / 2
 
 
 def test_a_planted_word_harms_free_running_alone():
