@@ -75,7 +75,7 @@ right = {
 translations(right, {removed: run.translate(right) for removed, run in runs.items()})
 
 # %% [markdown]
-# Three sentences prove little. Here is the validation set (lesson 10), which no model was trained on. Each is scored twice: by the
+# Three sentences prove little. Here are the short sentences of the validation set (lesson 10), which no model was trained on. Each is scored twice: by the
 # loss, with teacher forcing, and by whether greedy decoding gets it exactly right.
 
 # %%
@@ -86,7 +86,7 @@ scoreboard({removed: (run.held_out_loss(), run.accuracy()) for removed, run in r
 #
 # **The two lowest losses belong to models that cannot translate at all.**
 #
-# - **No shift** has the lowest. Each position is handed its own label, and learns to repeat it. Given `<start>`, it repeats that.
+# - **No shift** has the lowest. Each position is handed its own label, and learns to repeat it. When it translates, it repeats one token over and over, often `<start>`.
 #   Its curve even starts low: the head is tied to the embedding (lesson 09), so an untrained model already favours its own input.
 # - **No causal mask** comes next, ahead of the correct model. It reads each label from the next position. When it translates, there is no next position.
 # - **No cross-attention** gets almost nothing right either, but its loss does warn you. It learns what Hindi looks like, and gives every source the same sentence.

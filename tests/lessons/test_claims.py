@@ -1,7 +1,8 @@
-"""What lessons 08, 09 and 12 say of the shipped translators is so."""
+"""What lessons 02, 08 and 09 say of the shipped translators is so."""
 
 import torch
 
+import reference
 import translator
 from explorers.tracing import trace
 
@@ -12,6 +13,13 @@ def cross_attention(language, english, roman):
     source = torch.tensor([trained.source.encode(english)])
     prefix = torch.tensor([[trained.bos_id, *trained.target.encode(roman)]])
     return trace(trained.model, source, prefix)["decoder.layers.1.cross_attention"].outputs[1][0]
+
+
+def test_the_nearest_words_to_is_do_the_same_job():
+    hindi = translator.load("hindi")
+    table, tokens = hindi.model.source_embedding.table.weight.detach(), hindi.source.tokens
+    nearest = reference.nearest_tokens(table, tokens.index("is"), k=3)
+    assert {"are", "am"} <= {tokens[index] for index in nearest}
 
 
 def test_a_position_looks_at_the_word_that_it_is_about_to_write():

@@ -10,8 +10,10 @@ from nbclient import NotebookClient
 import translator
 from benchmarks import lesson_training
 from course import material
+from course.training_run import POSITIONS, SCORED
 from explorers.training import LiveRun, unused_folder
 from reference import Transformer
+from translator.exposure_bias import later_words_lost
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +31,10 @@ def test_the_whole_lesson_leaves_a_translator_that_works(data, tmp_path, monkeyp
     saved = translator.load(tmp_path / "my-translator")
     assert saved.translate(["We are friends"]) == ["hum dost hain"]
     assert data.accuracy(saved.model, data.validation) >= 0.95
+    for position in POSITIONS:  # what the lesson says of exposure bias
+        test = saved.model, data, data.validation[:SCORED], position
+        right, wrong = (later_words_lost(*test, wrong) for wrong in (False, True))
+        assert right < 0.02 < wrong
 
 
 def test_no_validation_sentence_is_trained_on(data):

@@ -147,5 +147,6 @@ def test_a_word_that_has_only_moved_is_not_lost():
 
 @pytest.mark.parametrize("position", training_run.POSITIONS)
 def test_one_wrong_word_costs_a_trained_model_later_words(data, position):
-    test = translator.load("hindi").model, data, data.validation[:100], position
-    assert later_words_lost(*test, wrong=False) < 0.02 < later_words_lost(*test, wrong=True)
+    """The shipped model nearly always recovers. test_training.py tries the lesson's own."""
+    test = translator.load("hindi").model, data, data.validation[:500], position
+    assert later_words_lost(*test, wrong=False) < 0.002 < later_words_lost(*test, wrong=True)
