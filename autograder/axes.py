@@ -14,7 +14,7 @@ def named_shape(shape: tuple[int, ...], sizes: dict[str, int]) -> str:
 
     def axis(size: int) -> str:
         names = [name for name, known in sizes.items() if known == size > 1]
-        is_told = shape.count(size) <= len(names)
+        is_told = shape.count(size) <= len(names) <= 2
         return f"{' or '.join(names)}={size}" if is_told else str(size)
 
     return f"({', '.join(map(axis, shape))})"

@@ -148,7 +148,7 @@ def _rule_failure(wrong: WrongAnswer, rule: Check) -> Failure | None:
 
 def _manner(failure: Failure | None) -> tuple[str, str] | None:
     """How a rule broke, without the detail that depends on how the code was spelt."""
-    return failure and (failure.says, failure.outcome.stopped.partition(":")[0])
+    return (failure.says, failure.outcome.stopped.partition(":")[0]) if failure else None
 
 
 def _by_sign(

@@ -76,8 +76,8 @@ def _judge(answer: Answer[Exercise], report: Report, seconds: float) -> list[Fin
         report.blocks = [Text(str(reason))]
         return []
     except isolation.TooSlow as stop:
-        crash = replace(Crash.of(stop), error="", shapes={})  # they may be a private case's
-        where = describe_crash(crash, {}) if crash.function else []
+        at = replace(Crash.of(stop), error="", shapes={})  # they may be a private case's
+        where = describe_crash(at, {}) if at.function else []
         report.blocks = [Text(STOPPED_AFTER.format(seconds)), *where]
         report.error = type(stop).__name__
         return []

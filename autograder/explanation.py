@@ -15,8 +15,12 @@ from autograder.checks.crash import Crash, line_in_cell
 from autograder.locating import Line
 from autograder.report import Block, Code, SideBySide, Text
 
-MOST_VALUES = 30  # an input with more is shown by its shape
+MOST_VALUES, MOST_ON_A_LINE = 30, 12  # an input, or a variable, with more is shown by its shape
 MOST_ROWS, MOST_COLUMNS, MOST_LINES = 6, 8, 6
+MASK_CELLS = {  # by the expected value and the student's
+    (-math.inf, 0): "Query {} may look at key {}, which should be blocked.",
+    (0, -math.inf): "Query {} may not look at key {}, which should be open.",
+}
 STOPPED_AFTER = "It was stopped after {:g} s of computing. Is there a loop that never ends?"
 FAILS_IN_PRIVATE = "It fails on one of your instructor's own cases, which is not shown."
 
@@ -58,7 +62,9 @@ def describe_crash(crash: Crash, sizes: dict[str, int]) -> list[Block]:
 def describe_line(line: Line, sizes: dict[str, int]) -> list[Block]:
     """The student's own statement, and its variables in the case that is shown."""
     source = "".join(linecache.getline(line.filename, n) for n in line.statement[:MOST_LINES])
-    values = [f"{name}: {_value(value, sizes)}" for name, value in line.values.items()]
+    values = [
+        f"{name}: {_value(value, sizes, MOST_ON_A_LINE)}" for name, value in line.values.items()
+    ]
     look = f"Look at line {line_in_cell(line.filename, line.number)}. {line.says}"
     code = [textwrap.dedent(source).rstrip(), *([""] if values else []), *values]
     return [Text(look, strong=True), Code("\n".join(code))]
@@ -102,15 +108,12 @@ def _first_cell(expected: Tensor, actual: Tensor, cells: Tensor, axes: list[str]
     shut = cells & (expected.isneginf() | (expected == 0) & (actual > 0))
     index = (shut if is_attention and shut.any() else cells).nonzero()[0].tolist()
     wanted, found = expected[tuple(index)].item(), actual[tuple(index)].item()
-    if is_attention and (wanted, found) in [(-math.inf, 0), (0, -math.inf)]:
-        query, key = index[-2:]
-        words = (
-            "may look at key {}, which should be blocked"
-            if wanted
-            else "may not look at key {}, but should"
-        )
-        return f"Query {query} {words.format(key)}."
-    return f"At {cell_in_words(index, axes)}, yours is {_numbers(found)}, and it should be {_numbers(wanted)}."
+    if is_attention and (wanted, found) in MASK_CELLS:
+        return MASK_CELLS[wanted, found].format(*index[-2:])
+    if is_attention and wanted == 0 < found and not expected.isinf().any() and expected.any():
+        return "Query {} gives weight to key {}, which should get none.".format(*index[-2:])
+    where = cell_in_words(index, axes)
+    return f"At {where}, yours is {_numbers(found)}, and it should be {_numbers(wanted)}."
 
 
 def _window(expected: Tensor, actual: Tensor, cells: Tensor) -> SideBySide:
@@ -125,14 +128,14 @@ def _window(expected: Tensor, actual: Tensor, cells: Tensor) -> SideBySide:
     )
 
 
-def _value(value: Any, sizes: dict[str, int]) -> str:
+def _value(value: Any, sizes: dict[str, int], most: int = MOST_VALUES) -> str:
     if isinstance(value, Tensor):
-        shown = value.numel() <= MOST_VALUES and not value.is_meta and not value.is_sparse
+        shown = value.numel() <= most and not value.is_meta and not value.is_sparse
         values = f" = {_numbers(value.tolist())}" if shown else ""
         known = sizes if value.is_floating_point() else {}  # a row of ids can have any length
         return f"shape {named_shape(tuple(value.shape), known)}{values}"
     if isinstance(value, tuple):
-        return f"({'; '.join(_value(item, sizes) for item in value[:4])})"
+        return f"({'; '.join(_value(item, sizes, most) for item in value[:4])})"
     return brief.repr(value)
 
 

@@ -5,11 +5,10 @@ from dataclasses import replace
 from itertools import islice
 
 from autograder import blame
-from autograder.checks import Afterwards, Exercise, Rule
+from autograder.checks import Exercise, Rule
 from autograder.checks.answer import Answer
 from autograder.checks.crash import line_in_cell
-from autograder.checks.edges import edges
-from autograder.checks.finding import Finding, first_finding
+from autograder.checks.finding import Finding
 from autograder.diagnosis import Explanation, diagnose
 from autograder.explanation import describe_line, explain
 from autograder.locating import find_line

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from autograder.axes import cell_in_words, result_axes
-from autograder.checks import Case, Drawn, Exercise, Failure
+from autograder.checks import Case, Exercise, Failure
 from autograder.checks.answer import Answer
 from autograder.checks.compare import difference
 from autograder.checks.edges import POSITIONS, padded_inputs, repadded
@@ -32,17 +33,17 @@ def observations(answer: Answer[Exercise], failure: Failure) -> Iterator[str]:
 
 
 def _ignored(answer: Answer[Exercise], failure: Failure) -> Iterator[str]:
+    """Two changes are tried, since one may leave a result as it was by luck."""
     for name, value in failure.arguments.items():
-        if (other := _another(value)) is not None:
-            case = _with(failure.case, name, other)
-            theirs, ours = (
-                _result(each, case, failure) for each in (answer, answer.exercise.right)
-            )
-            if ours is not None and difference(failure.expected, ours):
-                if theirs is not None and not difference(failure.actual, theirs, tolerance=0):
-                    to = "" if isinstance(other, Tensor) else f" to {other}"
-                    yield f"Your result stays the same when `{name}` changes{to}. It should not."
-                    return
+        if (other := _another(value)) is None:
+            continue
+        cases = [_with(failure.case, name, each) for each in (other, _another(other))]
+        ours = _result(answer.exercise.right, cases[0], failure)
+        if ours is None or not difference(failure.expected, ours):
+            continue
+        if not any(difference(failure.actual, _result(answer, c, failure), 0) for c in cases):
+            to = "" if isinstance(other, Tensor) else f" to {other}"
+            yield f"Your result stays the same when `{name}` changes{to}. It should not."
 
 
 def _leaks(answer: Answer[Exercise], failure: Failure) -> Iterator[str]:
@@ -95,10 +96,9 @@ def _another(value: Any) -> Any:
 
 
 def _with(case: Case, name: str, value: Any) -> Case:
-    recipe = case.arguments[name]
-    if isinstance(recipe, Drawn):  # it is still drawn, so that the later inputs stay the same
-        value = recipe.then(lambda _, new=value: new.clone() if isinstance(new, Tensor) else new)
-    return case.varied("another value", {name: value})
+    recipe, copy = case.arguments[name], lambda _: deepcopy(value)
+    # What was drawn is still drawn, so that the later inputs stay the same.
+    return case.varied("another value", {name: recipe.then(copy) if name in case.drawn else value})
 
 
 def _result(answer: Answer, case: Case, failure: Failure) -> Any:

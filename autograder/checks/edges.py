@@ -6,7 +6,7 @@ range, and ids get padding in the middle, or all over a sentence, only if a decl
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -136,8 +136,9 @@ def _has_sizes(case: Case) -> bool:
 
 def _is_mask(case: Case, name: str) -> bool:
     value = _drawn(case).get(name)
-    is_float = value is not None and value.is_floating_point()
-    return is_float and bool(value.isneginf().logical_or(value == 0).all())
+    if value is None or not value.is_floating_point():
+        return False
+    return bool((value.isneginf() | (value == 0)).all())
 
 
 def _pad_id(case: Case) -> Any:
@@ -145,6 +146,7 @@ def _pad_id(case: Case) -> Any:
     return next((id for id in (case.arguments.get("pad_id"), *configs) if type(id) is int), None)
 
 
+@lru_cache(maxsize=8)
 def _drawn(case: Case) -> dict[str, Tensor]:
     rng = np.random.default_rng(0)
     return {name: recipe.make(rng) for name, recipe in case.drawn.items() if recipe.axes}

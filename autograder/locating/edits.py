@@ -35,7 +35,7 @@ USUAL_KEYWORDS = {
 class Context:
     """What a function had at hand when it ran, and what the reference is spelt with."""
 
-    variables: Mapping[str, Any]
+    variables: dict[str, Any]
     parameters: list[str]  # those that it never reads
     constants: list[str]
     keywords: Mapping[str, list[str]]  # by the name of the function, such as "keepdim=True"

@@ -1,4 +1,4 @@
-"""The evidence for a line, from the strongest to the weakest. No line is better than a wrong one."""
+"""The evidence for a line, strongest first. No line is better than a wrong one."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -51,7 +51,7 @@ def find_line(
             or search.mended(seconds)
             or search.traced()
         )
-        return found and search.line_at(*found)
+        return search.line_at(*found) if found else None
     except Exception:  # such as no source to read. Odd code costs its line, never its verdict.
         return None
 
@@ -83,20 +83,20 @@ class _Search:
 
     def broken_convention(self) -> Evidence:
         step, says = first_to_break(self.finding.rule, self.trace)
-        return step and (step.site, says)
+        return (step.site, says) if step else None
 
     def mended(self, seconds: float) -> Evidence:
         suspects = self.comparison.suspects if self.comparison else []
         suspects = [*suspects, *filter(None, [self.trace.stopped_at])]
         right = _right_program(self.exercise)
         site = mendable_site(self.program, self.trace.steps, suspects, right, self._passes, seconds)
-        return site and (site, MENDABLE)
+        return (site, MENDABLE) if site else None
 
     def traced(self) -> Evidence:
         manner, stopped_at = self.finding.failure.manner, self.trace.stopped_at
         if self.comparison and "dtype" not in manner and "NameError" not in manner:
-            step = self.comparison.only_suspect() or self.comparison.first_near_miss()
-            if step:
+            beside = self.comparison
+            if step := beside.only_suspect() or beside.first_near_miss() or beside.first_misfed():
                 return step.site, STOPS if step is stopped_at else LEADS_NOWHERE
         if stopped_at and not (self.comparison and manner in OF_SIZES):
             return stopped_at.site, STOPS
@@ -145,4 +145,4 @@ def _right_program(exercise: Exercise) -> Program | None:
 @cache
 def _right_trace(exercise: Exercise) -> Trace | None:
     program = _right_program(exercise)
-    return program and Trace(program)
+    return Trace(program) if program else None

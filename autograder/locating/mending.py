@@ -93,10 +93,11 @@ def _contexts(program: Program, steps: list[Step], right: Program | None) -> dic
     nodes = list(ast.walk(right.tree.body[-1])) if right else []
     numbers = (n for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, int | float))
     constants = [*dict.fromkeys(map(ast.unparse, numbers)), "float('-inf')"]
-    keywords = defaultdict(list)
+    keywords: dict[str, list[str]] = defaultdict(list)
     for call in (node for node in nodes if isinstance(node, ast.Call)):
         keywords[ast.unparse(call.func).rpartition(".")[2]] += map(ast.unparse, call.keywords)
-    used, attributes = names_in(program.tree), {}
+    used = names_in(program.tree)
+    attributes: dict[str, Any] = {}
     contexts: dict[str, Context] = defaultdict(lambda: Context({}, [], constants, keywords))
     for step in (step for step in steps if step.variable):
         context = contexts[step.site.function]

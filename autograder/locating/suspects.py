@@ -23,6 +23,9 @@ class Comparison:
         self._values = Values(
             [s for s in right if type(s.value) is not int or runs[s.site, s.variable] == 1]
         )
+        self._by_operation: dict[str, list[Step]] = {}
+        for step in right:
+            self._by_operation.setdefault(_operation(step), []).append(step)
         self._matches: dict[Step, list[Step]] = {}
         kept = [s for s in self.steps if "." in s.variable and not is_set_up(s)]
         results = [end for end in [*trace.results, *kept] if not self._is_a_right_result(end)]
@@ -65,25 +68,36 @@ class Comparison:
             else first
         )
 
-    def first_near_miss(self) -> Step | None:
-        """Where the first new value comes from an operation that the reference has too, and there
-        gives a value that the answer never gets to."""
-        own = Values(self.steps)
-        new = [step for step in self.suspects if step.is_done and not self._is_rearranged(step)]
-        for step in new:
-            if step.site.statement.lineno != new[0].site.statement.lineno:
-                break
-            twins = [twin for twin in self.right if operation(twin) == operation(step)]
-            missed = [
-                t for twin in twins for t in tensors_in(twin.value) if not any(own.rearranged_to(t))
-            ]
-            is_fed_rightly = all(self.is_right(s) or self._is_rearranged(s) for s in step.inputs)
-            shapes = {tensor.shape for tensor in tensors_in(step.value)}
-            if _is_intricate(step) and any(
-                t.shape in shapes or self.stopped_at and is_fed_rightly for t in missed
+    def first_misfed(self) -> Step | None:
+        """A sublayer or piece that gets a right value, but one that belongs somewhere else."""
+        for step in self.suspects:
+            twins = self._twins(step)
+            if not twins or not isinstance(step.site.node, ast.Call) or _is_torchs(step):
+                continue
+            wanted = Values([each for twin in twins for each in twin.inputs])
+            given = [each for each in step.inputs if each.variable and _is_intricate(each)]
+            if any(
+                self.is_right(each) and not any(wanted.rearranged_to(each.value)) for each in given
             ):
                 return step
         return None
+
+    def first_near_miss(self) -> Step | None:
+        """The first new value, if the reference does the same operation with another result."""
+        own = Values(self.steps)
+        new = [step for step in self.suspects if step.is_done and not self._is_rearranged(step)]
+        for step in (s for s in new if s.site.statement is new[0].site.statement):
+            results = [tensor for twin in self._twins(step) for tensor in tensors_in(twin.value)]
+            missed = {tensor.shape for tensor in results if not any(own.rearranged_to(tensor))}
+            is_fed_rightly = all(self.is_right(s) or self._is_rearranged(s) for s in step.inputs)
+            if not (self.stopped_at and is_fed_rightly):  # before a crash, the shape may be off
+                missed &= {tensor.shape for tensor in tensors_in(step.value)}
+            if missed and _is_intricate(step):
+                return step
+        return None
+
+    def _twins(self, step: Step) -> list[Step]:
+        return self._by_operation.get(_operation(step), [])
 
     def _is_rearranged(self, step: Step) -> bool:
         tensors = list(tensors_in(step.value))
@@ -100,7 +114,7 @@ class Comparison:
         value = step.value
         if isinstance(value, Tensor) and value.dtype == torch.bool:
             return any(self._values.rearranged_to(~value))
-        is_made = operation(step).startswith(("zeros", "ones", "empty", "new_", "arange"))
+        is_made = _operation(step).startswith(("zeros", "ones", "empty", "new_", "arange"))
         return is_made or (isinstance(value, list | dict) and not value)
 
     def _is_cleared(self, step: Step) -> bool:
@@ -109,7 +123,11 @@ class Comparison:
     @cached_property
     def _useful(self) -> set[Step]:
         """The steps that led to a right value, which was too intricate to be right by luck."""
-        proofs = [s for s in self.steps if self._is_rearranged(s) and _is_intricate(s)]
+        proofs = [
+            s
+            for s in self.steps
+            if self._is_rearranged(s) and _is_intricate(s) and not _is_unpacked(s)
+        ]
         fed = [each for step in proofs for each in step.inputs]
         return set(behind(fed, lambda step: not _reads_only_a_size(step)))
 
@@ -138,7 +156,7 @@ def is_set_up(step: Step) -> bool:
     return step.site.function.endswith("__init__")
 
 
-def operation(step: Step) -> str:
+def _operation(step: Step) -> str:
     """The function's name or the operator, however it was spelt."""
     match step.site.node:
         case ast.Call(func=function):
@@ -153,9 +171,24 @@ def _is_intricate(step: Step) -> bool:
     return any(t.is_floating_point() and len(t.unique()) > 2 for t in tensors_in(step.value))
 
 
+def _is_unpacked(step: Step) -> bool:
+    """One of several variables that a statement sets. It may be right while another is wrong."""
+    targets = getattr(step.site.node, "targets", [None])
+    return isinstance(targets[0], ast.Tuple) and not isinstance(step.value, int)
+
+
+def _is_torchs(step: Step) -> bool:
+    """Tensor operations serve so many ends that two of one name need not correspond."""
+    name = _operation(step)
+    return (
+        any(hasattr(place, name) for place in (torch, Tensor, torch.nn.functional))
+        or name == "MatMult"
+    )
+
+
 def _reads_only_a_size(step: Step) -> bool:
     """Such a step may be right when the tensor that it looks at is not."""
-    name = getattr(step.site.node, "attr", "") or operation(step)
+    name = getattr(step.site.node, "attr", "") or _operation(step)
     return name in ("shape", "size", "len", "device", "dtype") or name.endswith("_like")
 
 
@@ -171,8 +204,7 @@ def _only_passes_on(step: Step) -> bool:
         case ast.Compare(ops=[ast.Is() | ast.IsNot()]) | ast.Call(ast.Attribute(attr="size"), []):
             return True
         case ast.Assign(targets, value) if not isinstance(targets[0], ast.Subscript):
-            is_unpacked = isinstance(targets[0], ast.Tuple) and not isinstance(step.value, int)
-            return not (is_unpacked or isinstance(value, ast.Constant | ast.Name))
+            return not (_is_unpacked(step) or isinstance(value, ast.Constant | ast.Name))
         case ast.Return():
             return True
     return False
