@@ -31,6 +31,8 @@ class Explanation:
 
 def diagnose(answer: Answer[Exercise], finding: Finding) -> list[Explanation]:
     """What explains a part's failure, on the strongest evidence. Of rivals, none is proven."""
+    if finding.failure.seed:  # no known mistake is right on all the usual inputs
+        return []
     tiers = _of_a_rule(answer, finding) if finding.rule else _of_values(answer, finding.part)
     guesses: list[Explanation] = []
     for found in tiers:

@@ -50,7 +50,7 @@ def hint(name: str) -> None:
     mistake = _last_diagnosis.pop(name, None)
     if mistake and (name, mistake.id) not in _mistakes_hinted:
         _mistakes_hinted.add((name, mistake.id))
-        title, words = f"{name}: a hint on the mistake that the check found", mistake.hint
+        title, words = f"{name}: a hint on the mistake that the check named", mistake.hint
     else:
         level = min(_hints_given[name], len(LEVELS) - 1)
         _hints_given[name] += 1

@@ -6,7 +6,7 @@ from itertools import islice
 
 from autograder import blame
 from autograder.checks import Exercise, Rule
-from autograder.checks.answer import Answer
+from autograder.checks.answer import FIXED_SEEDS, Answer
 from autograder.checks.crash import line_in_cell
 from autograder.checks.finding import Finding
 from autograder.diagnosis import Explanation, diagnose
@@ -30,7 +30,7 @@ LARGEST_TRACED = 5_000  # numbers in a case's result
 def investigate(answer: Answer[Exercise], findings: list[Finding], report: Report) -> None:
     """Add to the report step by step, so that it is whole wherever the time runs out."""
     first = findings[0]
-    if first.failure.seed:  # it is right on every input that it could have seen
+    if first.failure.seed not in FIXED_SEEDS:  # it is right on every input that it could have seen
         return
     deadline = time.process_time() + SEARCH_ENDS
     said: list[Block] = []

@@ -1,49 +1,61 @@
-"""The checker's accuracy and speed on the bank: `python -m benchmarks.checker`."""
+"""The checker's accuracy and speed on the bank: `python -m benchmarks.checker [--tuned]`.
+
+It judges the held-out answers, or with `--tuned` those that the checks are tuned against.
+"""
 
 import statistics
+import sys
 import time
 
 from autograder import Report, evaluate
 from autograder.catalogue import exercises
+from autograder.checks.editing import edited
 from tests.bank.labels import Labelled, answers
 
 Judged = list[tuple[Labelled, Report]]
 
 
-def share(title: str, hits: Judged, among: Judged, show: Judged) -> None:
+def timed(exercise: str, piece: object) -> tuple[float, Report]:
+    start = time.perf_counter()
+    report = evaluate(exercise, piece)
+    return time.perf_counter() - start, report
+
+
+def share(title: str, hits: Judged, among: Judged, show_misses: bool = False) -> None:
     print(f"{title}: {len(hits)} of {len(among)} ({len(hits) / len(among):.1%})")
-    for answer, report in show:
-        print(f"    {answer}: labelled {answer.mistakes or answer.unlisted!r}, {report.mistakes}")
+    for answer, report in (item for item in among if show_misses and item not in hits):
+        print(f"    {answer}, line {report.line}: {answer.mistakes or answer.unlisted}")
 
 
-def main() -> None:
-    for name, exercise in exercises().items():  # torch loads some of itself on first use
-        evaluate(name, exercise.reference)
-    judged: Judged = []
-    seconds = {}
-    for answer in answers():
-        start = time.perf_counter()
-        judged.append((answer, evaluate(answer.exercise, answer.piece)))
-        seconds[answer] = time.perf_counter() - start
+def speed(title: str, seconds: dict[object, float]) -> None:
+    slowest, median = max(seconds, key=seconds.__getitem__), statistics.median(seconds.values())
+    print(f"Seconds for {title}: median {median:.3f}, worst {seconds[slowest]:.2f} ({slowest})")
 
-    right = [(a, r) for a, r in judged if a.is_right]
-    wrong = [(a, r) for a, r in judged if not a.is_right]
-    listed = [(a, r) for a, r in wrong if a.mistakes]
-    found = [(a, r) for a, r in listed if set(a.mistakes) & set(r.mistakes[:2])]
-    for title, hits, among in [
-        ("Right answers accepted", [(a, r) for a, r in right if r.passed], right),
-        ("Wrong answers caught", [(a, r) for a, r in wrong if not r.passed], wrong),
-        ("A listed mistake among the first two ids", found, listed),
-    ]:
-        share(title, hits, among, show=[item for item in among if item not in hits])
-    # The labels know only the listed ids, so whether another name is true takes reading.
-    other = [(a, r) for a, r in wrong if r.mistakes and r.mistakes[0] not in a.mistakes]
-    share("A first id that is not in the label, to be read", other, wrong, show=other)
 
-    slowest = max(seconds, key=seconds.__getitem__)
-    median = statistics.median(seconds.values())
-    print(f"Seconds a check: median {median:.3f}, worst {seconds[slowest]:.2f} ({slowest})")
+def main(tuned: bool) -> None:
+    retyped = {name: edited(each.reference, {}) for name, each in exercises().items()}
+    for name, piece in retyped.items():  # torch loads some of itself on first use
+        evaluate(name, piece)
+    speed("a passing check", {name: timed(name, piece)[0] for name, piece in retyped.items()})
+    results = {answer: timed(answer.exercise, answer.piece) for answer in answers(not tuned)}
+    speed("a failing check", {a: s for a, (s, report) in results.items() if not report.passed})
+
+    right = [(a, report) for a, (_, report) in results.items() if a.is_right]
+    wrong = [(a, report) for a, (_, report) in results.items() if not a.is_right]
+    lined = [(a, r) for a, r in wrong if r.line]
+    named = [(a, r) for a, r in wrong if r.proven]
+    share("Right answers accepted", [(a, r) for a, r in right if r.passed], right, True)
+    share("Wrong answers caught", [(a, r) for a, r in wrong if not r.passed], wrong, True)
+    share("With a line", lined, wrong)
+    share("True lines", [(a, r) for a, r in lined if a.is_marked_at(r.line)], lined, True)
+    share("With a name as a fact", named, wrong)
+    either = [(a, r) for a, r in wrong if r.proven or a.is_marked_at(r.line)]
+    share("With a true line, or a name as a fact", either, wrong, True)
+    print("Whether a name is true takes reading. Each label, and then what was said:")
+    for answer, report in named:
+        said = [mistake.says for mistake in report.diagnoses if mistake.id in report.proven]
+        print(f"    {answer}: {answer.mistakes or answer.unlisted}", *said, sep="\n        ")
 
 
 if __name__ == "__main__":
-    main()
+    main("--tuned" in sys.argv)

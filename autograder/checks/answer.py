@@ -13,7 +13,7 @@ from torch import Tensor
 from autograder.checks import isolation
 from autograder.checks.case import Case, Trial
 from autograder.checks.compare import difference
-from autograder.checks.crash import Crash
+from autograder.checks.crash import Crash, came_from_a_raise
 from autograder.checks.failure import Failure
 from autograder.checks.outcome import Outcome, Refusal
 from autograder.checks.pretend_gpu import tensors_in
@@ -75,9 +75,11 @@ class Answer(Generic[AnyExercise]):
                 outcome.drew_random_numbers = not before.equal(torch.get_rng_state())
         except Refusal as refusal:
             outcome.refusal, outcome.attributes = str(refusal), refusal.attributes
-        except (NotAllowed, KeyboardInterrupt, isolation.TooSlow):
+        except (NotAllowed, isolation.TooSlow):
             raise
         except BaseException as error:
+            if isinstance(error, KeyboardInterrupt) and not came_from_a_raise(error):
+                raise  # the student stopped the check
             outcome.crash = Crash.of(error)
         isolation.reset()
         outcome.value, outcome.printed = _detached(outcome.value), printed.getvalue()

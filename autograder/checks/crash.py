@@ -1,5 +1,6 @@
 """An exception, told from the student's side: their line, and the shapes on it."""
 
+import dis
 import linecache
 import re
 import sys
@@ -53,6 +54,16 @@ class Crash:
             crash.unattempted = isinstance(error, NotImplementedError) and own[-1] == frames[-1]
             crash.beside_code = _has_code_beside(frame.f_code, crash.line_number)
         return crash
+
+
+def came_from_a_raise(error: BaseException) -> bool:
+    """Whether a `raise` of the student's made it, and not a signal."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    if not last or not is_students(code := last.tb_frame.f_code):
+        return False
+    return dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
 
 
 def is_students(code: CodeType) -> bool:

@@ -33,8 +33,8 @@ def edges(exercise: Exercise, part: str) -> list[Case]:
     if not exercise.edges:
         return []
     cases = exercise.cases(part)
-    made = [edge for case in _last_of_each_kind(cases, _has_sizes) for edge in _sizes(case)]
-    for case in _last_of_each_kind(cases, padded_inputs):
+    made = [edge for case in _richest(cases, _has_sizes) for edge in _sizes(case)]
+    for case in _richest(cases, padded_inputs):
         made += [repadded(case, padding) for padding in _allowed_paddings(exercise, case)]
     return list(filter(exercise.right.can_answer, made))
 
@@ -125,9 +125,16 @@ def _allowed_paddings(exercise: Exercise, case: Case) -> list[str]:
     return [none, one, most, *[middle] * has_middle, *[whole] * has_whole]
 
 
-def _last_of_each_kind(cases: list[Case], suits: Callable[[Case], Any]) -> list[Case]:
-    """A part lists its cases smallest first, so the last has the most to cut."""
-    return list({(case.private, *case.arguments): case for case in filter(suits, cases)}.values())
+def _richest(cases: list[Case], suits: Callable[[Case], Any]) -> list[Case]:
+    """The public case with the most to vary, and the private one. Of equals, the last."""
+
+    def richness(case: Case) -> int:
+        recipes = case.drawn.values()
+        return sum(bool(r.extremes) + sum(size > 1 for size in r.axes.values()) for r in recipes)
+
+    return list(
+        {case.private: case for case in sorted(filter(suits, cases), key=richness)}.values()
+    )
 
 
 def _has_sizes(case: Case) -> bool:

@@ -1,6 +1,5 @@
 """Watching what an answer calls. It is judged by what runs, so an alias changes nothing."""
 
-import cProfile
 import inspect
 import re
 import sys
@@ -90,23 +89,19 @@ def watching(
     transformer_file = torch.nn.modules.transformer.__file__
     reasons: list[str] = []
 
-    def on_event(frame: FrameType, event: str, _: Any) -> None:
-        if event == "call":
-            code = frame.f_code
-            if id(code) in codes and (id(code) in _codes(answer) or _called_by_student(frame)):
-                reasons.append(CALLS_THE_REFERENCE)
-            elif code.co_filename == transformer_file and code.co_name != "_get_clones":
-                reasons.append(CALLS_NN_TRANSFORMER)
+    def on_call(frame: FrameType, *_: Any) -> None:
+        code = frame.f_code
+        if id(code) in codes and (id(code) in _codes(answer) or _called_by_student(frame)):
+            reasons.append(CALLS_THE_REFERENCE)
+        elif code.co_filename == transformer_file and code.co_name != "_get_clones":
+            reasons.append(CALLS_NN_TRANSFORMER)
 
-    calls, earlier = _Calls(steady_dropout), sys.getprofile()
-    sys.setprofile(on_event if codes else None)
+    calls, earlier = _Calls(steady_dropout), sys.gettrace()
+    sys.settrace(on_call if codes else earlier)
     try:
         yield calls
     finally:
-        if isinstance(earlier, cProfile.Profile):  # as under `%prun`: it is no Python function
-            earlier.enable()
-        else:
-            sys.setprofile(earlier)
+        sys.settrace(earlier)
         for ban in bans:
             used = sorted(name for name in calls.names if re.search(ban.pattern, name))
             reasons += [f"Your answer calls `{name}`. {ban.says}" for name in used]

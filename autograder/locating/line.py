@@ -71,7 +71,8 @@ class _Search:
         if right and isinstance(finding.rule, Afterwards | None):
             right.clear()
             self._answer(right.piece).outcome(finding.failure.case, finding.failure.seed)
-            self.comparison = Comparison(self.trace, right.steps)
+            if self.trace.is_whole and right.is_whole:
+                self.comparison = Comparison(self.trace, right.steps)
 
     def misbuilt(self) -> Evidence:
         """A module's parameters are not the exercise's: the line that set the odd one."""
@@ -98,7 +99,7 @@ class _Search:
             beside = self.comparison
             if step := beside.only_suspect() or beside.first_near_miss() or beside.first_misfed():
                 return step.site, STOPS if step is stopped_at else LEADS_NOWHERE
-        if stopped_at and not (self.comparison and manner in OF_SIZES):
+        if stopped_at and (manner not in OF_SIZES or self.finding.rule):
             return stopped_at.site, STOPS
         return None
 

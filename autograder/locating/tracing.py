@@ -20,10 +20,6 @@ MOST_STEPS = 6_000
 MOST_VALUES = 20_000  # in a tensor whose numbers are kept
 
 
-class TooLong(BaseException):
-    """The run has more steps than can be looked at."""
-
-
 @dataclass(eq=False)
 class Step:
     """One evaluation of a site, or a variable as a statement leaves it."""
@@ -59,6 +55,11 @@ class Trace:
         self._variables: dict[tuple[str, str], Step] = {}
         self._error: BaseException | None = None
 
+    @property
+    def is_whole(self) -> bool:
+        """False once the run has had more steps than are kept."""
+        return len(self.steps) < MOST_STEPS
+
     def variables_at(self, statement: ast.stmt) -> dict[str, Any]:
         """What a statement read and set, the first time that it ran. A new value says so."""
         steps = [*self.steps, *filter(None, [self.stopped_at])]
@@ -77,8 +78,6 @@ class Trace:
     # The instrumented code calls the methods below.
 
     def begin(self, index: int) -> Step:
-        if len(self.steps) > MOST_STEPS:
-            raise TooLong
         site = self._sites[index]
         known = (self._variables.get(_key(site, name)) for name in site.reads)
         self._open.append(step := Step(site, list(filter(None, known))))
@@ -142,6 +141,8 @@ class Trace:
             self._open.pop()
 
     def _keep(self, step: Step, value: Any) -> None:
+        if not self.is_whole:
+            return
         with torch._C.DisableTorchFunction():  # the stand-ins for dropout and the GPU must not see
             if isinstance(value, Tensor):
                 step.on_gpu, step.has_gradient = on_gpu(value), value.requires_grad

@@ -181,7 +181,7 @@ def notebook_state():
         torch.get_rng_state().tolist(), random.getstate(), np.random.get_state()[1].tolist(),
         torch.get_default_dtype(), torch.get_num_threads(), torch.is_grad_enabled(),
         torch.is_inference_mode_enabled(), torch.is_autocast_enabled("cpu"),
-        torch.get_default_device(), sys.getprofile(),
+        torch.get_default_device(), sys.gettrace(),
     )  # fmt: skip
 
 
@@ -239,8 +239,8 @@ def test_hints_advance_across_checks(capsys):
 
 
 def test_a_failing_helper_of_the_same_lesson_is_pointed_out():
-    report = evaluate("decoder_mask", retyped_decoder_mask(blocks_diagonal))
-    assert "It uses your `causal_mask`" in report.message
+    report = evaluate("decoder_mask", retyped_decoder_mask(blocks_diagonal), part="future")
+    assert "in place of your `causal_mask`" in report.message
 
 
 def retyped_decoder_mask(causal_mask):
@@ -288,8 +288,8 @@ def test_the_references_helper_is_banned_like_its_answer():
     assert "reference" in evaluate("beam_search", borrowing).message
 
 
-def test_of_two_mistakes_that_behave_alike_the_second_is_a_doubt():
+def test_of_two_mistakes_that_behave_alike_neither_is_a_fact():
     unmasked = {"decoder_mask(decoder_input, self.config.pad_id, x.dtype)": "None"}
     report = evaluate("Transformer", edited(reference.Transformer, unmasked), part="masks")
     assert report.mistakes == ["causal-mask-not-passed", "no-causal-mask-at-inference"]
-    assert report.message.count("Or it may be this.") == 1
+    assert report.message.count("Could it be this?") == 2 and report.proven == []

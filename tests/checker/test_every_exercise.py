@@ -62,7 +62,7 @@ def trivial_answers(exercise):
 @every_exercise
 def test_a_trivial_answer_earns_no_part(exercise):
     for candidate in [*trivial_answers(exercise), object]:
-        assert not any(evaluate(exercise.name, candidate).parts.values())
+        assert not any(evaluate(exercise.name, candidate, brief=True).parts.values())
 
 
 @every_exercise
