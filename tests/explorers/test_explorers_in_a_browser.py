@@ -88,12 +88,6 @@ def first_cross_attention(model, source, target):
     return x, memory, *reference.cross_attend(layer.cross_attention, x, memory, source, 0)
 
 
-def assert_shows_first_columns(shown, expected):
-    """As many as there was room for."""
-    assert shown.size(1) >= 2
-    assert_shows(shown, expected[:, : shown.size(1)])
-
-
 def test_masks_follow_their_controls(explorer):
     masks, scores = explorer("masks"), example_scores()[:5, :5]
     masks.slide("length", "ArrowRight")
@@ -285,11 +279,12 @@ def test_decoder(explorer, hindi):
     walk.press("Next")
     walk.press("Next")
     assert walk.part("box:target_positions").get_attribute("aria-pressed") == "true"
-    assert_shows_first_columns(walk.numbers("output"), embedded(hindi.model, target)[0])
+    assert_shows(walk.numbers("output"), embedded(hindi.model, target)[0, :, :3])
     walk.click("box:cross_attention")
     *_, output, weights = first_cross_attention(hindi.model, source, target)
     assert_shows(walk.numbers("weights"), weights[0, 0])
-    assert_shows_first_columns(walk.numbers("output"), output[0])
+    assert_shows(walk.numbers("output"), output[0, :, :1])
+    assert_shows(walk.numbers("memory"), hindi.model.encode(source)[0, :, :1])
     walk.click("box:softmax")
     best = hindi.model(source, target)[0].softmax(-1).amax(-1)
     assert_shows(walk.numbers("output").amax(-1), best)
