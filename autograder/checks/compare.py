@@ -97,7 +97,8 @@ def _equal(expected: Any, actual: Any, tolerance: float) -> bool:
             _equal(e, a, tolerance) for e, a in zip(expected, actual, strict=True)
         )
     if isinstance(expected, float):
-        return math.isclose(expected, actual, rel_tol=tolerance)
+        both_nan = math.isnan(expected) and math.isnan(actual)
+        return both_nan or math.isclose(expected, actual, rel_tol=tolerance)
     return bool(expected == actual)
 
 

@@ -121,6 +121,7 @@ def _call_edits(call: ast.Call, context: Context) -> Iterator[str]:
     lists = [[*order, *keywords] for order in _swaps(arguments)]
     lists += [[*arguments, *(k for k in keywords if k != dropped)] for dropped in keywords]
     lists += [[*arguments[:-1], *keywords]]
+    lists += [[*arguments[:-2], axes] for axes in ("-2, -1", "1, 2") if name == "transpose"]
     for new in dict.fromkeys(wanted):
         kept = [k for k in keywords if k.partition("=")[0] != new.partition("=")[0]]
         lists.append([*arguments, *kept, new])

@@ -97,7 +97,13 @@ class _Search:
         manner, stopped_at = self.finding.failure.manner, self.trace.stopped_at
         if self.comparison and "dtype" not in manner and "NameError" not in manner:
             beside = self.comparison
-            if step := beside.only_suspect() or beside.first_near_miss() or beside.first_misfed():
+            tests = [
+                beside.only_suspect,
+                beside.first_near_miss,
+                beside.first_misfed,
+                beside.first_namesake,
+            ]
+            if step := next(filter(None, (test() for test in tests)), None):
                 return step.site, STOPS if step is stopped_at else LEADS_NOWHERE
         if stopped_at and (manner not in OF_SIZES or self.finding.rule):
             return stopped_at.site, STOPS

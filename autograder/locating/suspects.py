@@ -60,6 +60,12 @@ class Comparison:
         if len({step.site.statement.lineno for step in self.suspects}) != 1:
             return None
         first = self.suspects[0]
+        if self.stopped_at and not all(
+            self.is_right(s) or not self._is_rearranged(s)
+            for s in self.stopped_at.inputs
+            if s.variable
+        ):
+            return None  # the axes may have been put in a wrong order above
         again = (s for s in self.steps if (s.site, s.variable) == (first.site, first.variable))
         is_a_verdict = isinstance(self.ends[0].value, bool)
         return (
@@ -94,6 +100,19 @@ class Comparison:
                 missed &= {tensor.shape for tensor in tensors_in(step.value)}
             if missed and _is_intricate(step):
                 return step
+        return None
+
+    def first_namesake(self) -> Step | None:
+        """The first suspect's variable, if it ends unlike the reference's of that name and shape."""
+        statement = self.suspects[0].site.statement if self.suspects else None
+        own, right = (
+            {step.variable: step for step in steps if step.variable and _is_intricate(step)}
+            for steps in (self.steps, self.right)
+        )
+        for name in own.keys() & right.keys():
+            step, shapes = own[name], (getattr(s[name].value, "shape", None) for s in (own, right))
+            if step.site.statement is statement and len(set(shapes)) == 1:
+                return None if self._is_rearranged(step) else self.suspects[0]
         return None
 
     def _twins(self, step: Step) -> list[Step]:

@@ -12,7 +12,7 @@ from autograder.catalogue import exercises
 
 
 def written(source, exercise=None):
-    """The last exercise that `source` defines, and its piece. The reference's others are at hand."""
+    """The last exercise that `source` defines, and its piece. It may use the reference's."""
     source = _cell(source)
     filename = f"<written {hash(source)}>"
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
