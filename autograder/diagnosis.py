@@ -64,13 +64,13 @@ def _of_values(answer: Answer[Exercise], part: str) -> Iterator[list[Explanation
 
     def borne_out(wrong_answers: Iterable[WrongAnswer]) -> list[Explanation]:
         """One that new inputs tell apart from the answer is not even a guess."""
-        alike = filter(alike_on(declared), wrong_answers)
-        fresh = _fresh_runs(exercise, part)
-        return [
-            Explanation(wrong.mistakes, True)
-            for wrong in alike
-            if all(_consistent(wrong.answer, answer, run) for run in fresh)
-        ]
+        found: list[Explanation] = []
+        is_alike, fresh = alike_on(declared), _fresh_runs(exercise, part)
+        for wrong in wrong_answers:
+            explanation = Explanation(wrong.mistakes, True)
+            if explanation not in found and is_alike(wrong):
+                found += [explanation] * all(_consistent(wrong.answer, answer, r) for r in fresh)
+        return found
 
     yield borne_out(own)
     yield borne_out(with_inherited_mistakes(exercise))
@@ -109,7 +109,7 @@ def _of_a_rule(answer: Answer[Exercise], finding: Finding) -> Iterator[list[Expl
         same = theirs and _same_outcome(
             theirs.outcome, finding.failure.outcome, 0.01, crashes=False
         )
-        return bool(same) and alike_on(rules, wrong)
+        return bool(same) and alike_on(exercise.rules(), wrong)
 
     alike = [wrong for wrong in with_own_mistakes(exercise) if alike_on(so_far[::-1], wrong)]
     yield [Explanation(wrong.mistakes, is_proven(wrong)) for wrong in alike]

@@ -21,7 +21,7 @@ def first_to_break(rule: Any, trace: Trace) -> tuple[Step | None, str]:
             found = _stray(ends, lambda s: s.value.is_floating_point() and s.value.dtype != dtype)
             return found, f"Its tensor is not {str(dtype).removeprefix('torch.')}."
         case PassesGradients() if not trace.stopped_at:
-            cuts = [step for step in behind(ends, lambda step: True) if _cuts_gradient(step)]
+            cuts = filter(_cuts_gradient, behind(ends, lambda step: True) if ends else trace.steps)
             return min(
                 cuts, key=lambda step: step.order, default=None
             ), "No gradient passes through it."

@@ -143,7 +143,14 @@ def _like(value: Any, context: Context) -> list[str]:
     """The variables that could stand where this value does."""
     kinds: list[Any] = [Tensor | None, nn.Module, int | float, list | tuple, str, dict]
     kind = next((kind for kind in kinds if isinstance(value, kind)), type(value))
-    return [name for name, other in context.variables.items() if isinstance(other, kind)]
+    alike = {name: other for name, other in context.variables.items() if isinstance(other, kind)}
+    if isinstance(value, Tensor):  # ids are not taken for vectors
+        return [
+            n
+            for n, t in alike.items()
+            if t is None or t.is_floating_point() == value.is_floating_point()
+        ]
+    return list(alike)
 
 
 def _others(op: ast.AST, groups: list[str]) -> list[str]:

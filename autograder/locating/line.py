@@ -1,7 +1,8 @@
 """The evidence for a line, strongest first. No line is better than a wrong one."""
 
+from contextlib import closing
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -11,15 +12,16 @@ from autograder.checks import Afterwards, Exercise, KeepsInputs
 from autograder.checks.answer import Answer
 from autograder.checks.finding import Finding, first_finding
 from autograder.locating.conventions import first_to_break
-from autograder.locating.mending import mendable_site
+from autograder.locating.mending import changed_pieces
 from autograder.locating.program import NoSource, Program, functions_in
 from autograder.locating.sites import Site
 from autograder.locating.suspects import Comparison
-from autograder.locating.tracing import Trace
+from autograder.locating.tracing import Step, Trace
 
 MENDABLE = "A small change there gets past this failure."
 STOPS = "It stops there."
 LEADS_NOWHERE = "It gives the first value that leads to no right one."
+WRONG_KIND = "It returns the wrong kind of thing."
 OF_SIZES = ("RuntimeError", "IndexError", "ValueError")  # errors whose cause is often above
 
 Evidence = tuple[Site, str] | None
@@ -87,26 +89,41 @@ class _Search:
         return (step.site, says) if step else None
 
     def mended(self, seconds: float) -> Evidence:
-        suspects = self.comparison.suspects if self.comparison else []
-        suspects = [*suspects, *filter(None, [self.trace.stopped_at])]
-        right = _right_program(self.exercise)
-        site = mendable_site(self.program, self.trace.steps, suspects, right, self._passes, seconds)
-        return (site, MENDABLE) if site else None
+        """A change that mends the whole answer beats one that only gets past this failure."""
+        suspects = [self._traced[0]] if self._traced else []
+        suspects += self.comparison.suspects if self.comparison else []
+        suspects += filter(None, [self.trace.stopped_at])
+        right, found = _right_program(self.exercise), None
+        with closing(
+            changed_pieces(self.program, self.trace.steps, suspects, right, seconds)
+        ) as changes:
+            for site, piece in changes:
+                if self._gets_past(changed := self._answer(piece)):
+                    if not any(map(changed.failure, self.exercise.cases())):
+                        return site, MENDABLE
+                    found = found or (site, MENDABLE)
+        return found
 
     def traced(self) -> Evidence:
+        return (self._traced[0].site, self._traced[1]) if self._traced else None
+
+    @cached_property
+    def _traced(self) -> tuple[Step, str] | None:
         manner, stopped_at = self.finding.failure.manner, self.trace.stopped_at
-        if self.comparison and "dtype" not in manner and "NameError" not in manner:
-            beside = self.comparison
-            tests = [
+        if (beside := self.comparison) and "dtype" not in manner and "NameError" not in manner:
+            tests = (
+                beside.odd_setting,
+                beside.first_misfed,
                 beside.only_suspect,
                 beside.first_near_miss,
-                beside.first_misfed,
                 beside.first_namesake,
-            ]
+            )
             if step := next(filter(None, (test() for test in tests)), None):
-                return step.site, STOPS if step is stopped_at else LEADS_NOWHERE
+                return step, STOPS if step is stopped_at else LEADS_NOWHERE
         if stopped_at and (manner not in OF_SIZES or self.finding.rule):
-            return stopped_at.site, STOPS
+            return stopped_at, STOPS
+        if " should be " in manner and "None" not in manner and len(self.trace.results) == 1:
+            return self.trace.results[0], WRONG_KIND
         return None
 
     def line_at(self, site: Site, says: str) -> Line:
@@ -115,9 +132,9 @@ class _Search:
         values = self.trace.variables_at(site.statement)
         return Line(self.program.filename, site.line, says, site.lines, values)
 
-    def _passes(self, piece: Any) -> bool:
+    def _gets_past(self, changed: Answer[Exercise]) -> bool:
         """Right values are enough where they were wrong: a rule may be broken elsewhere too."""
-        changed, finding = self._answer(piece), self.finding
+        finding = self.finding
         if self.shown.recurs_in(changed) or finding.recurs_in(changed):
             return False
         left = first_finding(changed, finding.part)

@@ -66,8 +66,12 @@ def _kind(value: Any) -> Hashable:
         return _settings(value)
     if isinstance(value, list | tuple):
         return "sequence", len(value)
-    if isinstance(value, dict | set):
-        return repr(sorted(map(repr, value.items() if isinstance(value, dict) else value)))
+    if isinstance(value, dict):
+        return frozenset(
+            (key, v.shape if isinstance(v, Tensor) else repr(v)) for key, v in value.items()
+        )
+    if isinstance(value, set):
+        return frozenset(value)
     return "number" if isinstance(value, int | float) else repr(value)
 
 
@@ -81,7 +85,8 @@ def _settings(module: nn.Module) -> Hashable:
     """The shapes of its parameters, and the numbers that it was built with, such as `heads`."""
     values = (value for layer in module.modules() for value in vars(layer).values())
     numbers = sorted(value for value in values if type(value) in (int, float))
-    return *numbers, *(parameter.shape for parameter in module.parameters())
+    shapes = [parameter.shape for parameter in module.parameters()]
+    return *numbers, *(shapes or [type(module).__name__])
 
 
 def _is_close(one: Tensor, other: Tensor) -> bool:

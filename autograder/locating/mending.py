@@ -1,11 +1,12 @@
-"""Searching for one small change after which an answer passes. Its place is the faulty line."""
+"""Small changes to a copy of an answer. The place of one that mends it is the faulty line."""
 
 import ast
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from autograder.locating.edits import Context, common_edits, rare_edits
@@ -13,7 +14,7 @@ from autograder.locating.program import Definition, Program, names_in
 from autograder.locating.sites import Site, is_read, variable
 from autograder.locating.tracing import Step
 
-LOOP_SECONDS = 0.05  # for which a changed loop may run, since it may never end
+LOOP_SECONDS = 0.2  # for which a changed copy may go round its loops, since they may never end
 # Code that may reach beyond its own process is never run with changes.
 OUTSIDE = {"open", "os", "shutil", "subprocess", "pathlib", "Path", "socket", "save", "input"}
 
@@ -31,32 +32,27 @@ class _Place:
     key: Any
 
 
-def mendable_site(
-    program: Program,
-    steps: list[Step],
-    suspects: list[Step],
-    right: Program | None,
-    passes: Callable[[Any], bool],
-    seconds: float,
-) -> Site | None:
-    """The first site at which a change gives a piece that `passes`, trying `suspects` first."""
+def changed_pieces(
+    program: Program, steps: list[Step], suspects: list[Step], right: Program | None, seconds: float
+) -> Generator[tuple[Site, Any], None, None]:
+    """Copies of the answer with one change each, at the `suspects` first, for so much CPU time."""
     attributes = {n.attr for n in ast.walk(program.tree) if isinstance(n, ast.Attribute)}
     if OUTSIDE & (names_in(program.tree) | attributes):
-        return None
+        return
     deadline = time.process_time() + seconds
     with _loops_limited(program.tree):
         for place, source in _candidates(program, steps, suspects, right):
-            if (start := time.process_time()) > deadline:
-                break
+            if time.process_time() > deadline:
+                return
+            with suppress(SyntaxError, NameError):
+                with _replaced(place, source):
+                    piece = program.build(_tick=partial(_tick, time.process_time() + LOOP_SECONDS))
+                yield place.site, piece
 
-            def tick(start: float = start) -> None:
-                if time.process_time() > start + LOOP_SECONDS:
-                    raise _Endless
 
-            with suppress(SyntaxError, NameError), _replaced(place, source):
-                if passes(program.build(_tick=tick)):
-                    return place.site
-    return None
+def _tick(deadline: float) -> None:
+    if time.process_time() > deadline:
+        raise _Endless
 
 
 def _candidates(
@@ -70,6 +66,10 @@ def _candidates(
     suspected = [p for p in places if p.site.statement.lineno in rank]
     suspected.sort(key=lambda place: rank.index(place.site.statement.lineno))
     others = [p for p in places if p.site.statement.lineno not in rank]
+    feeding = {each.site.statement for step in suspects for each in step.inputs}
+    others.sort(
+        key=lambda p: (p.site.statement not in feeding, p.site.function.endswith("__init__"))
+    )
 
     def common(place: _Place) -> Iterator[str]:
         return common_edits(place.site.node, contexts[place.site.function])

@@ -1,6 +1,7 @@
 """Reading a trace backwards, from the wrong result to the first value that leads nowhere."""
 
 import ast
+import builtins
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -9,7 +10,8 @@ import torch
 from torch import Tensor
 
 from autograder.checks.pretend_gpu import tensors_in
-from autograder.locating.matching import Values
+from autograder.locating.matching import Values, is_equal
+from autograder.locating.sites import variable
 from autograder.locating.tracing import Step, Trace
 
 
@@ -66,26 +68,48 @@ class Comparison:
             if s.variable
         ):
             return None  # the axes may have been put in a wrong order above
-        again = (s for s in self.steps if (s.site, s.variable) == (first.site, first.variable))
-        is_a_verdict = isinstance(self.ends[0].value, bool)
-        return (
-            None
-            if is_a_verdict or any(self.is_right(s) for s in again if s not in self.suspects)
-            else first
+        if self._was_ever_right(first):
+            return None
+        # Words and verdicts match too easily to clear the statements above, or to accuse this one.
+        is_numeric = self.stopped_at or any(
+            isinstance(end.value, Tensor | tuple | float) for end in self.ends
         )
+        is_alone = all(
+            s.site.statement is first.site.statement for s in self.steps if not s.is_argument
+        )
+        return first if is_numeric or is_alone else None
 
     def first_misfed(self) -> Step | None:
-        """A sublayer or piece that gets a right value, but one that belongs somewhere else."""
-        for step in self.suspects:
-            twins = self._twins(step)
-            if not twins or not isinstance(step.site.node, ast.Call) or _is_torchs(step):
-                continue
-            wanted = Values([each for twin in twins for each in twin.inputs])
-            given = [each for each in step.inputs if each.variable and _is_intricate(each)]
-            if any(
-                self.is_right(each) and not any(wanted.rearranged_to(each.value)) for each in given
-            ):
-                return step
+        """Where the first sublayer or piece to go wrong gets what the reference's does not."""
+        calls = (
+            s for s in self.suspects if _calls_a_piece(s) and (_is_intricate(s) or not s.is_done)
+        )
+        call = next(filter(self._twins, calls), None)
+        if call is None or self._was_ever_right(call):
+            return None
+        odd = min((_odd_arguments(call, twin) for twin in self._twins(call)), key=len)
+        start = odd[0] if len(odd) == 1 else call
+        above = behind([start], lambda step: step is start or not self._is_cleared(step))
+        places = {step.site.statement: step for step in self.suspects if step in above}
+        if places:
+            return places.popitem()[1] if len(places) == 1 else None
+        # A value that is right in another place: was it made for this call, or picked by mistake?
+        users = {step.site.statement for step in [*self.steps, call] if start in step.inputs}
+        is_made_for_it = len(users) == 1 and not isinstance(start.site.node, ast.FunctionDef)
+        return start if is_made_for_it else call
+
+    def odd_setting(self) -> Step | None:
+        """An attribute that the first wrong statement reads, which is not as the reference sets it."""
+        right = {step.variable: step.value for step in self.right if is_set_up(step)}
+        first = next((step for step in self.suspects if not is_set_up(step)), None)
+        beside = [s for s in self.steps if first and s.site.statement is first.site.statement]
+        for step in (each for user in [*beside, *filter(None, [first])] for each in user.inputs):
+            is_shared = step.variable.startswith("self.") and step.variable in right
+            if is_shared and not isinstance(step.value, Tensor):
+                if not (
+                    step.value is right[step.variable] or is_equal(step.value, right[step.variable])
+                ):
+                    return step
         return None
 
     def first_near_miss(self) -> Step | None:
@@ -115,6 +139,11 @@ class Comparison:
                 return None if self._is_rearranged(step) else self.suspects[0]
         return None
 
+    def _was_ever_right(self, step: Step) -> bool:
+        """If so, as in an earlier round of a loop, the fault is more likely in what led here."""
+        again = (s for s in self.steps if (s.site, s.variable) == (step.site, step.variable))
+        return any(self.is_right(each) for each in again if each not in self.suspects)
+
     def _twins(self, step: Step) -> list[Step]:
         return self._by_operation.get(_operation(step), [])
 
@@ -142,12 +171,18 @@ class Comparison:
     @cached_property
     def _useful(self) -> set[Step]:
         """The steps that led to a right value, which was too intricate to be right by luck."""
+        given = Values([step for step in self.steps if step.is_argument])
         proofs = [
             s
             for s in self.steps
             if self._is_rearranged(s) and _is_intricate(s) and not _is_unpacked(s)
         ]
-        fed = [each for step in proofs for each in step.inputs]
+        fed = [
+            each
+            for s in proofs
+            if self.is_right(s) or not any(given.rearranged_to(s.value))
+            for each in s.inputs
+        ]
         return set(behind(fed, lambda step: not _reads_only_a_size(step)))
 
 
@@ -196,13 +231,26 @@ def _is_unpacked(step: Step) -> bool:
     return isinstance(targets[0], ast.Tuple) and not isinstance(step.value, int)
 
 
-def _is_torchs(step: Step) -> bool:
-    """Tensor operations serve so many ends that two of one name need not correspond."""
-    name = _operation(step)
-    return (
-        any(hasattr(place, name) for place in (torch, Tensor, torch.nn.functional))
-        or name == "MatMult"
-    )
+def _calls_a_piece(step: Step) -> bool:
+    """Torch's and Python's functions serve so many ends that two calls need not correspond."""
+    places = (torch, Tensor, torch.nn.functional, builtins, list, dict)
+    is_common = any(hasattr(place, _operation(step)) for place in places)
+    return isinstance(step.site.node, ast.Call) and not is_common and _operation(step) != "MatMult"
+
+
+def _odd_arguments(call: Step, twin: Step) -> list[Step]:
+    """The arguments of a call that differ from those in the same places of the reference's."""
+
+    def arguments(step: Step) -> list[Step | None]:
+        made = {each.variable or each.site.node: each for each in step.inputs}
+        return [made.get(variable(node) or node) for node in getattr(step.site.node, "args", [])]
+
+    pairs = zip(arguments(call), arguments(twin), strict=False)
+    return [
+        own
+        for own, right in pairs
+        if own and right and own.value is not right.value and not is_equal(own.value, right.value)
+    ]
 
 
 def _reads_only_a_size(step: Step) -> bool:

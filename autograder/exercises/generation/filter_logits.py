@@ -113,8 +113,7 @@ exercise = Exercise(
         ),
         Mistake(
             "top-p-drops-crossing-token",
-            "You drop the token that crosses p. What is left then falls short of p, and if the "
-            "best token is above p on its own, nothing is left at all.",
+            "You drop the token that crosses p. What is left then falls short of p.",
             "Judge a token by the total of those before it, without its own probability.",
             code=[
                 {" - ranked": " - 1e-6"},

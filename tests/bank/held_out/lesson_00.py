@@ -1,174 +1,177 @@
 """Answers to lesson 00: model-written and model-labelled."""
 
 import torch
+import torch.nn.functional as F
 
 from tests.bank.labels import right, wrong
 
 
 @right("last_position")
-def last_position_select(x):
+def last_by_select(x):
     return x.select(dim=1, index=x.size(1) - 1)
 
 
 @right("last_position")
-def last_position_stacked(x):
-    finals = []
+def last_of_each_sentence(x):
+    endings = []
     for sentence in x:
-        finals.append(sentence[-1])
-    return torch.stack(finals)
-
-
-@wrong("last_position", unlisted="indexes the width axis instead of time")
-def last_position_dots(x):
-    return x[..., -1]  # wrong
+        endings.append(sentence[len(sentence) - 1])
+    return torch.stack(endings)
 
 
 @wrong("last_position", unlisted="a bare squeeze also drops a batch or a width of one")
-def last_position_sliced(x):
+def last_slice_squeezed(x):
     tail = x[:, -1:, :]
-    tail = tail.squeeze()  # wrong
-    return tail
+    return tail.squeeze()  # wrong
 
 
-@wrong("last_position", unlisted="indexes time with its length, one past the end")
-def last_position_unpacked(x):
+@wrong("last_position", unlisted="takes the last number of each vector, not the last vector")
+def last_with_ellipsis(x):
+    return x[..., -1]  # wrong
+
+
+@wrong("last_position", unlisted="the last index is one past the end, so the lookup raises")
+def last_by_length(x):
     batch, time, width = x.shape
-    last = time  # wrong
-    return x[:, last, :]
+    final = time  # wrong
+    vectors = [x[b, final] for b in range(batch)]
+    return torch.stack(vectors, dim=0)
 
 
-@wrong("last_position", unlisted="copies into a float32 CPU tensor, losing the dtype and device")
-def last_position_filled(x):
-    B, T, C = x.size()
-    out = torch.zeros(B, C)  # wrong
-    for b in range(B):
-        out[b] = x[b, T - 1]
+@wrong("last_position", unlisted="the result is always float32 on the CPU")
+def last_into_zeros(x):
+    n, _, d = x.shape
+    out = torch.zeros(n, d)  # wrong
+    for i in range(n):
+        out[i] = x[i, -1]
     return out
 
 
 @right("row_shares")
-def row_shares_einsum(x):
+def shares_by_einsum(x):
     totals = torch.einsum("...i->...", x)
-    return torch.div(x, totals[..., None])
+    return torch.div(x, totals.unsqueeze(-1))
 
 
 @right("row_shares")
-def row_shares_recursive(x):
-    if x.dim() == 1:
-        return x / x.sum()
-    return torch.stack([row_shares_recursive(part) for part in x])
+def shares_row_by_row(x):
+    rows = x.reshape(-1, x.shape[-1])
+    done = []
+    for row in rows:
+        done.append(row / row.sum())
+    return torch.stack(done).reshape(x.shape)
 
 
-@wrong("row_shares", unlisted="the sums lose their axis, so they broadcast along the columns")
-def row_shares_totals(x):
-    totals = torch.sum(x, dim=-1)  # wrong
-    shares = x / totals  # wrong
+@wrong("row_shares", unlisted="adds the axis back in place 1, which is right only for a matrix")
+def shares_with_column(x):
+    sums = x.sum(dim=-1)
+    sums = sums[:, None]  # wrong
+    return x / sums
+
+
+@wrong("row_shares", unlisted="divides by the row's Euclidean length, not by its sum")
+def shares_by_normalize(x):
+    return F.normalize(x, dim=-1)  # wrong
+
+
+@wrong("row_shares", unlisted="divides the caller's tensor in place, through another name")
+def shares_through_alias(x):
+    result = x  # wrong
+    total = torch.sum(result, -1, keepdim=True)
+    result /= total  # wrong
+    return result
+
+
+@wrong("row_shares", unlisted="sums along the first axis, and divides the sum by the numbers")
+def shares_upside_down(x):
+    whole = x.sum(0, keepdim=True)  # wrong
+    shares = whole / x  # wrong
     return shares
 
 
-@wrong("row_shares", unlisted="sums over axis 1, which is the last axis only for a matrix")
-def row_shares_matrix(x):
-    return x / x.sum(1, keepdim=True)  # wrong
-
-
-@wrong("row_shares", unlisted="divides a view of the input in place")
-def row_shares_by_row(x):
-    rows = x.reshape(-1, x.shape[-1])  # wrong
-    for i in range(len(rows)):
-        total = rows[i].sum()
-        rows[i] /= total  # wrong
-    return rows.reshape(x.shape)
-
-
-@wrong("row_shares", unlisted="divides by the row's Euclidean length instead of its sum")
-def row_shares_normalized(x):
-    return torch.nn.functional.normalize(x, dim=-1)  # wrong
-
-
 @right("deal_cards")
-def deal_cards_strided(decks, players):
+def deal_by_strides(decks, players):
     return torch.stack([decks[:, seat::players] for seat in range(players)], dim=1)
 
 
 @right("deal_cards")
-def deal_cards_indexed(decks, players):
-    rounds = decks.shape[1] // players
-    seat = torch.arange(players, device=decks.device).unsqueeze(1)
-    turn = torch.arange(rounds, device=decks.device).unsqueeze(0)
-    which_card = turn * players + seat
-    return decks[:, which_card]
+def deal_card_by_card(decks, players):
+    n_decks, n_cards = decks.shape
+    hands = decks.new_zeros(n_decks, players, n_cards // players)
+    for card in range(n_cards):
+        turn, player = divmod(card, players)
+        hands[:, player, turn] = decks[:, card]
+    return hands
 
 
-@wrong("deal_cards", unlisted="gives each player a run of consecutive cards")
-def deal_cards_chunked(decks, players):
-    hands = decks.chunk(players, dim=-1)  # wrong
-    return torch.stack(hands, dim=1)
+@wrong("deal_cards", unlisted="gives each player a block of neighbouring cards")
+def deal_in_chunks(decks, players):
+    piles = torch.chunk(decks, players, dim=1)  # wrong
+    return torch.stack(piles, dim=1)
 
 
-@wrong("deal_cards", unlisted="throws away the result of the transpose")
-def deal_cards_rounds(decks, players):
-    n, cards = decks.shape
-    dealt = decks.reshape(n, cards // players, players)
-    dealt.transpose(1, 2)  # wrong
-    return dealt
+@wrong("deal_cards", unlisted="the result of the transpose is thrown away")
+def deal_without_keeping(decks, players):
+    rounds = decks.reshape(decks.shape[0], -1, players)
+    rounds.transpose(1, 2)  # wrong
+    return rounds
 
 
-@wrong("deal_cards", unlisted="true division makes a float size, and reshape crashes on it")
-def deal_cards_sizes(decks, players):
-    batch = decks.size(0)
-    per_player = decks.size(1) / players  # wrong
-    table = decks.reshape(batch, per_player, players)
+@wrong("deal_cards", unlisted="true division gives a float size, so the reshape raises")
+def deal_with_float_size(decks, players):
+    batch, cards = decks.shape
+    each = cards / players  # wrong
+    table = decks.reshape(batch, each, players)
     return table.permute(0, 2, 1)
 
 
-@wrong(
-    "deal_cards",
-    unlisted="two bugs: the hands are float32 on the CPU, and the last card is never dealt",
-)
-def deal_cards_one_by_one(decks, players):
-    batch, cards = decks.shape
-    hands = torch.zeros(batch, players, cards // players)  # wrong
-    for card in range(cards - 1):  # wrong
-        hands[:, card % players, card // players] = decks[:, card]
+@wrong("deal_cards", unlisted="the loop stops before the last card, so that one is never dealt")
+def deal_all_but_last(decks, players):
+    b, c = decks.size()
+    hands = torch.zeros(b, players, c // players, dtype=decks.dtype, device=decks.device)
+    for i in range(b):
+        for k in range(c - 1):  # wrong
+            hands[i][k % players][k // players] = decks[i][k]
     return hands
 
 
 @right("dot_products")
-def dot_products_einsum(first, second):
+def dots_by_einsum(first, second):
     return torch.einsum("...rw,...ow->...ro", first, second)
 
 
 @right("dot_products")
-def dot_products_by_column(first, second):
-    columns = []
-    for other in second.unbind(dim=-2):
-        columns.append((first * other.unsqueeze(-2)).sum(dim=-1))
-    return torch.stack(columns, dim=-1)
+def dots_by_broadcasting(first, second):
+    left = first.unsqueeze(-2)
+    others = second.unsqueeze(-3)
+    pairs = left * others
+    return pairs.sum(-1)
 
 
-@wrong("dot_products", unlisted="swaps the first two axes, which is right only with no batch")
-def dot_products_flipped(first, second):
-    flipped = second.transpose(0, 1)  # wrong
-    return torch.matmul(first, flipped)
+@wrong("dot_products", unlisted="bmm works only with exactly one batch axis")
+def dots_by_bmm(first, second):
+    columns = second.transpose(-1, -2)
+    return torch.bmm(first, columns)  # wrong
 
 
-@wrong("dot_products", unlisted="reshapes second where it should transpose it")
-def dot_products_reshaped(first, second):
+@wrong("dot_products", unlisted="reshapes the second tensor instead of transposing it")
+def dots_by_reshape(first, second):
     *batch, others, width = second.shape
-    columns = second.reshape(*batch, width, others)  # wrong
-    return first @ columns
+    turned = second.reshape(*batch, width, others)  # wrong
+    result = torch.matmul(first, turned)
+    return result
 
 
-@wrong("dot_products", unlisted="the new axes are swapped, so the result is transposed")
-def dot_products_broadcast(first, second):
-    a = first[..., None, :, :]  # wrong
-    b = second[..., :, None, :]  # wrong
-    products = a * b
-    return products.sum(-1)
+@wrong("dot_products", unlisted="stacks on the wrong axis, so the result is transposed")
+def dots_stacked_as_rows(first, second):
+    found = []
+    for j in range(second.shape[-2]):
+        found.append((first * second[..., j : j + 1, :]).sum(dim=-1))
+    return torch.stack(found, dim=-2)  # wrong
 
 
-@wrong("dot_products", unlisted="bmm takes exactly one batch axis, so two or more crash")
-def dot_products_bmm(first, second):
-    if first.dim() == 2:
-        return torch.mm(first, second.t())
-    return torch.bmm(first, second.transpose(-1, -2))  # wrong
+@wrong("dot_products", unlisted="swaps the first two axes, which fails once there is a batch")
+def dots_with_matrix_transpose(first, second):
+    second_t = torch.transpose(second, 0, 1)  # wrong
+    products = first @ second_t
+    return products

@@ -12,164 +12,144 @@ from torch.nn.utils.rnn import pad_sequence
 from tests.bank.labels import right, wrong
 
 
-def character_kind(character):
-    if character.isspace():
-        return "space"
-    return "mark" if unicodedata.category(character)[0] == "P" else "word"
+def _is_mark(character):
+    return unicodedata.category(character)[0] == "P"
 
 
 @right("tokenize")
-def tokenize_grouped(text):
+def tokenize_by_groups(text):
     tokens = []
-    for kind, run in itertools.groupby(text, key=character_kind):
-        if kind == "word":
-            tokens.append("".join(run))
-        elif kind == "mark":
-            tokens.extend(run)
+    for chunk in text.split():
+        for is_mark, run in itertools.groupby(chunk, key=_is_mark):
+            if is_mark:
+                tokens.extend(run)
+            else:
+                tokens.append("".join(run))
     return tokens
 
 
 @right("tokenize")
-def tokenize_replaced(text):
-    for mark in {c for c in text if unicodedata.category(c).startswith("P")}:
-        text = text.replace(mark, f" {mark} ")
+def tokenize_by_translate(text):
+    spaced = {ord(c): f" {c} " for c in set(text) if unicodedata.category(c).startswith("P")}
+    return text.translate(spaced).split()
+
+
+@wrong("tokenize", unlisted="the last word is lost unless a space or a mark follows it")
+def tokenize_without_last_word(text):
+    out, word = [], ""
+    for ch in text:
+        if ch.isspace() or unicodedata.category(ch).startswith("P"):
+            if word:
+                out.append(word)
+            word = ""
+            if not ch.isspace():
+                out.append(ch)
+        else:
+            word += ch
+    return out  # wrong
+
+
+@wrong("tokenize", unlisted="uses the ASCII list, which splits symbols and misses other scripts")
+def tokenize_ascii_marks(text):
+    marks = string.punctuation  # wrong
+    for mark in marks:
+        text = text.replace(mark, " " + mark + " ")
     return text.split()
 
 
-@wrong("tokenize", unlisted="the last word is lost when the text ends in the middle of one")
-def tokenize_scanned(text):
-    tokens = []
-    current = ""
-    for ch in text:
-        is_punct = unicodedata.category(ch).startswith("P")
-        if ch.isspace() or is_punct:
-            if current:
-                tokens.append(current)
-                current = ""
-            if is_punct:
-                tokens.append(ch)
+@wrong("tokenize", unlisted="splits only at the space, so tabs and newlines stay in words")
+def tokenize_at_spaces(text):
+    padded = ""
+    for c in text:
+        if unicodedata.category(c)[0] == "P":
+            padded += " " + c + " "
         else:
-            current += ch
-    return tokens  # wrong
+            padded += c
+    parts = padded.split(" ")  # wrong
+    return [part for part in parts if part != ""]
 
 
-def is_punctuation(char):
-    if char in string.punctuation:  # wrong
-        return True
-    return unicodedata.category(char).startswith("P")
-
-
-@wrong("tokenize", unlisted="treats ASCII symbols such as + and $ as punctuation, as BERT does")
-def tokenize_like_bert(text):
-    output = []
-    for chunk in text.split():
-        start_new_word = True
-        for char in chunk:
-            if is_punctuation(char):
-                output.append([char])
-                start_new_word = True
-            else:
-                if start_new_word:
-                    output.append([])
-                start_new_word = False
-                output[-1].append(char)
-    return ["".join(chars) for chars in output]
-
-
-@wrong("tokenize", unlisted="splits only at plain spaces, not at tabs or new lines")
-def tokenize_spaced(text):
-    spaced = "".join(f" {c} " if unicodedata.category(c)[0] == "P" else c for c in text)
-    parts = spaced.split(" ")  # wrong
-    return [part for part in parts if part]
-
-
-@wrong(
-    "tokenize",
-    unlisted="two bugs: lowers the text, and knows only category Po, so not dashes or brackets",
-)
-def tokenize_cleaned(text):
-    cleaned = text.strip().lower()  # wrong
+@wrong("tokenize", unlisted="lowers capitals, and splits only marks of the category Po")
+def tokenize_like_a_tutorial(text):
+    text = text.lower().strip()  # wrong
     chars = []
-    for c in cleaned:
-        if unicodedata.category(c) == "Po":  # wrong
-            chars += [" ", c, " "]
+    for char in text:
+        if unicodedata.category(char) == "Po":  # wrong
+            chars += [" ", char, " "]
         else:
-            chars.append(c)
+            chars.append(char)
     return "".join(chars).split()
 
 
 @right("build_vocab")
-def build_vocab_sorted_twice(sentences, specials):
-    freq = Counter(itertools.chain.from_iterable(sentences))
-    words = sorted(freq)
-    words.sort(key=freq.get, reverse=True)
+def vocab_by_two_sorts(sentences, specials):
+    freq = defaultdict(int)
+    for sentence in sentences:
+        for token in sentence:
+            freq[token] += 1
+    ordered = sorted(freq)
+    ordered.sort(key=freq.get, reverse=True)
     stoi = {}
-    for token in [*specials, *words]:
+    for token in itertools.chain(specials, ordered):
         stoi.setdefault(token, len(stoi))
     return stoi
 
 
 @right("build_vocab")
-def build_vocab_buckets(sentences, specials):
-    counts = {}
-    for sentence in sentences:
-        for word in sentence:
-            if word not in specials:
-                counts[word] = counts.get(word, 0) + 1
-    by_count = defaultdict(list)
-    for word, n in counts.items():
-        by_count[n].append(word)
-    itos = list(specials)
-    for n in sorted(by_count, reverse=True):
-        itos.extend(sorted(by_count[n]))
+def vocab_by_tuples(sentences, specials):
+    counter = Counter(w for s in sentences for w in s if w not in specials)
+    ranked = sorted((-n, w) for w, n in counter.items())
+    itos = [*specials, *(w for _, w in ranked)]
     return dict(zip(itos, range(len(itos))))
 
 
-@wrong("build_vocab", unlisted="equal counts stay in the order of first appearance")
-def build_vocab_most_common(sentences, specials):
-    counter = Counter()
-    for tokens in sentences:
-        counter.update(tokens)
-    word2idx = {token: i for i, token in enumerate(specials)}
-    for word, _ in counter.most_common():  # wrong
-        if word not in word2idx:
-            word2idx[word] = len(word2idx)
-    return word2idx
+@wrong("build_vocab", unlisted="reversing the whole sort also reverses the order of ties")
+def vocab_all_reversed(sentences, specials):
+    counts = Counter()
+    for words in sentences:
+        counts.update(words)
+    pairs = sorted(counts.items(), key=lambda kv: (kv[1], kv[0]), reverse=True)  # wrong
+    word2id = {token: i for i, token in enumerate(specials)}
+    for word, _ in pairs:
+        if word not in word2id:
+            word2id[word] = len(word2id)
+    return word2id
 
 
 @wrong("build_vocab", unlisted="appends the words to the caller's list of specials")
-def build_vocab_appended(sentences, specials):
-    counts = Counter(w for s in sentences for w in s)
-    tokens = specials  # wrong
+def vocab_grows_specials(sentences, specials):
+    counts = Counter(itertools.chain.from_iterable(sentences))
+    itos = specials  # wrong
     for word in sorted(counts, key=lambda w: (-counts[w], w)):
-        if word not in tokens:
-            tokens.append(word)
-    return {token: i for i, token in enumerate(tokens)}
+        if word not in itos:
+            itos.append(word)  # wrong
+    return {word: index for index, word in enumerate(itos)}
 
 
-@wrong("build_vocab", unlisted="skipping a word spelt like a special leaves a gap in the ids")
-def build_vocab_enumerated(sentences, specials):
-    counts = Counter(sum(sentences, []))
-    ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+@wrong("build_vocab", unlisted="a word spelt like a special is skipped but still uses up an id")
+def vocab_with_gaps(sentences, specials):
     vocab = {s: i for i, s in enumerate(specials)}
-    for index, (word, _) in enumerate(ranked, start=len(specials)):  # wrong
-        if word in vocab:
-            continue
-        vocab[word] = index  # wrong
+    tally = Counter(sum(sentences, []))
+    next_id = len(specials)
+    for word, _ in sorted(tally.items(), key=lambda item: (-item[1], item[0])):
+        if word not in vocab:
+            vocab[word] = next_id
+        next_id += 1  # wrong
     return vocab
 
 
-@wrong("build_vocab", unlisted="reverse=True also reverses the order of equally common words")
-def build_vocab_pairs(sentences, specials):
-    counts = Counter(word for words in sentences for word in words)
-    pairs = [(n, word) for word, n in counts.items() if word not in specials]
-    pairs.sort(reverse=True)  # wrong
-    ordered = list(specials) + [word for _, word in pairs]
-    return {word: i for i, word in enumerate(ordered)}
+@wrong("build_vocab", unlisted="assumes four specials, and leaves ties in order of first sight")
+def vocab_from_four(sentences, specials):
+    counter = Counter(word for sentence in sentences for word in sentence)
+    words = [w for w, _ in counter.most_common() if w not in specials]  # wrong
+    vocab = {token: idx for idx, token in enumerate(specials)}
+    for idx, word in enumerate(words):
+        vocab[word] = idx + 4  # wrong
+    return vocab
 
 
 @right("encode")
-def encode_try(words, vocab, unk_id, eos_id):
+def encode_with_try(words, vocab, unk_id, eos_id):
     ids = []
     for word in words:
         try:
@@ -181,50 +161,51 @@ def encode_try(words, vocab, unk_id, eos_id):
 
 
 @right("encode")
-def encode_mapped(words, vocab, unk_id, eos_id):
-    return [*map(lambda w: vocab[w] if w in vocab else unk_id, words), eos_id]
+def encode_by_unpacking(words, vocab, unk_id, eos_id):
+    return [*(vocab[w] if w in vocab else unk_id for w in words), eos_id]
 
 
-@wrong("encode", unlisted="`or` turns the word whose id is 0 into the unknown id")
-def encode_or(words, vocab, unk_id, eos_id):
-    ids = [vocab.get(word) or unk_id for word in words]  # wrong
-    return ids + [eos_id]
+@wrong("encode", unlisted="a known word whose id is 0 is treated as unknown")
+def encode_with_or(words, vocab, unk_id, eos_id):
+    numbers = [vocab.get(token) or unk_id for token in words]  # wrong
+    return numbers + [eos_id]
 
 
-@wrong("encode", unlisted="returns the None that append gives")
-def encode_chained(words, vocab, unk_id, eos_id):
+@wrong("encode", unlisted="returns the result of append, which is None")
+def encode_returns_append(words, vocab, unk_id, eos_id):
     ids = [vocab.get(w, unk_id) for w in words]
-    ids = ids.append(eos_id)  # wrong
-    return ids
+    return ids.append(eos_id)  # wrong
 
 
-@wrong("encode", unlisted="setdefault adds the unknown words to the caller's vocabulary")
-def encode_setdefault(words, vocab, unk_id, eos_id):
+@wrong("encode", unlisted="setdefault writes unknown words into the caller's vocabulary")
+def encode_with_setdefault(words, vocab, unk_id, eos_id):
+    encoded = []
+    for w in words:
+        encoded.append(vocab.setdefault(w, unk_id))  # wrong
+    encoded.append(eos_id)
+    return encoded
+
+
+@wrong("encode", unlisted="adds the end token after every word, and fixes the unknown id at 3")
+def encode_ends_in_loop(words, vocab, unk_id, eos_id):
     result = []
-    for token in words:
-        index = vocab.setdefault(token, unk_id)  # wrong
-        result.append(index)
-    result.append(eos_id)
+    for word in words:
+        if word in vocab:
+            result.append(vocab[word])
+        else:
+            result.append(3)  # wrong
+        result.append(eos_id)  # wrong
     return result
 
 
-@wrong("encode", unlisted="lowers each word before looking it up")
-def encode_folded(words, vocab, unk_id, eos_id):
-    numericalized = []
-    for word in words:
-        key = word.lower()  # wrong
-        numericalized.append(vocab[key] if key in vocab else unk_id)
-    return numericalized + [eos_id]
-
-
 @right("decode")
-def decode_takewhile(ids, vocab, eos_id):
+def decode_by_takewhile(ids, vocab, eos_id):
     itos = dict(zip(vocab.values(), vocab.keys()))
     return [itos[i] for i in itertools.takewhile(lambda i: i != eos_id, ids)]
 
 
 @right("decode")
-def decode_searched(ids, vocab, eos_id):
+def decode_by_search(ids, vocab, eos_id):
     words = []
     position = 0
     while position < len(ids) and ids[position] != eos_id:
@@ -236,132 +217,135 @@ def decode_searched(ids, vocab, eos_id):
     return words
 
 
+@wrong("decode", unlisted="with no end token, the stop of -1 cuts off the last word")
+def decode_like_find(ids, vocab, eos_id):
+    lookup = {i: w for w, i in vocab.items()}
+    stop = ids.index(eos_id) if eos_id in ids else -1  # wrong
+    kept = ids[:stop]
+    return [lookup[i] for i in kept]
+
+
 @wrong("decode", unlisted="assumes that the vocabulary's entries are in the order of their ids")
-def decode_listed(ids, vocab, eos_id):
-    tokens = list(vocab.keys())  # wrong
+def decode_by_key_order(ids, vocab, eos_id):
+    idx2word = list(vocab.keys())  # wrong
+    sentence = []
+    for idx in ids:
+        if idx == eos_id:
+            break
+        sentence.append(idx2word[idx])
+    return sentence
+
+
+@wrong("decode", unlisted="skips the end token and goes on, instead of stopping")
+def decode_with_continue(ids, vocab, eos_id):
+    inverse = {v: k for k, v in vocab.items()}
+    tokens = []
+    for token_id in ids:
+        if token_id == eos_id:
+            continue  # wrong
+        tokens.append(inverse[token_id])
+    return tokens
+
+
+@wrong("decode", unlisted="the reverse dict is not reversed, so the lookup raises KeyError")
+def decode_not_inverted(ids, vocab, eos_id):
+    id_to_word = {index: word for index, word in vocab.items()}  # wrong
     if eos_id in ids:
         ids = ids[: ids.index(eos_id)]
-    return [tokens[i] for i in ids]
-
-
-@wrong("decode", unlisted="with no EOS the end is -1, which drops the last token")
-def decode_cut(ids, vocab, eos_id):
-    id2word = {v: k for k, v in vocab.items()}
-    end = ids.index(eos_id) if eos_id in ids else -1  # wrong
-    kept = ids[:end]
-    return [id2word[i] for i in kept]
-
-
-@wrong("decode", unlisted="skips EOS instead of stopping at it")
-def decode_skipping(ids, vocab, eos_id):
-    inverse = {index: word for word, index in vocab.items()}
-    words = []
-    for index in ids:
-        if index == eos_id:
-            continue  # wrong
-        words.append(inverse[index])
-    return words
-
-
-@wrong("decode", unlisted="two bugs: leaves out other specials, and joins the words into a string")
-def decode_to_text(ids, vocab, eos_id):
-    lookup = {i: t for t, i in vocab.items()}
-    out = []
-    for i in ids:
-        if i == eos_id:
-            break
-        if lookup[i] not in ("<pad>", "<start>", "<unk>"):  # wrong
-            out.append(lookup[i])
-    return " ".join(out)  # wrong
+    return [id_to_word[i] for i in ids]
 
 
 @right("pad_batch")
-def pad_batch_library(sequences, pad_id):
-    rows = [torch.tensor(seq, dtype=torch.long) for seq in sequences]
+def pad_with_pad_sequence(sequences, pad_id):
+    rows = [torch.tensor(s, dtype=torch.long) for s in sequences]
     return pad_sequence(rows, batch_first=True, padding_value=pad_id)
 
 
 @right("pad_batch")
-def pad_batch_cells(sequences, pad_id):
+def pad_with_while(sequences, pad_id):
     longest = max(map(len, sequences))
-    batch = torch.empty(len(sequences), longest, dtype=torch.int64).fill_(pad_id)
-    for r, sequence in enumerate(sequences):
-        for c, token in enumerate(sequence):
-            batch[r, c] = token
-    return batch
+    rows = []
+    for seq in sequences:
+        row = list(seq)
+        while len(row) < longest:
+            row.append(pad_id)
+        rows.append(row)
+    return torch.LongTensor(rows)
 
 
 @wrong("pad_batch", unlisted="+= pads the caller's own lists")
-def pad_batch_extended(sequences, pad_id):
+def pad_in_place(sequences, pad_id):
     max_len = max(len(s) for s in sequences)
-    padded = []
-    for seq in sequences:
-        seq += [pad_id] * (max_len - len(seq))  # wrong
-        padded.append(seq)
-    return torch.LongTensor(padded)
+    batch = []
+    for s in sequences:
+        s += [pad_id] * (max_len - len(s))  # wrong
+        batch.append(s)
+    return torch.tensor(batch, dtype=torch.int64)
 
 
 @wrong("pad_batch", unlisted="max compares the lists by their ids, not by their lengths")
-def pad_batch_max(sequences, pad_id):
+def pad_to_largest_list(sequences, pad_id):
     width = len(max(sequences))  # wrong
-    rows = [ids + [pad_id] * (width - len(ids)) for ids in sequences]
-    return torch.tensor(rows, dtype=torch.int64)
+    rows = [seq + [pad_id] * (width - len(seq)) for seq in sequences]
+    return torch.tensor(rows, dtype=torch.long)
 
 
-@wrong("pad_batch", unlisted="the result is float32")
-def pad_batch_ones(sequences, pad_id):
-    lengths = [len(s) for s in sequences]
-    out = torch.ones(len(sequences), max(lengths)) * pad_id  # wrong
-    for i, (s, n) in enumerate(zip(sequences, lengths)):
-        out[i, :n] = torch.tensor(s)
+@wrong("pad_batch", unlisted="the result is float32, not int64")
+def pad_from_ones(sequences, pad_id):
+    lengths = [len(seq) for seq in sequences]
+    padded = torch.ones(len(sequences), max(lengths)) * pad_id  # wrong
+    for i, (seq, n) in enumerate(zip(sequences, lengths)):
+        padded[i, :n] = torch.tensor(seq)
+    return padded  # wrong
+
+
+@wrong("pad_batch", unlisted="sorts the rows by length, as code for recurrent networks does")
+def pad_sorted_by_length(sequences, pad_id):
+    data = sorted(sequences, key=len, reverse=True)  # wrong
+    longest = max(len(item) for item in data)
+    out = torch.full((len(data), longest), pad_id, dtype=torch.long)
+    for row, item in enumerate(data):
+        out[row, : len(item)] = torch.tensor(item, dtype=torch.long)
     return out
 
 
-@wrong("pad_batch", unlisted="two bugs: sorts the rows by length, and pads with 0, not pad_id")
-def pad_batch_collated(sequences, pad_id):
-    ordered = sorted(sequences, key=len, reverse=True)  # wrong
-    tensors = [torch.LongTensor(s) for s in ordered]
-    return pad_sequence(tensors, batch_first=True)  # wrong
-
-
 @right("shift_right")
-def shift_right_padded(labels, bos_id):
+def shift_by_padding(labels, bos_id):
     return F.pad(labels, (1, 0), value=bos_id)[:, :-1]
 
 
 @right("shift_right")
-def shift_right_like_bart(labels, bos_id):
-    shifted_input_ids = labels.new_zeros(labels.shape)
-    shifted_input_ids[:, 1:] = labels[:, :-1].clone()
-    shifted_input_ids[:, 0] = bos_id
-    return shifted_input_ids
+def shift_by_roll(labels, bos_id):
+    decoder_input_ids = torch.roll(labels, shifts=1, dims=1)
+    decoder_input_ids[:, 0].fill_(bos_id)
+    return decoder_input_ids
 
 
-@wrong("shift_right", unlisted="the column of start ids is made on the CPU")
-def shift_right_joined(labels, bos_id):
-    batch_size = labels.size(0)
-    bos = torch.full((batch_size, 1), bos_id, dtype=labels.dtype)  # wrong
+@wrong("shift_right", unlisted="the column of start tokens is always made on the CPU")
+def shift_with_cpu_column(labels, bos_id):
+    bos = torch.tensor([[bos_id]] * labels.size(0))  # wrong
     body = labels[:, :-1]
     return torch.cat((bos, body), dim=1)
 
 
-@wrong("shift_right", unlisted="rolls to the left")
-def shift_right_rolled(labels, bos_id):
-    inputs = torch.roll(labels, shifts=-1, dims=1)  # wrong
-    inputs[:, 0] = bos_id
-    return inputs
+@wrong("shift_right", unlisted="drops the first label instead of the last, so nothing is shifted")
+def shift_drops_first(labels, bos_id):
+    start = labels.new_full((len(labels), 1), bos_id)
+    rest = labels[:, 1:]  # wrong
+    return torch.hstack([start, rest])
 
 
-@wrong("shift_right", unlisted="detach makes no copy, so the caller's labels are overwritten")
-def shift_right_detached(labels, bos_id):
-    decoder_input = labels.detach()  # wrong
-    for t in range(labels.shape[1] - 1, 0, -1):
-        decoder_input[:, t] = labels[:, t - 1]
-    decoder_input[:, 0] = bos_id
-    return decoder_input
+@wrong("shift_right", unlisted="reads from the row that it is writing, so every cell is the start")
+def shift_smears(labels, bos_id):
+    shifted = labels.clone()
+    shifted[:, 0] = bos_id
+    for t in range(1, labels.shape[1]):
+        shifted[:, t] = shifted[:, t - 1]  # wrong
+    return shifted
 
 
-@wrong("shift_right", unlisted="keeps the last label, so the result is one column too long")
-def shift_right_prefixed(labels, bos_id):
-    start = torch.full_like(labels[:, :1], bos_id)
-    return torch.hstack([start, labels])  # wrong
+@wrong("shift_right", unlisted="ignores bos_id, so every row starts with 0")
+def shift_starts_with_zero(labels, bos_id):
+    shifted_input_ids = labels.new_zeros(labels.shape)  # wrong
+    shifted_input_ids[:, 1:] = labels[:, :-1].clone()
+    return shifted_input_ids  # wrong

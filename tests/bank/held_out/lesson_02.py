@@ -17,26 +17,24 @@ class InputEmbeddings(nn.Module):
         nn.init.normal_(self.table.weight, mean=0.0, std=d_model**-0.5)
 
     def forward(self, ids):
-        rows = self.table.weight[ids]
-        return rows * rows.size(-1) ** 0.5
+        vectors = self.table(ids)
+        return vectors * vectors.size(-1) ** 0.5
 
 
 @right("TokenEmbedding")
-class OneHotEmbedding(nn.Module):
+class ScaleThenLookUp(nn.Module):
     def __init__(self, vocab_size, d_model):
         super().__init__()
-        self.vocab_size = vocab_size
-        self.embed_scale = math.sqrt(d_model)
+        self.factor = math.sqrt(d_model)
         self.table = nn.Embedding(vocab_size, d_model)
 
     def forward(self, ids):
-        weight = self.table.weight
-        one_hot = ids.unsqueeze(-1) == torch.arange(self.vocab_size, device=ids.device)
-        return self.embed_scale * torch.einsum("btv,vd->btd", one_hot.to(weight.dtype), weight)
+        scaled_table = self.factor * self.table.weight
+        return F.embedding(ids, scaled_table)
 
 
 @wrong("TokenEmbedding", unlisted="padding_idx keeps row 0 from getting its gradient")
-class WordEmbedding(nn.Module):
+class EmbeddingWithPaddingIndex(nn.Module):
     def __init__(self, vocab_size, d_model):
         super().__init__()
         self.d_model = d_model
@@ -46,99 +44,96 @@ class WordEmbedding(nn.Module):
         return self.table(ids) * math.sqrt(self.d_model)
 
 
-@wrong("TokenEmbedding", unlisted="the scale is a plain float32 tensor that .to() leaves behind")
-class ScaledEmbedding(nn.Module):
+@wrong("TokenEmbedding", unlisted="scales by the root of the vocabulary's size, not of the width")
+class EmbeddingScaledByRows(nn.Module):
+    def __init__(self, vocab_size, d_model):
+        super().__init__()
+        self.table = nn.Embedding(vocab_size, d_model)
+
+    def forward(self, ids):
+        dim = self.table.weight.shape[0]  # wrong
+        emb = self.table(ids)
+        emb = emb * math.sqrt(dim)
+        return emb
+
+
+@wrong("TokenEmbedding", unlisted="the scale is a plain tensor that stays behind after .to()")
+class EmbeddingWithTensorScale(nn.Module):
     def __init__(self, vocab_size, d_model):
         super().__init__()
         self.table = nn.Embedding(vocab_size, d_model)
         self.scale = torch.sqrt(torch.FloatTensor([d_model]))  # wrong
 
     def forward(self, ids):
-        embedded = self.table(ids)
-        return embedded * self.scale
+        embedded = self.table(ids) * self.scale
+        return embedded
 
 
-@wrong("TokenEmbedding", unlisted="scales by the root of the vocabulary's size, not of d_model")
-class Embedder(nn.Module):
+@wrong("TokenEmbedding", unlisted="divides by the root of the width, and reads the table's .data")
+class EmbeddingFromData(nn.Module):
     def __init__(self, vocab_size, d_model):
         super().__init__()
         self.table = nn.Embedding(vocab_size, d_model)
+        self.scale = 1 / math.sqrt(d_model)  # wrong
 
     def forward(self, ids):
-        width = self.table.weight.size(0)  # wrong
-        vectors = self.table(ids)
-        return math.sqrt(width) * vectors
-
-
-@wrong("TokenEmbedding", unlisted="multiplies by 1 / sqrt(d_model) instead of by sqrt(d_model)")
-class TokenLookup(nn.Module):
-    def __init__(self, vocab_size, d_model):
-        super().__init__()
-        self.factor = d_model**-0.5  # wrong
-        self.table = nn.Embedding(vocab_size, d_model)
-
-    def forward(self, ids):
-        x = F.embedding(ids, self.table.weight)
-        x = x * self.factor
-        return x
+        rows = self.table.weight.data[ids]  # wrong
+        return rows * self.scale
 
 
 @right("nearest_tokens")
-def nearest_tokens_others(table, token_id, k):
-    others = torch.cat([table[:token_id], table[token_id + 1 :]]).float()
-    sims = F.cosine_similarity(others, table[token_id].float().unsqueeze(0), dim=1)
-    best = sims.argsort(descending=True)[:k]
-    return best + (best >= token_id).long()
+def nearest_by_argsort(table, token_id, k):
+    sims = F.cosine_similarity(table, table[token_id].unsqueeze(0), dim=1)
+    order = sims.argsort(descending=True)
+    is_self = (order == token_id).long()
+    return order[is_self.argsort(stable=True)][:k]
+
+
+def _cosines(rows, vector):
+    lengths = torch.linalg.vector_norm(rows, dim=-1) * torch.linalg.vector_norm(vector)
+    return torch.einsum("vd,d->v", rows, vector) / lengths
 
 
 @right("nearest_tokens")
-def nearest_tokens_angles(table, token_id, k):
-    rows = table.to(torch.promote_types(table.dtype, torch.float32))
-    lengths = rows.pow(2).sum(dim=1).sqrt()
-    cosines = torch.einsum("vd,d->v", rows, rows[token_id]) / (lengths * lengths[token_id])
-    distance = 1 - cosines
-    distance[token_id] = float("inf")
-    _, ids = torch.topk(distance, k, largest=False)
-    return ids
+def nearest_among_others(table, token_id, k):
+    other_ids = [i for i in range(len(table)) if i != token_id]
+    others = torch.tensor(other_ids, dtype=torch.long, device=table.device)
+    exact = table if table.dtype == torch.float64 else table.float()
+    similarity = _cosines(exact[others], exact[token_id])
+    _, best = torch.topk(similarity, k)
+    return others[best]
 
 
-@wrong("nearest_tokens", unlisted="the token's own cosine is set to 0, which beats negative ones")
-def nearest_tokens_zeroed(table, token_id, k):
-    unit = F.normalize(table, dim=1)
-    similarity = unit @ unit[token_id]
-    similarity[token_id] = 0  # wrong
-    return similarity.topk(k).indices
-
-
-@wrong("nearest_tokens", unlisted="normalises the caller's table in place")
-def nearest_tokens_unit_rows(table, token_id, k):
-    norms = table.norm(dim=-1, keepdim=True)
-    table /= norms  # wrong
-    scores = torch.mv(table, table[token_id])
-    scores[token_id] = -math.inf
-    return torch.topk(scores, k)[1]
-
-
-@wrong("nearest_tokens", unlisted="divides by the whole table's norm, so it ranks by dot product")
-def nearest_tokens_formula(table, token_id, k):
-    query = table[token_id]
-    dots = table @ query
-    lengths = torch.norm(table)  # wrong
-    cos = dots / (lengths * torch.norm(query))
-    cos[token_id] = float("-inf")
-    values, indices = cos.topk(k)
+@wrong("nearest_tokens", unlisted="the token's own cosine becomes 0, which beats negative ones")
+def nearest_self_zeroed(table, token_id, k):
+    unit = F.normalize(table, p=2, dim=1)
+    scores = unit.mv(unit[token_id])
+    scores[token_id] = 0  # wrong
+    values, indices = scores.topk(k)
     return indices
 
 
-@wrong(
-    "nearest_tokens",
-    unlisted="two bugs: sorts the farthest first, and makes the result on the CPU",
-)
-def nearest_tokens_looped(table, token_id, k):
+@wrong("nearest_tokens", unlisted="cuts out the token's row, so later ids are one too small")
+def nearest_after_cutting(table, token_id, k):
     target = table[token_id]
-    scored = []
-    for i, row in enumerate(table):
-        if i != token_id:
-            scored.append((F.cosine_similarity(row, target, dim=0).item(), i))
-    scored.sort()  # wrong
-    return torch.tensor([i for _, i in scored[:k]], dtype=torch.long)  # wrong
+    rest = torch.cat([table[:token_id], table[token_id + 1 :]])
+    cos = (rest @ target) / (rest.norm(dim=1) * target.norm())
+    return cos.topk(k).indices  # wrong
+
+
+@wrong("nearest_tokens", unlisted="divides by the whole table's norm, so it ranks by dot product")
+def nearest_with_one_norm(table, token_id, k):
+    word = table[token_id]
+    dots = table @ word
+    norms = torch.norm(table)  # wrong
+    cosine = dots / (norms * torch.norm(word))
+    cosine[token_id] = float("-inf")
+    return torch.topk(cosine, k)[1]
+
+
+@wrong("nearest_tokens", unlisted="sorts the farthest first, and slices out only k - 1 ids")
+def nearest_one_short(table, token_id, k):
+    normed = table / table.pow(2).sum(-1, keepdim=True).sqrt()
+    similarity = (normed * normed[token_id]).sum(-1)
+    ranking = torch.sort(similarity).indices  # wrong
+    return ranking[1:k]  # wrong

@@ -11,156 +11,149 @@ from tests.bank.labels import right, wrong
 
 
 @right("sinusoidal_table")
-def sinusoidal_table_outer(length, d_model):
+def table_by_stacking(length, d_model):
     inv_freq = 1.0 / (10000 ** (torch.arange(0, d_model, 2).float() / d_model))
     angles = torch.einsum("p,f->pf", torch.arange(length).float(), inv_freq)
     return torch.stack((angles.sin(), angles.cos()), dim=-1).flatten(1)
 
 
-def position_angle_vec(position, d_hid):
-    return [position / 10000 ** (2 * (j // 2) / d_hid) for j in range(d_hid)]
+def _angle(position, column, width):
+    return position / math.pow(10000, 2 * (column // 2) / width)
 
 
 @right("sinusoidal_table")
-def sinusoidal_table_lists(length, d_model):
+def table_from_lists(length, d_model):
     rows = []
     for pos in range(length):
-        angles = position_angle_vec(pos, d_model)
+        angles = [_angle(pos, j, d_model) for j in range(d_model)]
         rows.append([math.cos(a) if j % 2 else math.sin(a) for j, a in enumerate(angles)])
     return torch.tensor(rows, dtype=torch.float32).reshape(length, d_model)
 
 
-@wrong("sinusoidal_table", unlisted="i already steps by 2, and is doubled again in the exponent")
-def sinusoidal_table_loops(length, d_model):
-    pe = torch.zeros(length, d_model)
-    for pos in range(length):
-        for i in range(0, d_model, 2):
-            angle = pos / (10000 ** ((2 * i) / d_model))  # wrong
-            pe[pos, i] = math.sin(angle)
-            pe[pos, i + 1] = math.cos(angle)
-    return pe
+@wrong("sinusoidal_table", unlisted="doubles an index that already counts in twos")
+def table_doubled_index(length, d_model):
+    encoding = torch.zeros(length, d_model)
+    pos = torch.arange(length).float()
+    for i in range(0, d_model, 2):
+        divisor = 10000 ** ((2 * i) / d_model)  # wrong
+        encoding[:, i] = torch.sin(pos / divisor)
+        encoding[:, i + 1] = torch.cos(pos / divisor)
+    return encoding
 
 
-@wrong(
-    "sinusoidal_table", unlisted="the positions are not a column, so the product cannot broadcast"
-)
-def sinusoidal_table_div_term(length, d_model):
+@wrong("sinusoidal_table", unlisted="the exponent has lost its minus, so later pairs turn faster")
+def table_without_minus(length, d_model):
     pe = torch.zeros(length, d_model)
-    position = torch.arange(0, length, dtype=torch.float)  # wrong
-    div_term = torch.exp(torch.arange(0, d_model, 2).float() * (-math.log(10000.0) / d_model))
+    position = torch.arange(0, length, dtype=torch.float).unsqueeze(1)
+    even = torch.arange(0, d_model, 2).float()
+    div_term = torch.exp(even * (math.log(10000.0) / d_model))  # wrong
     pe[:, 0::2] = torch.sin(position * div_term)
     pe[:, 1::2] = torch.cos(position * div_term)
     return pe
 
 
-@wrong("sinusoidal_table", unlisted="each cosine has its own angle, not that of the sine beside it")
-def sinusoidal_table_columns(length, d_model):
-    pos = torch.arange(length)[:, None]
-    col = torch.arange(d_model)[None, :]
-    rates = 1 / torch.pow(10000, col / d_model)  # wrong
-    angles = pos * rates
-    return torch.where(col % 2 == 0, angles.sin(), angles.cos())
+@wrong("sinusoidal_table", unlisted="the positions are not a column, so the division raises")
+def table_flat_positions(length, d_model):
+    pos = torch.arange(length, dtype=torch.float32)  # wrong
+    two_i = torch.arange(0, d_model, step=2, dtype=torch.float32)
+    denominator = torch.pow(10000, two_i / d_model)
+    theta = pos / denominator  # wrong
+    table = torch.empty(length, d_model)
+    table[:, ::2] = theta.sin()
+    table[:, 1::2] = theta.cos()
+    return table
 
 
-@wrong(
-    "sinusoidal_table",
-    unlisted="two bugs: the frequencies are spaced over half - 1, and all the sines come first",
-)
-def sinusoidal_table_like_fairseq(length, d_model):
-    half_dim = d_model // 2
-    step = math.log(10000) / max(half_dim - 1, 1)  # wrong
-    freqs = torch.exp(torch.arange(half_dim, dtype=torch.float) * -step)
-    emb = torch.arange(length, dtype=torch.float).unsqueeze(1) * freqs.unsqueeze(0)
-    return torch.cat([torch.sin(emb), torch.cos(emb)], dim=1)  # wrong
+@wrong("sinusoidal_table", unlisted="counts positions from 1, and puts all the sines first")
+def table_in_halves_from_one(length, d_model):
+    steps = torch.arange(1, length + 1).float()  # wrong
+    rates = 10000.0 ** (-2 * torch.arange(d_model // 2) / d_model)
+    scaled_time = torch.outer(steps, rates)
+    signal = torch.cat([torch.sin(scaled_time), torch.cos(scaled_time)], dim=1)  # wrong
+    return signal
 
 
 @right("PositionalEncoding")
 class AnnotatedPositions(nn.Module):
     def __init__(self, d_model, max_length, dropout):
         super().__init__()
-        self.drop = nn.Dropout(p=dropout)
-        pe = sinusoidal_table(max_length, d_model).unsqueeze(0)
-        self.register_buffer("pe", pe)
+        self.dropout = nn.Dropout(p=dropout)
+        pe = torch.zeros(max_length, d_model)
+        position = torch.arange(0, max_length).unsqueeze(1)
+        div_term = torch.exp(torch.arange(0, d_model, 2) * -(math.log(10000.0) / d_model))
+        pe[:, 0::2] = torch.sin(position * div_term)
+        pe[:, 1::2] = torch.cos(position * div_term)
+        self.register_buffer("pe", pe.unsqueeze(0))
 
     def forward(self, x, start=0):
-        encoding = self.pe.narrow(1, start, x.size(1))
-        return self.drop(x + encoding.to(x.dtype))
-
-
-@right("PositionalEncoding")
-class OnTheFlyPositions(nn.Module):
-    def __init__(self, d_model, max_length, dropout):
-        super().__init__()
-        self.d_model = d_model
-        self.p = dropout
-
-    def forward(self, x, start=0):
-        _, seq_len, _ = x.shape
-        where = torch.arange(start, start + seq_len, device=x.device, dtype=torch.float32)
-        even = torch.arange(0, self.d_model, 2, device=x.device, dtype=torch.float32)
-        angles = where[:, None] / 10000 ** (even / self.d_model)
-        signal = torch.stack([angles.sin(), angles.cos()], dim=2).reshape(seq_len, self.d_model)
-        return F.dropout(x + signal.type_as(x), self.p, training=self.training)
-
-
-@wrong("PositionalEncoding", unlisted="the slice ends at time, not at start + time")
-class SlicedPositions(nn.Module):
-    def __init__(self, d_model, max_length, dropout):
-        super().__init__()
-        self.register_buffer("table", sinusoidal_table(max_length, d_model), persistent=False)
-        self.dropout = nn.Dropout(dropout)
-
-    def forward(self, x, start=0):
-        seq_len = x.shape[1]
-        rows = self.table[start:seq_len]  # wrong
-        x = x + rows
+        x = x + self.pe.narrow(1, start, x.size(1)).to(x.dtype)
         return self.dropout(x)
 
 
-@wrong("PositionalEncoding", unlisted="functional dropout stays on in eval mode")
-class FunctionalPositions(nn.Module):
+@right("PositionalEncoding")
+class PositionsOnDemand(nn.Module):
     def __init__(self, d_model, max_length, dropout):
         super().__init__()
-        self.rate = dropout
-        self.register_buffer("encodings", sinusoidal_table(max_length, d_model))
+        self.width, self.rate = d_model, dropout
 
     def forward(self, x, start=0):
-        stop = start + x.size(1)
-        summed = x + self.encodings[None, start:stop, :]
-        out = F.dropout(summed, p=self.rate)  # wrong
+        end = start + x.shape[1]
+        rows = sinusoidal_table(end, self.width)[start:]
+        rows = rows.to(device=x.device, dtype=x.dtype)
+        return F.dropout(torch.add(x, rows), self.rate, training=self.training)
+
+
+@wrong("PositionalEncoding", unlisted="functional dropout stays on in eval mode")
+class PositionsAlwaysDropping(nn.Module):
+    def __init__(self, d_model, max_length, dropout):
+        super().__init__()
+        self.p = dropout
+        self.register_buffer("pos_table", sinusoidal_table(max_length, d_model))
+
+    def forward(self, x, start=0):
+        seq_len = x.size(1)
+        out = x + self.pos_table[start : start + seq_len]
+        out = F.dropout(out, p=self.p)  # wrong
         return out
 
 
-@wrong(
-    "PositionalEncoding",
-    unlisted="computes the angles in the input's dtype, so bfloat16 merges positions past 256",
-)
-class InverseFrequencyPositions(nn.Module):
+@wrong("PositionalEncoding", unlisted="the slice's end leaves out start, so too few rows are taken")
+class PositionsShortSlice(nn.Module):
     def __init__(self, d_model, max_length, dropout):
         super().__init__()
-        self.channels = d_model
+        self.register_buffer("encoding", sinusoidal_table(max_length, d_model), persistent=False)
+        self.drop = nn.Dropout(dropout)
+
+    def forward(self, x, start=0):
+        _, time, _ = x.shape
+        positions = self.encoding[start:time, :]  # wrong
+        summed = x + positions[None]
+        return self.drop(summed)
+
+
+@wrong("PositionalEncoding", unlisted="time-first code: gives each sentence one position's row")
+class PositionsTimeFirst(nn.Module):
+    def __init__(self, d_model, max_length, dropout):
+        super().__init__()
+        self.dropout = nn.Dropout(dropout)
+        pos_embedding = sinusoidal_table(max_length, d_model)
+        pos_embedding = pos_embedding.unsqueeze(-2)  # wrong
+        self.register_buffer("pos_embedding", pos_embedding)
+
+    def forward(self, x, start=0):
+        return self.dropout(x + self.pos_embedding[start : start + x.size(0)])  # wrong
+
+
+@wrong("PositionalEncoding", unlisted="rounds the positions to the dtype of x, even bfloat16")
+class PositionsInInputDtype(nn.Module):
+    def __init__(self, d_model, max_length, dropout):
+        super().__init__()
+        self.d_model = d_model
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, x, start=0):
-        n = x.size(1)
-        inv_freq = 10000 ** (-torch.arange(0, self.channels, 2, device=x.device) / self.channels)
-        t = torch.arange(start, start + n, device=x.device).type_as(x)  # wrong
-        angles = torch.outer(t, inv_freq.type_as(t))
-        emb = torch.stack((angles.sin(), angles.cos()), dim=-1).flatten(-2)
-        return self.dropout(x + emb.type_as(x))
-
-
-@wrong(
-    "PositionalEncoding",
-    unlisted="two bugs: the table is a plain attribute that .to() leaves behind, and += changes x",
-)
-class AttributePositions(nn.Module):
-    def __init__(self, d_model, max_length, dropout):
-        super().__init__()
-        self.encoding = sinusoidal_table(max_length, d_model)  # wrong
-        self.drop_out = nn.Dropout(dropout)
-
-    def forward(self, x, start=0):
-        batch_size, seq_len, _ = x.size()
-        x += self.encoding[start : start + seq_len, :]  # wrong
-        return self.drop_out(x)
+        t = torch.arange(start, start + x.size(1), device=x.device).to(x.dtype)  # wrong
+        exponents = torch.arange(0, self.d_model, 2, device=x.device).float() / self.d_model
+        angles = t[:, None] / 10000**exponents
+        waves = torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1)
+        return self.dropout(x + waves.to(x.dtype))

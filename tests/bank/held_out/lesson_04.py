@@ -10,152 +10,149 @@ from tests.bank.labels import right, wrong
 
 
 @right("softmax")
-def softmax_moved_axis(x, dim):
-    rows = x.movedim(dim, -1)
-    peak, _ = rows.detach().max(dim=-1)
-    e = torch.exp(rows - peak[..., None])
-    weights = e / e.sum(dim=-1)[..., None]
-    return weights.movedim(-1, dim)
+def softmax_on_last_axis(x, dim):
+    z = x.movedim(dim, -1)
+    peak, _ = z.max(dim=-1, keepdim=True)
+    numerator = (z - peak.detach()).exp()
+    probs = numerator / numerator.sum(-1).unsqueeze(-1)
+    return probs.movedim(-1, dim)
 
 
 @right("softmax")
-def softmax_logsumexp(x, dim):
-    shifted = x - x.amax(dim, keepdim=True)
-    return (shifted - shifted.logsumexp(dim, keepdim=True)).exp()
+def softmax_by_logsumexp(x, dim):
+    shifted = x - torch.amax(x, dim, keepdim=True)
+    return torch.exp(shifted - torch.logsumexp(shifted, dim, keepdim=True))
 
 
-@wrong("softmax", unlisted="subtracts the whole tensor's largest score, so a low row gives NaN")
-def softmax_like_numpy(x, dim):
-    e_x = torch.exp(x - torch.max(x))  # wrong
+@wrong("softmax", unlisted="subtracts the whole tensor's largest score, so low rows give NaN")
+def softmax_one_max(x, dim):
+    c = torch.max(x)  # wrong
+    e_x = torch.exp(x - c)
     return e_x / e_x.sum(dim=dim, keepdim=True)
 
 
-@wrong("softmax", unlisted="max with a dim gives a pair, and subtracting that crashes")
-def softmax_steps(x, dim):
-    largest = torch.max(x, dim=dim, keepdim=True)  # wrong
-    stable = x - largest
-    numerator = stable.exp()
-    denominator = numerator.sum(dim=dim, keepdim=True)
-    return numerator / denominator
-
-
-@wrong("softmax", unlisted="sums over the last axis, whatever dim is")
-def softmax_last_sum(x, dim):
-    z = x - x.max(dim, keepdim=True).values
-    exps = torch.exp(z)
-    total = torch.sum(exps, -1, keepdim=True)  # wrong
+@wrong("softmax", unlisted="max with a dim returns values and indices, so the subtraction raises")
+def softmax_max_pair(x, dim):
+    biggest = x.max(dim=dim, keepdim=True)  # wrong
+    stable = x - biggest  # wrong
+    exps = stable.exp()
+    total = exps.sum(dim=dim, keepdim=True)
     return exps / total
 
 
-@wrong("softmax", unlisted="divides exp's result in place, which breaks the backward pass")
-def softmax_in_place(x, dim):
-    probs = (x - x.amax(dim=dim, keepdim=True)).exp()
-    probs /= probs.sum(dim=dim, keepdim=True)  # wrong
-    return probs
+@wrong("softmax", unlisted="the denominator sums the exp of the unshifted scores")
+def softmax_half_shifted(x, dim):
+    x_shifted = x - x.amax(dim=dim, keepdim=True)
+    top = torch.exp(x_shifted)
+    bottom = torch.exp(x).sum(dim=dim, keepdim=True)  # wrong
+    return top / bottom
+
+
+@wrong("softmax", unlisted="shifts the caller's tensor in place, and always sums the last axis")
+def softmax_in_place_last_axis(x, dim):
+    x -= x.detach().max(dim, keepdim=True)[0]  # wrong
+    e = x.exp()
+    return e / e.sum(-1, keepdim=True)  # wrong
 
 
 @right("attention_scores")
-def attention_scores_prescaled(query, key):
+def scores_scaled_first(query, key):
     scale = query.shape[-1] ** -0.5
-    return torch.einsum("... i d, ... j d -> ... i j", query * scale, key)
+    return torch.einsum("...id,...jd->...ij", query * scale, key)
 
 
 @right("attention_scores")
-def attention_scores_by_query(query, key):
-    temperature = math.sqrt(key.size(-1))
-    rows = []
-    for i in range(query.size(-2)):
-        q = query[..., i, :].unsqueeze(-1)
-        rows.append(torch.matmul(key, q).squeeze(-1) / temperature)
-    return torch.stack(rows, dim=-2)
+def scores_key_by_key(query, key):
+    root = math.sqrt(key.size(-1))
+    columns = []
+    for one_key in key.unbind(dim=-2):
+        dots = (query * one_key.unsqueeze(-2)).sum(dim=-1)
+        columns.append(dots / root)
+    return torch.stack(columns, dim=-1)
 
 
 @wrong("attention_scores", unlisted="reads d_k after the transpose, so it is the number of keys")
-def attention_scores_transposed_first(query, key):
+def scores_width_after_transpose(query, key):
     key = key.transpose(-2, -1)
     d_k = key.size(-1)  # wrong
-    energy = torch.matmul(query, key)
-    return energy / math.sqrt(d_k)
+    return torch.matmul(query, key) / math.sqrt(d_k)
 
 
-@wrong("attention_scores", unlisted="** binds before /, so it divides by half of d_k, not its root")
-def attention_scores_power(query, key):
+@wrong("attention_scores", unlisted="d ** 1 / 2 is half of the width, not its square root")
+def scores_half_width(query, key):
     d = query.shape[-1]
-    return (query @ key.mT) / (d**1 / 2)  # wrong
+    temperature = d**1 / 2  # wrong
+    energy = query @ key.mT
+    return energy / temperature
 
 
-@wrong("attention_scores", unlisted="scales the caller's query in place")
-def attention_scores_like_fairseq(query, key):
-    scaling = query.size(-1) ** -0.5
-    query *= scaling  # wrong
-    attn_weights = query @ key.transpose(-1, -2)
-    return attn_weights
-
-
-@wrong(
-    "attention_scores",
-    unlisted="two bugs: transposes fixed axes 1 and 2, and divides by d_k with no square root",
-)
-def attention_scores_three_axes(query, key):
-    dim_k = key.shape[-1]
+@wrong("attention_scores", unlisted="swaps axes 1 and 2, which needs exactly one batch axis")
+def scores_three_axes(query, key):
     k_t = key.transpose(1, 2)  # wrong
     raw = query.matmul(k_t)
-    return raw / dim_k  # wrong
+    return raw / (query.size(-1) ** 0.5)
+
+
+@wrong("attention_scores", unlisted="the result of the division is thrown away")
+def scores_division_discarded(query, key):
+    logits = torch.einsum("...qd,...kd->...qk", query, key)
+    logits.div(math.sqrt(key.shape[-1]))  # wrong
+    return logits
 
 
 @right("attention")
-def attention_filled(query, key, value, mask=None):
+def attention_by_masked_fill(query, key, value, mask=None):
     d_k = query.size(-1)
     scores = torch.matmul(query, key.transpose(-2, -1)) / math.sqrt(d_k)
     if mask is not None:
-        scores = scores.masked_fill(mask == float("-inf"), float("-inf"))
+        scores = scores.masked_fill(torch.isneginf(mask), float("-inf"))
     p_attn = F.softmax(scores, dim=-1)
     return torch.matmul(p_attn, value), p_attn
 
 
 @right("attention")
-def attention_mixed(query, key, value, mask=None):
+def attention_from_pieces(query, key, value, mask=None):
     logits = attention_scores(query, key)
     bias = 0 if mask is None else mask.to(logits.dtype)
     alpha = softmax(logits + bias, -1)
-    context = (alpha.unsqueeze(-1) * value.unsqueeze(-3)).sum(dim=-2)
-    return context, alpha
+    mixed = torch.einsum("...qk,...kv->...qv", alpha, value)
+    return mixed, alpha
 
 
-@wrong("attention", unlisted="reads the mask as 0 for blocked, so it blocks the allowed keys")
-def attention_annotated(query, key, value, mask=None):
-    scores = query @ key.transpose(-2, -1) / math.sqrt(query.size(-1))
+@wrong("attention", unlisted="treats 0 as blocked, as repositories with masks of 0 and 1 do")
+def attention_zero_is_blocked(query, key, value, mask=None):
+    attn = query @ key.transpose(-2, -1) / math.sqrt(query.size(-1))
     if mask is not None:
-        scores = scores.masked_fill(mask == 0, -1e9)  # wrong
-    attn = scores.softmax(dim=-1)
-    return attn @ value, attn
+        attn = attn.masked_fill(mask == 0, float("-inf"))  # wrong
+    attn = attn.softmax(dim=-1)
+    output = attn @ value
+    return output, attn
 
 
-@wrong("attention", unlisted="throws away the masked scores")
-def attention_added(query, key, value, mask=None):
+@wrong("attention", unlisted="scales scores that attention_scores has already scaled")
+def attention_scaled_twice(query, key, value, mask=None):
+    s = attention_scores(query, key)
+    s = s / key.shape[-1] ** 0.5  # wrong
+    if mask is not None:
+        s = s + mask
+    w = softmax(s, dim=-1)
+    return w @ value, w
+
+
+@wrong("attention", unlisted="asks for the truth of the mask, and normalises over the queries")
+def attention_if_mask(query, key, value, mask=None):
     scores = attention_scores(query, key)
+    if mask:  # wrong
+        scores = scores + mask
+    weights = torch.softmax(scores, -2)  # wrong
+    context = weights.matmul(value)
+    return context, weights
+
+
+@wrong("attention", unlisted="zeroes blocked weights after softmax, so rows sum to less than one")
+def attention_masked_late(query, key, value, mask=None):
+    similarity = torch.einsum("...id,...jd->...ij", query, key) * key.size(-1) ** -0.5
+    probs = F.softmax(similarity, dim=-1)  # wrong
     if mask is not None:
-        scores.add(mask)  # wrong
-    weights = softmax(scores, dim=-1)
-    output = torch.einsum("...qk,...kv->...qv", weights, value)
-    return output, weights
-
-
-@wrong("attention", unlisted="softmax runs over axis 1, which is the keys only with no batch")
-def attention_axis_one(query, key, value, mask=None):
-    logits = attention_scores(query, key)
-    logits = logits if mask is None else logits + mask
-    probs = torch.softmax(logits, dim=1)  # wrong
-    mixed = probs @ value
-    return mixed, probs
-
-
-@wrong("attention", unlisted="scales by the values' width instead of the keys'")
-def attention_one_width(query, key, value, mask=None):
-    head_dim = value.shape[-1]  # wrong
-    att = (query @ key.transpose(-1, -2)) * (1.0 / math.sqrt(head_dim))
-    if mask is not None:
-        att = att + mask
-    att = F.softmax(att, dim=-1)
-    y = att @ value
-    return y, att
+        probs = probs.masked_fill(mask.isinf(), 0.0)  # wrong
+    return probs @ value, probs

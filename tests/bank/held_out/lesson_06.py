@@ -16,99 +16,92 @@ def split_by_chunks(x, heads):
 
 @right("split_heads")
 def transpose_for_scores(x, heads):
-    head_size = x.size(-1) // heads
-    new_shape = x.size()[:-1] + (heads, head_size)
+    new_shape = x.size()[:-1] + (heads, x.size(-1) // heads)
     x = x.reshape(*new_shape)
-    return x.permute(0, 2, 1, 3)
+    return x.permute(0, 2, 1, 3).contiguous()
+
+
+@wrong("split_heads", unlisted="deals the columns to the heads in turn, like cards")
+def split_like_cards(x, heads):
+    B, T, C = x.shape
+    x = x.reshape(B, T, C // heads, heads)  # wrong
+    return x.permute(0, 3, 1, 2)  # wrong
+
+
+@wrong("split_heads", unlisted="passes the number of heads to split, which takes a piece's width")
+def split_by_size(x, heads):
+    parts = torch.split(x, heads, dim=2)  # wrong
+    parts = [part.unsqueeze(1) for part in parts]
+    return torch.cat(parts, dim=1)
+
+
+@wrong("split_heads", unlisted="each head's columns start at h, not at h times d_head")
+def split_overlapping(x, heads):
+    depth = x.size(2) // heads
+    blocks = []
+    for h in range(heads):
+        lo = h  # wrong
+        blocks.append(x[:, :, lo : lo + depth])
+    return torch.stack(blocks, 1)
 
 
 @wrong("split_heads", unlisted="reshapes straight to the final shape, with no transpose")
-def split_straight_to_shape(x, heads):
-    bs, seq_len, dim = x.size()
-    d_k = dim // heads
-    out = x.reshape(bs, heads, seq_len, d_k)  # wrong
+def split_straight(x, heads):
+    batch_size, seq_len, d_model = x.size()
+    d_k = d_model // heads
+    out = x.contiguous().view(batch_size, heads, -1, d_k)  # wrong
     return out
 
 
-@wrong("split_heads", unlisted="gives a head every heads-th column, not a block of neighbours")
-def split_with_a_stride(x, heads):
-    parts = []
-    for h in range(heads):
-        columns = x[:, :, h::heads]  # wrong
-        parts.append(columns)
-    return torch.stack(parts, dim=1)
-
-
-@wrong("split_heads", unlisted="throws away the result of the transpose")
-def split_transpose_dropped(x, heads):
-    B, T, C = x.shape
-    y = x.reshape(B, T, heads, C // heads)
-    y.transpose(1, 2)  # wrong
-    return y
-
-
-@wrong("split_heads", unlisted="fills a float32 CPU buffer, losing the input's device and dtype")
-def split_into_buffer(x, heads):
-    batch, time, d_model = x.shape
-    d_head = d_model // heads
-    result = torch.zeros(batch, heads, time, d_head)  # wrong
-    for h in range(heads):
-        start = h * d_head
-        result[:, h] = x[:, :, start : start + d_head]
-    return result
+@right("merge_heads")
+def merge_by_cat(x):
+    return torch.cat([x[:, h] for h in range(x.size(1))], dim=-1)
 
 
 @right("merge_heads")
-def merge_by_unbinding(x):
-    return torch.cat(x.unbind(dim=1), dim=-1)
+def merge_by_einsum(x):
+    tokens_first = torch.einsum("bhtd->bthd", x)
+    return tokens_first.flatten(start_dim=2)
 
 
-@right("merge_heads")
-def combine_heads(x):
-    n, h, t, d = x.shape
-    tokens_first = torch.einsum("nhtd->nthd", x).contiguous()
-    return tokens_first.view(n, t, h * d)
-
-
-@wrong("merge_heads", unlisted="calls view on a transposed tensor, which is not contiguous")
-def merge_view_after_transpose(x):
-    batch_size, num_heads, length, d_k = x.size()
+@wrong("merge_heads", unlisted="calls view on a transposed tensor, which raises")
+def merge_not_contiguous(x):
+    batch, n_head, length, d_tensor = x.size()
     x = x.transpose(1, 2)  # wrong
-    return x.view(batch_size, length, num_heads * d_k)  # wrong
+    return x.view(batch, length, n_head * d_tensor)  # wrong
 
 
-@wrong("merge_heads", unlisted="puts the head axis last, so the heads' columns interleave")
-def merge_heads_last(x):
-    moved = x.permute(0, 2, 3, 1)  # wrong
-    return moved.flatten(start_dim=2)
+@wrong("merge_heads", unlisted="interleaves the heads' columns")
+def merge_interleaved(x):
+    b, h, t, d = x.shape
+    y = x.permute(0, 2, 3, 1).contiguous()  # wrong
+    return y.view(b, t, h * d)
 
 
-@wrong("merge_heads", unlisted="a bare squeeze also removes a batch or time axis of size one")
-def merge_and_squeeze(x):
-    single_heads = torch.split(x, 1, dim=1)
+@wrong("merge_heads", unlisted="reshapes the input instead of the transposed tensor")
+def merge_stale_variable(x):
+    swapped = x.transpose(1, 2)
+    n, time = swapped.shape[:2]
+    merged = x.reshape(n, time, -1)  # wrong
+    return merged
+
+
+@wrong("merge_heads", unlisted="a bare squeeze also drops a batch or a time of one")
+def merge_squeezed(x):
+    single_heads = x.split(1, dim=1)
     side_by_side = torch.cat(single_heads, dim=3)
     return side_by_side.squeeze()  # wrong
 
 
-@wrong("merge_heads", unlisted="unpacks time and heads in the wrong order")
-def merge_sizes_swapped(x):
-    b, t, h, d = x.shape  # wrong
-    swapped = x.transpose(1, 2)
-    return swapped.reshape(b, t, h * d)
-
-
 @right("MultiHeadAttention")
-class HeadByHeadAttention(nn.Module):
+class HeadsOneAtATime(nn.Module):
     def __init__(self, d_model, heads):
         super().__init__()
         if d_model % heads:
             raise ValueError(f"{heads} heads cannot share a d_model of {d_model} evenly")
-        self.n_heads = heads
-        self.size = d_model // heads
-        self.q_proj = nn.Linear(d_model, d_model)
-        self.k_proj = nn.Linear(d_model, d_model)
-        self.v_proj = nn.Linear(d_model, d_model)
-        self.out_proj = nn.Linear(d_model, d_model)
+        self.n_heads, self.head_dim = heads, d_model // heads
+        for name in ("q_proj", "k_proj", "v_proj", "out_proj"):
+            setattr(self, name, nn.Linear(d_model, d_model))
 
     def forward(self, x, context, mask=None):
         q, k, v = self.q_proj(x), self.k_proj(context), self.v_proj(context)
@@ -116,39 +109,40 @@ class HeadByHeadAttention(nn.Module):
             mask = mask.expand(x.size(0), self.n_heads, x.size(1), context.size(1))
         outputs, tables = [], []
         for h in range(self.n_heads):
-            own = slice(h * self.size, (h + 1) * self.size)
+            cols = slice(h * self.head_dim, (h + 1) * self.head_dim)
             head_mask = None if mask is None else mask[:, h]
-            out, table = attention(q[..., own], k[..., own], v[..., own], head_mask)
+            out, table = attention(q[..., cols], k[..., cols], v[..., cols], head_mask)
             outputs.append(out)
             tables.append(table)
         return self.out_proj(torch.cat(outputs, dim=-1)), torch.stack(tables, dim=1)
 
 
 @right("MultiHeadAttention")
-class AnnotatedAttention(nn.Module):
+class HeadsWithShapeMethod(nn.Module):
     def __init__(self, d_model, heads):
         super().__init__()
         if d_model % heads:
             raise ValueError(f"{heads} heads cannot share a d_model of {d_model} evenly")
-        self.h, self.d_k = heads, d_model // heads
-        for name in ("out_proj", "q_proj", "k_proj", "v_proj"):
-            layer = nn.Linear(d_model, d_model)
-            nn.init.xavier_uniform_(layer.weight)
-            setattr(self, name, layer)
+        self.num_heads = heads
+        self.k_proj = nn.Linear(d_model, d_model, bias=True)
+        self.v_proj = nn.Linear(d_model, d_model, bias=True)
+        self.q_proj = nn.Linear(d_model, d_model, bias=True)
+        self.out_proj = nn.Linear(d_model, d_model, bias=True)
+
+    def _shape(self, states):
+        return states.unflatten(-1, (self.num_heads, -1)).transpose(1, 2)
 
     def forward(self, x, context, mask=None):
-        nbatches = x.size(0)
-        query, key, value = [
-            lin(t).view(nbatches, -1, self.h, self.d_k).transpose(1, 2)
-            for lin, t in zip((self.q_proj, self.k_proj, self.v_proj), (x, context, context))
-        ]
-        x, p_attn = attention(query, key, value, mask=mask)
-        x = x.transpose(1, 2).contiguous().view(nbatches, -1, self.h * self.d_k)
-        return self.out_proj(x), p_attn
+        key_states = self._shape(self.k_proj(context))
+        value_states = self._shape(self.v_proj(context))
+        query_states = self._shape(self.q_proj(x))
+        attn_output, attn_weights = attention(query_states, key_states, value_states, mask=mask)
+        attn_output = attn_output.transpose(1, 2).flatten(2)
+        return self.out_proj(attn_output), attn_weights
 
 
-@wrong("MultiHeadAttention", unlisted="reshapes keys and values with the queries' length")
-class OneLengthAttention(nn.Module):
+@wrong("MultiHeadAttention", unlisted="shapes the keys and values with the length of the queries")
+class HeadsWithOneLength(nn.Module):
     def __init__(self, d_model, heads):
         super().__init__()
         if d_model % heads:
@@ -161,82 +155,81 @@ class OneLengthAttention(nn.Module):
 
     def forward(self, x, context, mask=None):
         B, T, C = x.size()
-        hs = C // self.n_head
-        q = self.q_proj(x).view(B, T, self.n_head, hs).transpose(1, 2)
-        k = self.k_proj(context).view(B, T, self.n_head, hs).transpose(1, 2)  # wrong
-        v = self.v_proj(context).view(B, T, self.n_head, hs).transpose(1, 2)  # wrong
+        shape = (B, T, self.n_head, C // self.n_head)  # wrong
+        q = self.q_proj(x).view(shape).transpose(1, 2)
+        k = self.k_proj(context).view(shape).transpose(1, 2)  # wrong
+        v = self.v_proj(context).view(shape).transpose(1, 2)  # wrong
         y, att = attention(q, k, v, mask)
         y = y.transpose(1, 2).contiguous().view(B, T, C)
         return self.out_proj(y), att
 
 
-@wrong("MultiHeadAttention", unlisted="makes the values with k_proj")
-class CopiedLineAttention(nn.Module):
+@wrong("MultiHeadAttention", unlisted="the values are made by the keys' projection")
+class HeadsWithCopiedLine(nn.Module):
     def __init__(self, d_model, heads):
         super().__init__()
         if d_model % heads:
             raise ValueError(f"{heads} heads cannot share a d_model of {d_model} evenly")
-        self.heads = heads
-        self.q_proj = nn.Linear(d_model, d_model)
-        self.k_proj = nn.Linear(d_model, d_model)
-        self.v_proj = nn.Linear(d_model, d_model)
-        self.out_proj = nn.Linear(d_model, d_model)
-
-    def forward(self, x, context, mask=None):
-        queries = self.q_proj(x)
-        keys = self.k_proj(context)
-        values = self.k_proj(context)  # wrong
-        queries = split_heads(queries, self.heads)
-        keys = split_heads(keys, self.heads)
-        values = split_heads(values, self.heads)
-        mixed, weights = attention(queries, keys, values, mask)
-        merged = merge_heads(mixed)
-        output = self.out_proj(merged)
-        return output, weights
-
-
-@wrong("MultiHeadAttention", unlisted="adds a head axis to a mask that already broadcasts")
-class UnsqueezedMaskAttention(nn.Module):
-    def __init__(self, d_model, heads):
-        super().__init__()
-        if d_model % heads:
-            raise ValueError(f"{heads} heads cannot share a d_model of {d_model} evenly")
-        self.num_heads = heads
+        self.h = heads
         self.q_proj, self.k_proj, self.v_proj, self.out_proj = (
             nn.Linear(d_model, d_model) for _ in range(4)
         )
 
-    def _shape(self, t):
-        return t.unflatten(-1, (self.num_heads, -1)).transpose(1, 2)
-
     def forward(self, x, context, mask=None):
-        if mask is not None:
-            mask = mask.unsqueeze(1)  # wrong
-        q = self._shape(self.q_proj(x))
-        k = self._shape(self.k_proj(context))
-        v = self._shape(self.v_proj(context))
-        out, attn = attention(q, k, v, mask)
-        out = out.transpose(1, 2).reshape(x.shape)
-        return self.out_proj(out), attn
+        Q = self.q_proj(x)
+        K = self.k_proj(context)
+        V = self.k_proj(context)  # wrong
+        Q, K, V = [split_heads(t, self.h) for t in (Q, K, V)]
+        Z, A = attention(Q, K, V, mask)
+        return self.out_proj(merge_heads(Z)), A
 
 
-@wrong("MultiHeadAttention", unlisted="scales the queries a second time, and never uses out_proj")
-class PrescaledAttention(nn.Module):
+@wrong("MultiHeadAttention", unlisted="adds a head axis to a mask that already has one")
+class HeadsWithUnsqueezedMask(nn.Module):
     def __init__(self, d_model, heads):
         super().__init__()
         if d_model % heads:
             raise ValueError(f"{heads} heads cannot share a d_model of {d_model} evenly")
-        self.heads = heads
-        self.d_head = d_model // heads
+        self.h, self.d_k = heads, d_model // heads
         self.q_proj = nn.Linear(d_model, d_model)
         self.k_proj = nn.Linear(d_model, d_model)
         self.v_proj = nn.Linear(d_model, d_model)
         self.out_proj = nn.Linear(d_model, d_model)
 
     def forward(self, x, context, mask=None):
-        Q = split_heads(self.q_proj(x), self.heads)
-        K = split_heads(self.k_proj(context), self.heads)
-        V = split_heads(self.v_proj(context), self.heads)
-        Q = Q / math.sqrt(self.d_head)  # wrong
-        Z, A = attention(Q, K, V, mask)
-        return merge_heads(Z), A  # wrong
+        if mask is not None:
+            mask = mask.unsqueeze(1)  # wrong
+        nbatches = x.size(0)
+        query, key, value = [
+            lin(t).view(nbatches, -1, self.h, self.d_k).transpose(1, 2)
+            for lin, t in zip((self.q_proj, self.k_proj, self.v_proj), (x, context, context))
+        ]
+        x, attn = attention(query, key, value, mask=mask)
+        x = x.transpose(1, 2).contiguous().view(nbatches, -1, self.h * self.d_k)
+        return self.out_proj(x), attn
+
+
+@wrong("MultiHeadAttention", unlisted="scales by the root of d_model, and never applies out_proj")
+class HeadsByEinsum(nn.Module):
+    def __init__(self, d_model, heads):
+        super().__init__()
+        if d_model % heads:
+            raise ValueError(f"{heads} heads cannot share a d_model of {d_model} evenly")
+        self.embed_size, self.heads = d_model, heads
+        self.q_proj = nn.Linear(d_model, d_model)
+        self.k_proj = nn.Linear(d_model, d_model)
+        self.v_proj = nn.Linear(d_model, d_model)
+        self.out_proj = nn.Linear(d_model, d_model)
+
+    def forward(self, x, context, mask=None):
+        N, query_len, key_len = x.shape[0], x.shape[1], context.shape[1]
+        queries = self.q_proj(x).reshape(N, query_len, self.heads, -1)
+        keys = self.k_proj(context).reshape(N, key_len, self.heads, -1)
+        values = self.v_proj(context).reshape(N, key_len, self.heads, -1)
+        energy = torch.einsum("nqhd,nkhd->nhqk", queries, keys)
+        energy = energy / math.sqrt(self.embed_size)  # wrong
+        if mask is not None:
+            energy = energy + mask
+        weights = torch.softmax(energy, dim=3)
+        out = torch.einsum("nhqk,nkhd->nqhd", weights, values).reshape(N, query_len, -1)
+        return out, weights  # wrong

@@ -9,7 +9,7 @@ from tests.bank.labels import right, wrong
 
 
 @right("LayerNorm")
-class RsqrtNorm(nn.Module):
+class NormWithRsqrt(nn.Module):
     def __init__(self, d_model, eps=1e-5):
         super().__init__()
         self.variance_epsilon = eps
@@ -17,16 +17,16 @@ class RsqrtNorm(nn.Module):
         self.weight = nn.Parameter(torch.ones(d_model))
 
     def forward(self, x):
-        var, mu = torch.var_mean(x, dim=-1, unbiased=False, keepdim=True)
-        return torch.addcmul(
-            self.bias, (x - mu) * (var + self.variance_epsilon).rsqrt(), self.weight
-        )
+        var, mu = torch.var_mean(x, dim=2, correction=0, keepdim=True)
+        normed = (x - mu) * (var + self.variance_epsilon).rsqrt()
+        return torch.addcmul(self.bias, normed, self.weight)
 
 
 @right("LayerNorm")
-class LongHandNorm(nn.Module):
+class NormLonghand(nn.Module):
     def __init__(self, d_model, eps=1e-5):
         super().__init__()
+        self.n = d_model
         self.eps = eps
         self.weight = nn.Parameter(torch.empty(d_model))
         self.bias = nn.Parameter(torch.empty(d_model))
@@ -37,16 +37,17 @@ class LongHandNorm(nn.Module):
         nn.init.zeros_(self.bias)
 
     def forward(self, x):
-        average = x.mean(dim=2).unsqueeze(2)
+        average = x.sum(-1).unsqueeze(-1) / self.n
         distance = x - average
-        variance = (distance * distance).mean(dim=2).unsqueeze(2)
-        deviation = (variance + self.eps) ** 0.5
-        standard = distance / deviation
-        return self.weight * standard + self.bias
+        variance = (distance * distance).sum(-1).unsqueeze(-1) / self.n
+        spread = (variance + self.eps) ** 0.5
+        standard = distance / spread
+        scaled = standard * self.weight
+        return scaled + self.bias
 
 
-@wrong("LayerNorm", unlisted="uses the n - 1 standard deviation, and adds eps outside the root")
-class AnnotatedNorm(nn.Module):
+@wrong("LayerNorm", unlisted="std divides by n - 1, and eps is added outside the square root")
+class NormWithStd(nn.Module):
     def __init__(self, d_model, eps=1e-5):
         super().__init__()
         self.weight = nn.Parameter(torch.ones(d_model))
@@ -59,8 +60,24 @@ class AnnotatedNorm(nn.Module):
         return self.weight * (x - mean) / (std + self.eps) + self.bias  # wrong
 
 
-@wrong("LayerNorm", unlisted="the variance loses its axis, so it broadcasts wrongly or not at all")
-class NoKeepdimNorm(nn.Module):
+@wrong("LayerNorm", unlisted="the variance loses its last axis, so the division cannot broadcast")
+class NormVarianceLosesAxis(nn.Module):
+    def __init__(self, d_model, eps=1e-5):
+        super().__init__()
+        self.eps = eps
+        self.weight = nn.Parameter(torch.ones(d_model))
+        self.bias = nn.Parameter(torch.zeros(d_model))
+
+    def forward(self, x):
+        centred = x - x.mean(dim=-1, keepdim=True)
+        var = centred.pow(2).mean(dim=-1)  # wrong
+        denominator = torch.sqrt(var + self.eps)
+        x_hat = centred / denominator
+        return x_hat * self.weight + self.bias
+
+
+@wrong("LayerNorm", unlisted="scales and shifts the raw input: the normalised one is never used")
+class NormScalesRawInput(nn.Module):
     def __init__(self, d_model, eps=1e-5):
         super().__init__()
         self.eps = eps
@@ -69,212 +86,203 @@ class NoKeepdimNorm(nn.Module):
 
     def forward(self, x):
         u = x.mean(-1, keepdim=True)
-        s = (x - u).pow(2).mean(-1)  # wrong
-        denominator = torch.sqrt(s + self.eps)
-        x = (x - u) / denominator
-        return self.weight * x + self.bias
-
-
-@wrong("LayerNorm", unlisted="ignores the eps that is given, and always uses 1e-5")
-class FixedEpsNorm(nn.Module):
-    def __init__(self, d_model, eps=1e-5):
-        super().__init__()
-        self.weight = nn.Parameter(torch.ones(d_model))
-        self.bias = nn.Parameter(torch.zeros(d_model))
-        self.eps = 1e-5  # wrong
-
-    def forward(self, x):
-        mean = torch.mean(x, dim=-1, keepdim=True)
-        var = torch.var(x, dim=-1, keepdim=True, correction=0)
-        out = (x - mean) / torch.sqrt(var + self.eps)
-        out = out * self.weight + self.bias
+        s = x.var(-1, unbiased=False, keepdim=True)
+        out = (x - u) / torch.sqrt(s + self.eps)
+        out = self.weight * x + self.bias  # wrong
         return out
 
 
-@wrong("LayerNorm", unlisted="subtracts the mean in place, which changes the input")
-class CentresInPlaceNorm(nn.Module):
+@wrong("LayerNorm", unlisted="one weight and one bias for all features, not d_model of each")
+class NormScalarGain(nn.Module):
     def __init__(self, d_model, eps=1e-5):
         super().__init__()
-        self.weight = nn.Parameter(torch.ones(d_model))
-        self.bias = nn.Parameter(torch.zeros(d_model))
-        self.epsilon = eps
+        self.eps = eps
+        self.weight = nn.Parameter(torch.ones(1))  # wrong
+        self.bias = nn.Parameter(torch.zeros(1))  # wrong
 
     def forward(self, x):
-        x -= x.mean(dim=-1, keepdim=True)  # wrong
-        sigma = (x.square().mean(dim=-1, keepdim=True) + self.epsilon).sqrt()
-        return x / sigma * self.weight + self.bias
+        mean = x.mean(dim=-1, keepdim=True)
+        var = ((x - mean) ** 2).mean(dim=-1, keepdim=True)
+        return self.weight * (x - mean) / (var + self.eps).sqrt() + self.bias
 
 
 @right("AddNorm")
-class FunctionalResidual(nn.Module):
+class AddNormFunctional(nn.Module):
     def __init__(self, d_model, dropout):
         super().__init__()
         self.p = dropout
         self.norm = nn.LayerNorm(d_model)
 
     def forward(self, x, update):
-        residual = x
-        x = F.dropout(update, p=self.p, training=self.training)
-        x = residual + x
-        return self.norm(x)
+        return self.norm(F.dropout(update, p=self.p, training=self.training) + x)
 
 
 @right("AddNorm")
-class SublayerConnection(nn.Module):
+class AddNormOwnMask(nn.Module):
     def __init__(self, d_model, dropout):
         super().__init__()
-        self.drop = nn.Dropout(p=dropout) if dropout > 0 else nn.Identity()
+        self.keep = 1.0 - dropout
         self.norm = LayerNorm(d_model)
 
     def forward(self, x, update):
-        return self.norm(torch.add(self.drop(update), x))
+        if self.training and self.keep == 0:
+            update = update * 0
+        elif self.training and self.keep < 1:
+            kept = torch.rand_like(update) < self.keep
+            update = update * kept / self.keep
+        total = x + update
+        return self.norm(total)
 
 
-@wrong("AddNorm", unlisted="functional dropout without training=, so it also drops in eval mode")
-class AlwaysDropping(nn.Module):
+@wrong("AddNorm", unlisted="functional dropout is not told the mode, so it also drops in eval mode")
+class AddNormAlwaysDrops(nn.Module):
     def __init__(self, d_model, dropout):
         super().__init__()
         self.norm = LayerNorm(d_model)
         self.rate = dropout
 
     def forward(self, x, update):
-        update = F.dropout(update, self.rate)  # wrong
-        total = x + update
-        return self.norm(total)
+        dropped = F.dropout(update, self.rate)  # wrong
+        summed = x + dropped
+        return self.norm(summed)
 
 
-@wrong("AddNorm", unlisted="dropout acts on the sum, so it removes numbers of x")
-class DropsTheSum(nn.Module):
+@wrong("AddNorm", unlisted="adds in place, which changes the caller's x")
+class AddNormInPlace(nn.Module):
     def __init__(self, d_model, dropout):
         super().__init__()
-        self.norm = nn.LayerNorm(d_model)
         self.dropout = nn.Dropout(dropout)
+        self.norm = nn.LayerNorm(d_model)
 
     def forward(self, x, update):
-        y = self.dropout(x + update)  # wrong
+        residual = x
+        residual += self.dropout(update)  # wrong
+        return self.norm(residual)
+
+
+@wrong("AddNorm", unlisted="the result of dropout is thrown away")
+class AddNormDiscardsDropout(nn.Module):
+    def __init__(self, d_model, dropout):
+        super().__init__()
+        self.drop = nn.Dropout(p=dropout)
+        self.norm = LayerNorm(d_model)
+
+    def forward(self, x, update):
+        self.drop(update)  # wrong
+        y = torch.add(x, update)
         y = self.norm(y)
         return y
 
 
-@wrong("AddNorm", unlisted="adds into dropout's result, which in eval mode is the caller's update")
-class AddsIntoUpdate(nn.Module):
+@wrong("AddNorm", unlisted="normalises only the update, and adds x after the norm")
+class AddNormOnlyUpdate(nn.Module):
     def __init__(self, d_model, dropout):
         super().__init__()
-        self.dropout = nn.Dropout(dropout)
-        self.norm = nn.LayerNorm(d_model)
-
-    def forward(self, x, update):
-        output = self.dropout(update)
-        output += x  # wrong
-        output = self.norm(output)
-        return output
-
-
-@wrong("AddNorm", unlisted="gives the norm an eps of 1e-6, not the default")
-class CopiedEpsResidual(nn.Module):
-    def __init__(self, d_model, dropout):
-        super().__init__()
-        self.norm = nn.LayerNorm(d_model, eps=1e-6)  # wrong
+        self.norm = LayerNorm(d_model)
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, x, update):
-        return self.norm(x + self.dropout(update))
+        return x + self.dropout(self.norm(update))  # wrong
 
 
 @right("FeedForward")
-class PipelineFeedForward(nn.Module):
+class FeedForwardLoop(nn.Module):
     def __init__(self, d_model, d_ff, activation=torch.relu):
         super().__init__()
-        self.act_fn = activation
-        self.contract = nn.Linear(in_features=d_ff, out_features=d_model, bias=True)
         self.expand = nn.Linear(in_features=d_model, out_features=d_ff, bias=True)
+        self.contract = nn.Linear(in_features=d_ff, out_features=d_model, bias=True)
+        self.act_fn = activation
 
     def forward(self, x):
-        for step in (self.expand, self.act_fn, self.contract):
-            x = step(x)
+        for stage in (self.expand, self.act_fn, self.contract):
+            x = stage(x)
         return x
 
 
 @right("FeedForward")
-class FlatFeedForward(nn.Module):
+class FeedForwardFlat(nn.Module):
+    def __init__(self, d_model, d_ff, activation=torch.relu):
+        super().__init__()
+        self.activation = activation
+        self.contract = nn.Linear(d_ff, d_model)
+        self.expand = nn.Linear(d_model, d_ff)
+        for linear in (self.expand, self.contract):
+            nn.init.xavier_uniform_(linear.weight)
+
+    def forward(self, x):
+        b, t, d = x.shape
+        tokens = x.reshape(b * t, d)
+        hidden = self.activation(self.expand(tokens))
+        return self.contract(hidden).reshape(b, t, d)
+
+
+@wrong("FeedForward", unlisted="always applies ReLU, and adds a residual connection of its own")
+class FeedForwardFixedRelu(nn.Module):
     def __init__(self, d_model, d_ff, activation=torch.relu):
         super().__init__()
         self.expand = nn.Linear(d_model, d_ff)
         self.contract = nn.Linear(d_ff, d_model)
-        self.nonlinearity = activation
+        self.activation = activation
 
     def forward(self, x):
-        tokens = x.reshape(-1, x.size(-1))
-        hidden = self.nonlinearity(self.expand(tokens))
-        return self.contract(hidden).view(x.shape)
+        hidden = self.expand(x)
+        hidden = F.relu(hidden)  # wrong
+        return x + self.contract(hidden)  # wrong
 
 
-@wrong("FeedForward", unlisted="always uses ReLU, whatever activation is given")
-class ReluOnlyFeedForward(nn.Module):
-    def __init__(self, d_model, d_ff, activation=torch.relu):
-        super().__init__()
-        self.expand = nn.Linear(d_model, d_ff)
-        self.activation = nn.ReLU()  # wrong
-        self.contract = nn.Linear(d_ff, d_model)
-
-    def forward(self, x):
-        return self.contract(self.activation(self.expand(x)))
-
-
-@wrong("FeedForward", unlisted="throws away the activation's result")
-class ActivationDropped(nn.Module):
-    def __init__(self, d_model, d_ff, activation=torch.relu):
-        super().__init__()
-        self.expand = nn.Linear(d_model, d_ff)
-        self.contract = nn.Linear(d_ff, d_model)
-        self.f = activation
-
-    def forward(self, x):
-        h = self.expand(x)
-        self.f(h)  # wrong
-        out = self.contract(h)
-        return out
-
-
-@wrong("FeedForward", unlisted="contract has its two sizes the wrong way round")
-class ContractBackwards(nn.Module):
+@wrong("FeedForward", unlisted="the second layer's two sizes are swapped")
+class FeedForwardSwappedSizes(nn.Module):
     def __init__(self, d_model, d_ff, activation=torch.relu):
         super().__init__()
         self.expand = nn.Linear(d_model, d_ff)
         self.contract = nn.Linear(d_model, d_ff)  # wrong
+        self.f = activation
+
+    def forward(self, x):
+        h = self.f(self.expand(x))
+        return self.contract(h)
+
+
+@wrong("FeedForward", unlisted="applies the activation after the second layer as well")
+class FeedForwardActivatesTwice(nn.Module):
+    def __init__(self, d_model, d_ff, activation=torch.relu):
+        super().__init__()
         self.activation = activation
+        self.expand, self.contract = nn.Linear(d_model, d_ff), nn.Linear(d_ff, d_model)
+
+    def forward(self, x):
+        for linear in [self.expand, self.contract]:
+            x = self.activation(linear(x))  # wrong
+        return x
+
+
+@wrong("FeedForward", unlisted="has a dropout of its own on the hidden vector")
+class FeedForwardHiddenDropout(nn.Module):
+    def __init__(self, d_model, d_ff, activation=torch.relu):
+        super().__init__()
+        self.expand = nn.Linear(d_model, d_ff)
+        self.activation = activation
+        self.dropout = nn.Dropout(0.1)  # wrong
+        self.contract = nn.Linear(d_ff, d_model)
 
     def forward(self, x):
         x = self.expand(x)
         x = self.activation(x)
-        x = self.contract(x)
-        return x
-
-
-@wrong("FeedForward", unlisted="adds the residual connection, which belongs to AddNorm")
-class PositionwiseWithResidual(nn.Module):
-    def __init__(self, d_model, d_ff, activation=torch.relu):
-        super().__init__()
-        self.expand, self.contract = nn.Linear(d_model, d_ff), nn.Linear(d_ff, d_model)
-        self.act = activation
-
-    def forward(self, x):
-        residual = x
-        x = self.contract(self.act(self.expand(x)))
-        x = x + residual  # wrong
-        return x
+        x = self.dropout(x)  # wrong
+        return self.contract(x)
 
 
 @right("EncoderLayer")
-class BlockEncoderLayer(nn.Module):
+class EncoderLayerBlocks(nn.Module):
     def __init__(self, d_model, heads, d_ff, dropout):
         super().__init__()
         self.self_attention = MultiHeadAttention(d_model, heads)
-        self.feed_forward = FeedForward(d_model, d_ff, F.relu)
+        self.feed_forward = FeedForward(d_model, d_ff, activation=F.relu)
         self.self_norm, self.feed_forward_norm = (AddNorm(d_model, dropout) for _ in range(2))
 
     def _sa_block(self, x, mask):
-        return self.self_attention(x, context=x, mask=mask)[0]
+        output, _ = self.self_attention(x, context=x, mask=mask)
+        return output
 
     def forward(self, x, mask):
         x = self.self_norm(x, self._sa_block(x, mask))
@@ -282,7 +290,7 @@ class BlockEncoderLayer(nn.Module):
 
 
 @right("EncoderLayer")
-class NamedStepsEncoderLayer(nn.Module):
+class EncoderLayerPairs(nn.Module):
     def __init__(self, d_model, heads, d_ff, dropout):
         super().__init__()
         self.feed_forward_norm = AddNorm(d_model=d_model, dropout=dropout)
@@ -291,15 +299,17 @@ class NamedStepsEncoderLayer(nn.Module):
         self.self_attention = MultiHeadAttention(d_model=d_model, heads=heads)
 
     def forward(self, x, mask):
-        attn_output, attn_weights = self.self_attention(x, x, mask)
-        out1 = self.self_norm(update=attn_output, x=x)
-        ffn_output = self.feed_forward(out1)
-        out2 = self.feed_forward_norm(update=ffn_output, x=out1)
-        return out2
+        steps = [
+            (lambda h: self.self_attention(h, h, mask)[0], self.self_norm),
+            (self.feed_forward, self.feed_forward_norm),
+        ]
+        for sublayer, join in steps:
+            x = join(x, sublayer(x))
+        return x
 
 
 @wrong("EncoderLayer", unlisted="the second residual connection carries the layer's input")
-class StaleResidualEncoderLayer(nn.Module):
+class EncoderLayerStaleResidual(nn.Module):
     def __init__(self, d_model, heads, d_ff, dropout):
         super().__init__()
         self.self_attention = MultiHeadAttention(d_model, heads)
@@ -308,15 +318,15 @@ class StaleResidualEncoderLayer(nn.Module):
         self.feed_forward_norm = AddNorm(d_model, dropout)
 
     def forward(self, x, mask):
-        attended, _ = self.self_attention(x, x, mask)
-        normed = self.self_norm(x, attended)
-        fed = self.feed_forward(normed)
-        out = self.feed_forward_norm(x, fed)  # wrong
-        return out
+        attn_output, _ = self.self_attention(x, x, mask)
+        out1 = self.self_norm(x, attn_output)
+        ffn_output = self.feed_forward(out1)
+        out2 = self.feed_forward_norm(x, ffn_output)  # wrong
+        return out2
 
 
-@wrong("EncoderLayer", unlisted="keeps attention's (output, weights) pair as the update")
-class TupleEncoderLayer(nn.Module):
+@wrong("EncoderLayer", unlisted="attention's pair of output and weights is not unpacked")
+class EncoderLayerKeepsPair(nn.Module):
     def __init__(self, d_model, heads, d_ff, dropout):
         super().__init__()
         self.self_attention = MultiHeadAttention(d_model, heads)
@@ -325,36 +335,14 @@ class TupleEncoderLayer(nn.Module):
         self.feed_forward_norm = AddNorm(d_model, dropout)
 
     def forward(self, x, mask):
-        a = self.self_attention(x, x, mask)  # wrong
-        x = self.self_norm(x, a)
-        f = self.feed_forward(x)
-        x = self.feed_forward_norm(x, f)
-        return x
+        attended = self.self_attention(x, x, mask)  # wrong
+        x = self.self_norm(x, attended)
+        fed = self.feed_forward(x)
+        return self.feed_forward_norm(x, fed)
 
 
-@wrong(
-    "EncoderLayer", unlisted="AddNorm's arguments are swapped, so dropout hits the residual path"
-)
-class SwappedEncoderLayer(nn.Module):
-    def __init__(self, d_model, heads, d_ff, dropout):
-        super().__init__()
-        self.self_attention = MultiHeadAttention(d_model, heads)
-        self.self_norm = AddNorm(d_model, dropout)
-        self.feed_forward = FeedForward(d_model, d_ff)
-        self.feed_forward_norm = AddNorm(d_model, dropout)
-
-    def forward(self, x, mask):
-        skip = x
-        x, _ = self.self_attention(x, x, mask)
-        x = self.self_norm(x, skip)  # wrong
-        skip = x
-        x = self.feed_forward(x)
-        x = self.feed_forward_norm(x, skip)  # wrong
-        return x
-
-
-@wrong("EncoderLayer", unlisted="one AddNorm serves under both names, and the mask is not passed")
-class SharedNormEncoderLayer(nn.Module):
+@wrong("EncoderLayer", unlisted="both names hold the same AddNorm")
+class EncoderLayerOneNorm(nn.Module):
     def __init__(self, d_model, heads, d_ff, dropout):
         super().__init__()
         self.self_attention = MultiHeadAttention(d_model, heads)
@@ -362,5 +350,24 @@ class SharedNormEncoderLayer(nn.Module):
         self.self_norm = self.feed_forward_norm = AddNorm(d_model, dropout)  # wrong
 
     def forward(self, x, mask):
-        h = self.self_norm(x, self.self_attention(x, x)[0])  # wrong
+        h = self.self_norm(x, self.self_attention(x, x, mask)[0])
         return self.feed_forward_norm(h, self.feed_forward(h))
+
+
+@wrong("EncoderLayer", unlisted="gives AddNorm the update first, so dropout falls on the residual")
+class EncoderLayerUpdateFirst(nn.Module):
+    def __init__(self, d_model, heads, d_ff, dropout):
+        super().__init__()
+        self.self_attention = MultiHeadAttention(d_model, heads)
+        self.self_norm = AddNorm(d_model, dropout)
+        self.feed_forward = FeedForward(d_model, d_ff)
+        self.feed_forward_norm = AddNorm(d_model, dropout)
+
+    def forward(self, x, mask):
+        residual = x
+        x, _ = self.self_attention(x, x, mask)
+        x = self.self_norm(x, residual)  # wrong
+        residual = x
+        x = self.feed_forward(x)
+        x = self.feed_forward_norm(x, residual)  # wrong
+        return x

@@ -1,6 +1,7 @@
 """Answers to lesson 09: model-written and model-labelled."""
 
 import copy
+from functools import reduce
 
 import torch
 import torch.nn.functional as F
@@ -16,6 +17,7 @@ from reference import (
     causal_mask,
     decoder_mask,
     padding_mask,
+    softmax,
 )
 from tests.bank.labels import right, wrong
 
@@ -25,35 +27,47 @@ def clones(module, n):
 
 
 @right("Decoder")
-class ClonedDecoder(nn.Module):
+class DecoderFromClones(nn.Module):
     def __init__(self, layers, d_model, heads, d_ff, dropout):
         super().__init__()
+        self.N = layers
         self.layers = clones(DecoderLayer(d_model, heads, d_ff, dropout), layers)
 
     def forward(self, x, memory, self_mask, memory_mask):
-        output = x
-        for mod in self.layers:
-            output = mod(output, memory, self_mask=self_mask, memory_mask=memory_mask)
-        return output
-
-
-@right("Decoder")
-class SequentialDecoder(nn.Module):
-    def __init__(self, layers, d_model, heads, d_ff, dropout):
-        super().__init__()
-        self.depth = layers
-        self.layers = nn.Sequential()
-        for i in range(layers):
-            self.layers.add_module(str(i), DecoderLayer(d_model, heads, d_ff, dropout))
-
-    def forward(self, x, memory, self_mask, memory_mask):
-        for i in range(self.depth):
+        for i in range(self.N):
             x = self.layers[i](x, memory, self_mask, memory_mask)
         return x
 
 
-@wrong("Decoder", unlisted="appends the same layer every time, so all share their parameters")
-class OneLayerDecoder(nn.Module):
+@right("Decoder")
+class DecoderReduced(nn.Module):
+    def __init__(self, layers, d_model, heads, d_ff, dropout):
+        super().__init__()
+        self.layers = nn.Sequential()
+        for index in range(layers):
+            self.layers.add_module(str(index), DecoderLayer(d_model, heads, d_ff, dropout))
+
+    def forward(self, x, memory, self_mask, memory_mask):
+        return reduce(lambda h, block: block(h, memory, self_mask, memory_mask), self.layers, x)
+
+
+@wrong("Decoder", unlisted="every layer gets the stack's input, so only the last one counts")
+class DecoderNotChained(nn.Module):
+    def __init__(self, layers, d_model, heads, d_ff, dropout):
+        super().__init__()
+        self.layers = nn.ModuleList(
+            DecoderLayer(d_model, heads, d_ff, dropout) for _ in range(layers)
+        )
+
+    def forward(self, x, memory, self_mask, memory_mask):
+        output = x
+        for mod in self.layers:
+            output = mod(x, memory, self_mask, memory_mask)  # wrong
+        return output
+
+
+@wrong("Decoder", unlisted="one layer is made outside the loop, and appended again and again")
+class DecoderOneLayerRepeated(nn.Module):
     def __init__(self, layers, d_model, heads, d_ff, dropout):
         super().__init__()
         block = DecoderLayer(d_model, heads, d_ff, dropout)  # wrong
@@ -67,54 +81,40 @@ class OneLayerDecoder(nn.Module):
         return x
 
 
-@wrong("Decoder", unlisted="every layer gets the stack's input, so only the last one counts")
-class UnchainedDecoder(nn.Module):
+@wrong("Decoder", unlisted="the return is inside the loop, so only the first layer runs")
+class DecoderReturnsEarly(nn.Module):
     def __init__(self, layers, d_model, heads, d_ff, dropout):
         super().__init__()
-        self.layers = nn.ModuleList(
-            DecoderLayer(d_model, heads, d_ff, dropout) for _ in range(layers)
-        )
-
-    def forward(self, x, memory, self_mask, memory_mask):
-        out = x
-        for dec_layer in self.layers:
-            out = dec_layer(x, memory, self_mask, memory_mask)  # wrong
-        return out
-
-
-@wrong("Decoder", unlisted="returns from inside the loop, after the first layer")
-class EarlyReturnDecoder(nn.Module):
-    def __init__(self, layers, d_model, heads, d_ff, dropout):
-        super().__init__()
-        stack = [DecoderLayer(d_model, heads, d_ff, dropout) for n in range(layers)]
-        self.layers = nn.ModuleList(stack)
+        blocks = [DecoderLayer(d_model, heads, d_ff, dropout) for _ in range(layers)]
+        self.layers = nn.ModuleList(blocks)
 
     def forward(self, x, memory, self_mask, memory_mask):
         for layer in self.layers:
-            x = layer(x, memory, self_mask, memory_mask)
+            x = layer(x, memory, self_mask=self_mask, memory_mask=memory_mask)
             return x  # wrong
 
 
-@wrong("Decoder", unlisted="hands the two masks to each layer in the wrong order")
-class SwappedMasksDecoder(nn.Module):
+@wrong("Decoder", unlisted="the layers get a fixed dropout rate, not the given one")
+class DecoderFixedRate(nn.Module):
     def __init__(self, layers, d_model, heads, d_ff, dropout):
         super().__init__()
-        self.layers = nn.ModuleList(
-            [DecoderLayer(d_model, heads, d_ff, dropout=dropout) for _ in range(layers)]
-        )
+        self.layers = nn.ModuleList([])
+        for _ in range(layers):
+            layer = DecoderLayer(d_model=d_model, heads=heads, d_ff=d_ff, dropout=0.1)  # wrong
+            self.layers.append(layer)
 
     def forward(self, x, memory, self_mask, memory_mask):
-        shared = (memory, memory_mask, self_mask)  # wrong
+        hidden = x
         for layer in self.layers:
-            x = layer(x, *shared)
-        return x
+            hidden = layer(hidden, memory, self_mask, memory_mask)
+        return hidden
 
 
 @right("OutputHead")
-class Generator(nn.Module):
+class HeadThroughLogSoftmax(nn.Module):
     def __init__(self, d_model, vocab_size):
         super().__init__()
-        self.proj = nn.Linear(in_features=d_model, out_features=vocab_size)
+        self.proj = nn.Linear(d_model, vocab_size, bias=True)
 
     def forward(self, x):
         return self.proj(x)
@@ -124,7 +124,7 @@ class Generator(nn.Module):
 
 
 @right("OutputHead")
-class EinsumHead(nn.Module):
+class HeadByHand(nn.Module):
     def __init__(self, d_model, vocab_size):
         super().__init__()
         self.proj = nn.Linear(d_model, vocab_size)
@@ -139,8 +139,8 @@ class EinsumHead(nn.Module):
         return e / e.sum(dim=-1, keepdim=True)
 
 
-@wrong("OutputHead", unlisted="forward returns log-probabilities, not logits")
-class LogSoftmaxHead(nn.Module):
+@wrong("OutputHead", unlisted="forward returns log-probabilities instead of logits")
+class HeadReturnsLogProbabilities(nn.Module):
     def __init__(self, d_model, vocab_size):
         super().__init__()
         self.proj = nn.Linear(d_model, vocab_size)
@@ -149,27 +149,41 @@ class LogSoftmaxHead(nn.Module):
         return torch.log_softmax(self.proj(x), dim=-1)  # wrong
 
     def probabilities(self, x):
-        return torch.softmax(self.proj(x), dim=-1)
+        return self(x).exp()
 
 
-@wrong("OutputHead", unlisted="the softmax runs over time, not over the vocabulary")
-class TimeSoftmaxHead(nn.Module):
+@wrong("OutputHead", unlisted="the softmax runs over the positions, not the vocabulary")
+class HeadSoftmaxOverTime(nn.Module):
     def __init__(self, d_model, vocab_size):
         super().__init__()
         self.proj = nn.Linear(d_model, vocab_size)
         self.softmax = nn.Softmax(dim=1)  # wrong
 
     def forward(self, x):
+        return self.proj(x)
+
+    def probabilities(self, x):
+        logits = self.proj(x)
+        return self.softmax(logits)
+
+
+@wrong("OutputHead", unlisted="takes the softmax of the vectors, without projecting them")
+class HeadSoftmaxOfVectors(nn.Module):
+    def __init__(self, d_model, vocab_size):
+        super().__init__()
+        self.proj = nn.Linear(d_model, vocab_size)
+
+    def forward(self, x):
         logits = self.proj(x)
         return logits
 
     def probabilities(self, x):
-        logits = self.forward(x)
-        return self.softmax(logits)
+        probs = softmax(x, dim=-1)  # wrong
+        return probs
 
 
-@wrong("OutputHead", unlisted="takes exp of the raw logits, which overflows in the hundreds")
-class OverflowingHead(nn.Module):
+@wrong("OutputHead", unlisted="subtracts the whole batch's largest logit, so low rows give NaN")
+class HeadGlobalMaximum(nn.Module):
     def __init__(self, d_model, vocab_size):
         super().__init__()
         self.proj = nn.Linear(d_model, vocab_size)
@@ -178,37 +192,27 @@ class OverflowingHead(nn.Module):
         return self.proj(x)
 
     def probabilities(self, x):
-        exps = self(x).exp()  # wrong
-        totals = exps.sum(-1, keepdim=True)
-        return exps / totals
-
-
-@wrong("OutputHead", unlisted="the projection has no bias")
-class BiasFreeHead(nn.Module):
-    def __init__(self, d_model, vocab_size):
-        super().__init__()
-        self.proj = nn.Linear(d_model, vocab_size, bias=False)  # wrong
-
-    def forward(self, x):
-        return self.proj(x)
-
-    def probabilities(self, x):
-        return self(x).softmax(-1)
+        z = self(x)
+        z = z - z.max()  # wrong
+        exps = z.exp()
+        return exps / exps.sum(-1, keepdim=True)
 
 
 @right("Transformer")
-class OwnMasksTransformer(nn.Module):
+class TransformerWithMaskMethods(nn.Module):
     def __init__(self, config):
         super().__init__()
         self.config = config
-        self.source_embedding = TokenEmbedding(config.source_vocab_size, config.d_model)
-        self.target_embedding = TokenEmbedding(config.target_vocab_size, config.d_model)
-        self.positions = PositionalEncoding(config.d_model, config.max_length, config.dropout)
-        sizes = (config.layers, config.d_model, config.heads, config.d_ff, config.dropout)
-        self.encoder = Encoder(*sizes)
-        self.decoder = Decoder(*sizes)
-        self.head = OutputHead(config.d_model, config.target_vocab_size)
-
+        c = config
+        sizes = dict(
+            layers=c.layers, d_model=c.d_model, heads=c.heads, d_ff=c.d_ff, dropout=c.dropout
+        )
+        self.encoder = Encoder(**sizes)
+        self.decoder = Decoder(**sizes)
+        self.source_embedding = TokenEmbedding(c.source_vocab_size, c.d_model)
+        self.target_embedding = TokenEmbedding(c.target_vocab_size, c.d_model)
+        self.positions = PositionalEncoding(c.d_model, c.max_length, c.dropout)
+        self.head = OutputHead(c.d_model, c.target_vocab_size)
         for embedding in (self.source_embedding, self.target_embedding):
             nn.init.normal_(embedding.table.weight, std=config.d_model**-0.5)
         if config.tie_embeddings:
@@ -216,23 +220,21 @@ class OwnMasksTransformer(nn.Module):
             if config.source_vocab_size == config.target_vocab_size:
                 self.source_embedding.table.weight = self.target_embedding.table.weight
 
-    @staticmethod
-    def additive(blocked, like):
-        return like.new_zeros(blocked.shape).masked_fill(blocked, float("-inf"))
+    def make_src_mask(self, src, like):
+        mask = like.new_zeros(src.shape).masked_fill(src == self.config.pad_id, float("-inf"))
+        return mask[:, None, None, :]
 
-    def is_pad(self, ids):
-        return (ids == self.config.pad_id)[:, None, None, :]
+    def make_trg_mask(self, trg, like):
+        n = trg.shape[1]
+        return self.make_src_mask(trg, like) + like.new_full((n, n), float("-inf")).triu(1)
 
     def encode(self, source):
         src = self.positions(self.source_embedding(source))
-        return self.encoder(src, self.additive(self.is_pad(source), src))
+        return self.encoder(src, self.make_src_mask(source, src))
 
     def decode(self, decoder_input, memory, source):
         trg = self.positions(self.target_embedding(decoder_input))
-        steps = torch.arange(decoder_input.size(1), device=decoder_input.device)
-        future = steps[None, :] > steps[:, None]
-        trg_mask = self.additive(future | self.is_pad(decoder_input), trg)
-        src_mask = self.additive(self.is_pad(source), trg)
+        trg_mask, src_mask = self.make_trg_mask(decoder_input, trg), self.make_src_mask(source, trg)
         return self.head(self.decoder(trg, memory, trg_mask, src_mask))
 
     def forward(self, source, decoder_input):
@@ -241,19 +243,17 @@ class OwnMasksTransformer(nn.Module):
 
 
 @right("Transformer")
-class KeywordTransformer(nn.Module):
+class TransformerStepByStep(nn.Module):
     def __init__(self, config):
         super().__init__()
-        self.config = c = config
-        stack = dict(
-            layers=c.layers, d_model=c.d_model, heads=c.heads, d_ff=c.d_ff, dropout=c.dropout
-        )
-        self.head = OutputHead(c.d_model, c.target_vocab_size)
-        self.encoder, self.decoder = Encoder(**stack), Decoder(**stack)
-        self.positions = PositionalEncoding(c.d_model, c.max_length, c.dropout)
-        self.source_embedding = TokenEmbedding(c.source_vocab_size, c.d_model)
-        self.target_embedding = TokenEmbedding(c.target_vocab_size, c.d_model)
-
+        self.config = config
+        d = config.d_model
+        self.source_embedding = TokenEmbedding(config.source_vocab_size, d)
+        self.target_embedding = TokenEmbedding(config.target_vocab_size, d)
+        self.positions = PositionalEncoding(d, config.max_length, config.dropout)
+        self.encoder = Encoder(config.layers, d, config.heads, config.d_ff, config.dropout)
+        self.decoder = Decoder(config.layers, d, config.heads, config.d_ff, config.dropout)
+        self.head = OutputHead(d, config.target_vocab_size)
         for embedding in (self.source_embedding, self.target_embedding):
             nn.init.normal_(embedding.table.weight, std=config.d_model**-0.5)
         if config.tie_embeddings:
@@ -263,39 +263,108 @@ class KeywordTransformer(nn.Module):
 
     def encode(self, source):
         words = self.source_embedding(source)
-        mask = padding_mask(source, self.config.pad_id, dtype=words.dtype)
-        return self.encoder(self.positions(words), mask)
+        placed = self.positions(words)
+        mask = padding_mask(source, self.config.pad_id).to(words.dtype)
+        memory = self.encoder(placed, mask)
+        return memory
 
     def decode(self, decoder_input, memory, source):
-        pad = self.config.pad_id
-        y = self.target_embedding(decoder_input)
-        y = self.positions(y)
-        look_ahead = causal_mask(y.size(1), device=y.device, dtype=y.dtype)
-        y = self.decoder(
-            y,
-            memory,
-            self_mask=look_ahead + padding_mask(decoder_input, pad, y.dtype),
-            memory_mask=padding_mask(source, pad, y.dtype),
-        )
-        return self.head(y)
+        pad, dtype = self.config.pad_id, memory.dtype
+        future = causal_mask(decoder_input.size(1), device=memory.device, dtype=dtype)
+        self_mask = torch.minimum(future, padding_mask(decoder_input, pad, dtype))
+        memory_mask = padding_mask(source, pad, dtype)
+        words = self.target_embedding(decoder_input)
+        placed = self.positions(words)
+        vectors = self.decoder(placed, memory, memory_mask=memory_mask, self_mask=self_mask)
+        logits = self.head(vectors)
+        return logits
 
     def forward(self, source, decoder_input):
         return self.decode(decoder_input, memory=self.encode(source), source=source)
 
 
-@wrong("Transformer", unlisted="the decoder's self-attention blocks the future but not the padding")
-class CausalOnlyTransformer(nn.Module):
+@wrong("Transformer", unlisted="the decoder's input is looked up in the source's table")
+class TransformerOneTable(nn.Module):
     def __init__(self, config):
         super().__init__()
         self.config = config
+        stack = (config.layers, config.d_model, config.heads, config.d_ff, config.dropout)
         self.source_embedding = TokenEmbedding(config.source_vocab_size, config.d_model)
         self.target_embedding = TokenEmbedding(config.target_vocab_size, config.d_model)
         self.positions = PositionalEncoding(config.d_model, config.max_length, config.dropout)
-        sizes = (config.layers, config.d_model, config.heads, config.d_ff, config.dropout)
-        self.encoder = Encoder(*sizes)
-        self.decoder = Decoder(*sizes)
+        self.encoder, self.decoder = Encoder(*stack), Decoder(*stack)
         self.head = OutputHead(config.d_model, config.target_vocab_size)
+        for embedding in (self.source_embedding, self.target_embedding):
+            nn.init.normal_(embedding.table.weight, std=config.d_model**-0.5)
+        if config.tie_embeddings:
+            self.head.proj.weight = self.target_embedding.table.weight
+            if config.source_vocab_size == config.target_vocab_size:
+                self.source_embedding.table.weight = self.target_embedding.table.weight
 
+    def encode(self, source):
+        x = self.source_embedding(source)
+        x = self.positions(x)
+        return self.encoder(x, padding_mask(source, self.config.pad_id, x.dtype))
+
+    def decode(self, decoder_input, memory, source):
+        x = self.source_embedding(decoder_input)  # wrong
+        x = self.positions(x)
+        tgt_mask = decoder_mask(decoder_input, self.config.pad_id, x.dtype)
+        src_mask = padding_mask(source, self.config.pad_id, x.dtype)
+        x = self.decoder(x, memory, tgt_mask, src_mask)
+        return self.head(x)
+
+    def forward(self, source, decoder_input):
+        return self.decode(decoder_input, self.encode(source), source)
+
+
+@wrong("Transformer", unlisted="self-attention blocks the future, but not the target's padding")
+class TransformerCausalOnly(nn.Module):
+    def __init__(self, config):
+        super().__init__()
+        self.config = cfg = config
+        self.pad_id = cfg.pad_id
+        self.source_embedding = TokenEmbedding(cfg.source_vocab_size, cfg.d_model)
+        self.target_embedding = TokenEmbedding(cfg.target_vocab_size, cfg.d_model)
+        self.positions = PositionalEncoding(cfg.d_model, cfg.max_length, cfg.dropout)
+        self.encoder = Encoder(cfg.layers, cfg.d_model, cfg.heads, cfg.d_ff, cfg.dropout)
+        self.decoder = Decoder(cfg.layers, cfg.d_model, cfg.heads, cfg.d_ff, cfg.dropout)
+        self.head = OutputHead(cfg.d_model, cfg.target_vocab_size)
+        for embedding in (self.source_embedding, self.target_embedding):
+            nn.init.normal_(embedding.table.weight, std=config.d_model**-0.5)
+        if config.tie_embeddings:
+            self.head.proj.weight = self.target_embedding.table.weight
+            if config.source_vocab_size == config.target_vocab_size:
+                self.source_embedding.table.weight = self.target_embedding.table.weight
+
+    def encode(self, source):
+        h = self.positions(self.source_embedding(source))
+        return self.encoder(h, padding_mask(source, self.pad_id, dtype=h.dtype))
+
+    def decode(self, decoder_input, memory, source):
+        h = self.positions(self.target_embedding(decoder_input))
+        look_ahead = causal_mask(h.size(1), device=h.device, dtype=h.dtype)  # wrong
+        source_padding = padding_mask(source, self.pad_id, dtype=h.dtype)
+        h = self.decoder(h, memory, look_ahead, source_padding)
+        return self.head(h)
+
+    def forward(self, source, decoder_input):
+        memory = self.encode(source)
+        return self.decode(decoder_input, memory, source)
+
+
+@wrong("Transformer", unlisted="decode uses the mask that the latest encode kept, not its source's")
+class TransformerKeepsMask(nn.Module):
+    def __init__(self, config):
+        super().__init__()
+        self.config = config
+        width, rate = config.d_model, config.dropout
+        self.source_embedding = TokenEmbedding(config.source_vocab_size, width)
+        self.target_embedding = TokenEmbedding(config.target_vocab_size, width)
+        self.positions = PositionalEncoding(width, config.max_length, rate)
+        self.encoder = Encoder(config.layers, width, config.heads, config.d_ff, rate)
+        self.decoder = Decoder(config.layers, width, config.heads, config.d_ff, rate)
+        self.head = OutputHead(width, config.target_vocab_size)
         for embedding in (self.source_embedding, self.target_embedding):
             nn.init.normal_(embedding.table.weight, std=config.d_model**-0.5)
         if config.tie_embeddings:
@@ -305,33 +374,31 @@ class CausalOnlyTransformer(nn.Module):
 
     def encode(self, source):
         x = self.positions(self.source_embedding(source))
-        return self.encoder(x, padding_mask(source, self.config.pad_id, x.dtype))
+        self.src_mask = padding_mask(source, self.config.pad_id, x.dtype)  # wrong
+        return self.encoder(x, self.src_mask)
 
     def decode(self, decoder_input, memory, source):
-        x = self.positions(self.target_embedding(decoder_input))
-        batch, length = decoder_input.shape
-        tgt_mask = causal_mask(length, device=x.device, dtype=x.dtype)  # wrong
-        src_mask = padding_mask(source, self.config.pad_id, x.dtype)
-        x = self.decoder(x, memory, tgt_mask, src_mask)
-        return self.head(x)
+        y = self.positions(self.target_embedding(decoder_input))
+        tgt_mask = decoder_mask(decoder_input, self.config.pad_id, y.dtype)
+        y = self.decoder(y, memory, tgt_mask, self.src_mask)  # wrong
+        return self.head(y)
 
     def forward(self, source, decoder_input):
         return self.decode(decoder_input, self.encode(source), source)
 
 
-@wrong("Transformer", unlisted="a shared helper looks the target up in the source's table")
-class OneTableTransformer(nn.Module):
+@wrong("Transformer", unlisted="the target gets no positions, and the source is scaled twice")
+class TransformerTwoEmbeddingSlips(nn.Module):
     def __init__(self, config):
         super().__init__()
         self.config = config
+        args = [config.layers, config.d_model, config.heads, config.d_ff, config.dropout]
         self.source_embedding = TokenEmbedding(config.source_vocab_size, config.d_model)
         self.target_embedding = TokenEmbedding(config.target_vocab_size, config.d_model)
         self.positions = PositionalEncoding(config.d_model, config.max_length, config.dropout)
-        sizes = (config.layers, config.d_model, config.heads, config.d_ff, config.dropout)
-        self.encoder = Encoder(*sizes)
-        self.decoder = Decoder(*sizes)
+        self.encoder = Encoder(*args)
+        self.decoder = Decoder(*args)
         self.head = OutputHead(config.d_model, config.target_vocab_size)
-
         for embedding in (self.source_embedding, self.target_embedding):
             nn.init.normal_(embedding.table.weight, std=config.d_model**-0.5)
         if config.tie_embeddings:
@@ -339,99 +406,20 @@ class OneTableTransformer(nn.Module):
             if config.source_vocab_size == config.target_vocab_size:
                 self.source_embedding.table.weight = self.target_embedding.table.weight
 
-    def embed(self, ids):
-        return self.positions(self.source_embedding(ids))  # wrong
-
     def encode(self, source):
-        h = self.embed(source)
-        mask = padding_mask(source, self.config.pad_id, h.dtype)
-        return self.encoder(h, mask)
+        src_emb = self.source_embedding(source) * self.config.d_model**0.5  # wrong
+        src_emb = self.positions(src_emb)
+        mask = padding_mask(source, self.config.pad_id, src_emb.dtype)
+        return self.encoder(src_emb, mask)
 
     def decode(self, decoder_input, memory, source):
-        h = self.embed(decoder_input)  # wrong
-        own = decoder_mask(decoder_input, self.config.pad_id, h.dtype)
-        cross = padding_mask(source, self.config.pad_id, h.dtype)
-        return self.head(self.decoder(h, memory, own, cross))
+        tgt_emb = self.target_embedding(decoder_input)  # wrong
+        self_mask = decoder_mask(decoder_input, self.config.pad_id, memory.dtype)
+        memory_mask = padding_mask(source, self.config.pad_id, memory.dtype)
+        outs = self.decoder(tgt_emb, memory, self_mask, memory_mask)
+        return self.head(outs)
 
     def forward(self, source, decoder_input):
         memory = self.encode(source)
         logits = self.decode(decoder_input, memory, source)
         return logits
-
-
-@wrong("Transformer", unlisted="cross-attention's mask takes 0 for the padding id")
-class ZeroPadTransformer(nn.Module):
-    def __init__(self, config):
-        super().__init__()
-        self.config = config
-        self.source_embedding = TokenEmbedding(config.source_vocab_size, config.d_model)
-        self.target_embedding = TokenEmbedding(config.target_vocab_size, config.d_model)
-        self.positions = PositionalEncoding(config.d_model, config.max_length, config.dropout)
-        sizes = (config.layers, config.d_model, config.heads, config.d_ff, config.dropout)
-        self.encoder = Encoder(*sizes)
-        self.decoder = Decoder(*sizes)
-        self.head = OutputHead(config.d_model, config.target_vocab_size)
-
-        for embedding in (self.source_embedding, self.target_embedding):
-            nn.init.normal_(embedding.table.weight, std=config.d_model**-0.5)
-        if config.tie_embeddings:
-            self.head.proj.weight = self.target_embedding.table.weight
-            if config.source_vocab_size == config.target_vocab_size:
-                self.source_embedding.table.weight = self.target_embedding.table.weight
-
-    def make_masks(self, src, tgt, dtype):
-        tgt_mask = decoder_mask(tgt, self.config.pad_id, dtype)
-        memory_mask = padding_mask(src, 0, dtype)  # wrong
-        return tgt_mask, memory_mask
-
-    def encode(self, source):
-        emb = self.source_embedding(source)
-        emb = self.positions(emb)
-        return self.encoder(emb, padding_mask(source, self.config.pad_id, emb.dtype))
-
-    def decode(self, decoder_input, memory, source):
-        emb = self.target_embedding(decoder_input)
-        emb = self.positions(emb)
-        out = self.decoder(emb, memory, *self.make_masks(source, decoder_input, emb.dtype))
-        return self.head(out)
-
-    def forward(self, source, decoder_input):
-        return self.decode(decoder_input, self.encode(source), source)
-
-
-@wrong("Transformer", unlisted="scales the embeddings again, and gives the target no positions")
-class RescaledTransformer(nn.Module):
-    def __init__(self, config):
-        super().__init__()
-        self.config = config
-        self.source_embedding = TokenEmbedding(config.source_vocab_size, config.d_model)
-        self.target_embedding = TokenEmbedding(config.target_vocab_size, config.d_model)
-        self.positions = PositionalEncoding(config.d_model, config.max_length, config.dropout)
-        sizes = (config.layers, config.d_model, config.heads, config.d_ff, config.dropout)
-        self.encoder = Encoder(*sizes)
-        self.decoder = Decoder(*sizes)
-        self.head = OutputHead(config.d_model, config.target_vocab_size)
-
-        for embedding in (self.source_embedding, self.target_embedding):
-            nn.init.normal_(embedding.table.weight, std=config.d_model**-0.5)
-        if config.tie_embeddings:
-            self.head.proj.weight = self.target_embedding.table.weight
-            if config.source_vocab_size == config.target_vocab_size:
-                self.source_embedding.table.weight = self.target_embedding.table.weight
-
-    def encode(self, source):
-        src = self.source_embedding(source) * self.config.d_model**0.5  # wrong
-        src = self.positions(src)
-        src_mask = padding_mask(source, self.config.pad_id, src.dtype)
-        return self.encoder(src, src_mask)
-
-    def decode(self, decoder_input, memory, source):
-        tgt = self.target_embedding(decoder_input) * self.config.d_model**0.5  # wrong
-        tgt_mask = decoder_mask(decoder_input, self.config.pad_id, tgt.dtype)
-        src_mask = padding_mask(source, self.config.pad_id, tgt.dtype)
-        dec_output = self.decoder(tgt, memory, tgt_mask, src_mask)  # wrong
-        return self.head(dec_output)
-
-    def forward(self, source, decoder_input):
-        enc_output = self.encode(source)
-        return self.decode(decoder_input, enc_output, source)

@@ -11,25 +11,35 @@ from tests.bank.labels import right, wrong
 
 
 @right("sequence_loss")
-def loss_on_real_rows(logits, labels, pad_id, smoothing=0.0):
-    real = labels != pad_id
-    criterion = nn.CrossEntropyLoss(label_smoothing=smoothing)
-    return criterion(logits[real], labels[real])
+def loss_with_criterion(logits, labels, pad_id, smoothing=0.0):
+    criterion = nn.CrossEntropyLoss(ignore_index=pad_id, label_smoothing=smoothing)
+    return criterion(logits.permute(0, 2, 1), labels)
 
 
 @right("sequence_loss")
-def loss_with_true_dist(logits, labels, pad_id, smoothing=0.0):
-    n_class = logits.size(-1)
-    log_prb = logits - logits.logsumexp(dim=-1, keepdim=True)
-    one_hot = torch.zeros_like(logits).scatter(2, labels.unsqueeze(2), 1.0)
-    true_dist = one_hot * (1 - smoothing) + smoothing / n_class
-    per_token = -(true_dist * log_prb).sum(dim=-1)
-    non_pad_mask = labels.ne(pad_id)
-    return per_token.masked_select(non_pad_mask).mean()
+def loss_with_soft_targets(logits, labels, pad_id, smoothing=0.0):
+    n_class = logits.shape[-1]
+    scores = logits.float() if logits.element_size() < 4 else logits
+    log_p = scores - scores.logsumexp(dim=-1, keepdim=True)
+    true_dist = torch.full_like(log_p, smoothing / n_class)
+    true_dist.scatter_(2, labels.unsqueeze(2), 1 - smoothing + smoothing / n_class)
+    per_token = -(true_dist * log_p).sum(dim=-1)
+    real = labels.ne(pad_id)
+    return per_token.masked_fill(~real, 0).sum() / real.sum()
 
 
-@wrong("sequence_loss", unlisted="spreads the smoothing over the other V - 1 tokens only")
-def loss_smoothing_the_others(logits, labels, pad_id, smoothing=0.0):
+@wrong("sequence_loss", unlisted="averages each sentence, then the sentences, not all real tokens")
+def loss_mean_of_means(logits, labels, pad_id, smoothing=0.0):
+    each = F.cross_entropy(
+        logits.transpose(1, 2), labels, reduction="none", label_smoothing=smoothing
+    )
+    mask = labels != pad_id
+    per_sentence = (each * mask).sum(dim=1) / mask.sum(dim=1)  # wrong
+    return per_sentence.mean()
+
+
+@wrong("sequence_loss", unlisted="smoothing is spread over the other tokens only, by V - 1")
+def loss_smooths_over_others(logits, labels, pad_id, smoothing=0.0):
     pred = logits.reshape(-1, logits.size(-1))
     gold = labels.reshape(-1)
     n_class = pred.size(1)
@@ -37,40 +47,33 @@ def loss_smoothing_the_others(logits, labels, pad_id, smoothing=0.0):
     one_hot = one_hot * (1 - smoothing) + (1 - one_hot) * smoothing / (n_class - 1)  # wrong
     log_prb = F.log_softmax(pred, dim=1)
     loss = -(one_hot * log_prb).sum(dim=1)
-    return loss[gold.ne(pad_id)].mean()
+    non_pad_mask = gold.ne(pad_id)
+    return (loss * non_pad_mask).sum() / non_pad_mask.sum()
 
 
-@wrong("sequence_loss", unlisted="zeroes the padding's losses, but still counts them in the mean")
-def loss_counting_padding(logits, labels, pad_id, smoothing=0.0):
-    losses = F.cross_entropy(
-        logits.transpose(1, 2), labels, reduction="none", label_smoothing=smoothing
-    )
-    mask = (labels != pad_id).to(losses.dtype)
-    losses = losses * mask
-    return losses.mean()  # wrong
-
-
-@wrong("sequence_loss", unlisted="takes the log of a softmax, and averages sentence by sentence")
-def loss_sentence_by_sentence(logits, labels, pad_id, smoothing=0.0):
+@wrong("sequence_loss", unlisted="takes the log of a softmax, and counts padding in the mean")
+def loss_unstable_and_diluted(logits, labels, pad_id, smoothing=0.0):
     log_probs = torch.log(torch.softmax(logits, dim=-1))  # wrong
-    nll = -log_probs.gather(-1, labels[..., None])[..., 0]
+    nll = -log_probs.gather(-1, labels[..., None]).squeeze(-1)
     uniform = -log_probs.mean(dim=-1)
-    token_loss = (1 - smoothing) * nll + smoothing * uniform
-    keep = labels != pad_id
-    sentence_loss = (token_loss * keep).sum(dim=1) / keep.sum(dim=1)  # wrong
-    return sentence_loss.mean()
+    loss = (1 - smoothing) * nll + smoothing * uniform
+    loss = loss.masked_fill(labels == pad_id, 0.0)
+    return loss.mean()  # wrong
 
 
-@wrong("sequence_loss", unlisted="moves the vocabulary to axis 1 with a reshape, not a transpose")
-def loss_reshaped_axes(logits, labels, pad_id, smoothing=0.0):
-    B, T, V = logits.shape
-    scores = logits.reshape(B, V, T)  # wrong
-    loss = F.cross_entropy(scores, labels, ignore_index=pad_id, label_smoothing=smoothing)
-    return loss
+@wrong("sequence_loss", unlisted="the gathered values keep their last axis, and broadcast wrongly")
+def loss_unsqueezed_gather(logits, labels, pad_id, smoothing=0.0):
+    lprobs = logits.log_softmax(-1).flatten(0, 1)
+    target = labels.flatten()
+    nll_loss = -lprobs.gather(dim=-1, index=target.unsqueeze(-1))  # wrong
+    smooth_loss = -lprobs.mean(dim=-1)
+    loss = (1.0 - smoothing) * nll_loss + smoothing * smooth_loss
+    keep = target != pad_id
+    return (loss * keep).sum() / keep.sum()
 
 
 @right("learning_rate")
-def rate_from_peak(step, d_model, warmup):
+def rate_in_two_branches(step, d_model, warmup):
     if step >= warmup:
         return 1 / math.sqrt(d_model * step)
     peak = 1 / math.sqrt(d_model * warmup)
@@ -79,78 +82,79 @@ def rate_from_peak(step, d_model, warmup):
 
 
 @right("learning_rate")
-def rate_times_ramp(step, d_model, warmup):
-    return min(1.0, step / warmup) * (d_model * max(step, warmup)) ** -0.5
+def rate_as_three_factors(step, d_model, warmup):
+    lr = d_model**-0.5
+    lr *= min(1.0, step / warmup)
+    lr /= max(step, warmup) ** 0.5
+    return lr
 
 
 @wrong("learning_rate", unlisted="adds one to a step that already counts from 1")
 def rate_one_step_ahead(step, d_model, warmup):
     n_steps = step + 1  # wrong
-    scale = min(n_steps ** (-0.5), n_steps * warmup ** (-1.5))
-    return d_model ** (-0.5) * scale
+    arg1 = n_steps**-0.5
+    arg2 = n_steps * warmup**-1.5
+    return d_model**-0.5 * min(arg1, arg2)
 
 
-@wrong("learning_rate", unlisted="the warm-up's exponent has lost its minus sign")
-def rate_sign_lost(step, d_model, warmup):
-    arg1 = 1 / math.sqrt(step)
-    arg2 = step * warmup**1.5  # wrong
-    return min(arg1, arg2) / math.sqrt(d_model)
-
-
-@wrong("learning_rate", unlisted="ramps the falling curve, so the warm-up is a root and not a line")
+@wrong("learning_rate", unlisted="the warm-up multiplies the falling rate, so it is not a line")
 def rate_curved_warmup(step, d_model, warmup):
-    lr = 1.0 / math.sqrt(d_model * step)
+    rate = 1.0 / math.sqrt(d_model * step)
     if step < warmup:
-        lr *= step / warmup  # wrong
-    return lr
+        rate = rate * step / warmup  # wrong
+    return rate
 
 
-@wrong("learning_rate", unlisted="returns a tensor, not a Python float")
+@wrong("learning_rate", unlisted="the warm-up's exponent is -0.5, where it should be -1.5")
+def rate_wrong_exponent(step, d_model, warmup):
+    scale = math.pow(d_model, -0.5)
+    falling = math.pow(step, -0.5)
+    rising = step * math.pow(warmup, -0.5)  # wrong
+    return scale * min(falling, rising)
+
+
+@wrong("learning_rate", unlisted="returns a tensor instead of a Python float")
 def rate_as_tensor(step, d_model, warmup):
     t = torch.tensor(float(step))
-    rising = t * warmup**-1.5
-    falling = torch.rsqrt(t)
-    return torch.minimum(rising, falling) * d_model**-0.5  # wrong
+    factor = torch.minimum(torch.rsqrt(t), t * warmup**-1.5)
+    return factor / math.sqrt(d_model)  # wrong
+
+
+@right("train_step")
+def step_with_own_shift(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    model.train()
+    trg_input = F.pad(labels[:, :-1], (1, 0), value=bos_id)
+    preds = model(source, trg_input)
+    loss = F.cross_entropy(preds.flatten(0, 1), labels.flatten(), ignore_index=pad_id)
+    model.zero_grad(set_to_none=True)
+    loss.backward()
+    torch.nn.utils.clip_grad_norm_(model.parameters(), max_norm=clip)
+    optimizer.step()
+    return float(loss.detach())
 
 
 def clip_by_hand(parameters, limit):
     grads = [p.grad for p in parameters if p.grad is not None]
     total = torch.sqrt(sum((g**2).sum() for g in grads))
-    if total > limit:
-        for g in grads:
-            g.mul_(limit / total)
+    factor = (limit / (total + 1e-6)).clamp(max=1.0)
+    for g in grads:
+        g.mul_(factor)
 
 
 @right("train_step")
 def step_with_own_clipping(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
-    model.train()
-    starts = torch.full_like(labels[:, :1], bos_id)
-    tgt_in = torch.cat((starts, labels[:, :-1]), dim=1)
-    loss = sequence_loss(model(source, tgt_in), labels, pad_id)
-    model.zero_grad()
+    optimizer.zero_grad()
+    model.train(True)
+    loss = sequence_loss(model(source, shift_right(labels, bos_id)), labels, pad_id, smoothing=0.0)
+    before = loss.item()
     loss.backward()
     clip_by_hand(model.parameters(), clip)
     optimizer.step()
-    return float(loss.detach())
+    return before
 
 
-@right("train_step")
-def step_like_a_tutorial(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
-    optimizer.zero_grad(set_to_none=True)
-    if not model.training:
-        model.train(True)
-    output = model(source, shift_right(labels, bos_id))
-    loss = sequence_loss(logits=output, labels=labels, pad_id=pad_id, smoothing=0.0)
-    loss_value = loss.detach().cpu().item()
-    loss.backward()
-    params = list(model.parameters())
-    torch.nn.utils.clip_grad_norm_(params, max_norm=clip, norm_type=2)
-    optimizer.step()
-    return loss_value
-
-
-@wrong("train_step", unlisted="clears the gradients only after the step, so old ones get in")
-def step_clearing_late(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+@wrong("train_step", unlisted="clears the gradients only after the step, so old ones are used")
+def step_clears_afterwards(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
     model.train()
     decoder_input = shift_right(labels, bos_id)
     logits = model(source, decoder_input)
@@ -163,38 +167,40 @@ def step_clearing_late(model, optimizer, source, labels, bos_id, pad_id, clip=1.
 
 
 @wrong("train_step", unlisted="slices the labels as if they began with <start>")
-def step_slicing_labels(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+def step_slices_labels(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
     model.train()
     optimizer.zero_grad()
-    trg_input = labels[:, :-1]  # wrong
-    trg_y = labels[:, 1:]  # wrong
-    preds = model(source, trg_input)
-    loss = sequence_loss(preds, trg_y, pad_id)
+    tgt_in, tgt_out = labels[:, :-1], labels[:, 1:]  # wrong
+    output = model(source, tgt_in)
+    loss = sequence_loss(output, tgt_out, pad_id)
     loss.backward()
-    torch.nn.utils.clip_grad_norm_(model.parameters(), clip)
+    nn.utils.clip_grad_norm_(model.parameters(), clip)
     optimizer.step()
     return loss.item()
 
 
-@wrong("train_step", unlisted="clips each parameter on its own, not the total norm")
-def step_clipping_each(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+@wrong("train_step", unlisted="clips each parameter on its own, and returns the loss as a tensor")
+def step_clips_each_tensor(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
     model.train()
-    optimizer.zero_grad()
     loss = sequence_loss(model(source, shift_right(labels, bos_id)), labels, pad_id)
+    optimizer.zero_grad()
     loss.backward()
-    for p in model.parameters():  # wrong
-        nn.utils.clip_grad_norm_(p, clip)  # wrong
+    for param in model.parameters():  # wrong
+        nn.utils.clip_grad_norm_(param, clip)  # wrong
+    optimizer.step()
+    return loss.detach()  # wrong
+
+
+@wrong("train_step", unlisted="the column of <start> is made on the CPU")
+def step_start_on_cpu(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+    model.train()
+    optimizer.zero_grad(set_to_none=True)
+    batch_size = labels.size(0)
+    bos = torch.full((batch_size, 1), bos_id, dtype=torch.long)  # wrong
+    dec_input = torch.cat([bos, labels[:, :-1]], dim=1)
+    y_hat = model(source, dec_input)
+    loss = sequence_loss(y_hat, labels, pad_id)
+    loss.backward()
+    nn.utils.clip_grad_norm_(model.parameters(), clip)
     optimizer.step()
     return loss.item()
-
-
-@wrong("train_step", unlisted="never calls model.train, and clips before there are gradients")
-def step_clipping_early(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
-    optimizer.zero_grad()
-    inputs = shift_right(labels, bos_id)
-    outputs = model(source, inputs)  # wrong
-    batch_loss = sequence_loss(outputs, labels, pad_id)
-    nn.utils.clip_grad_norm_(model.parameters(), max_norm=clip)  # wrong
-    batch_loss.backward()
-    optimizer.step()
-    return batch_loss.item()

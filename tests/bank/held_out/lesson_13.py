@@ -1,98 +1,123 @@
 """Answers to lesson 13: model-written and model-labelled."""
 
+import itertools
+
 import torch
 import torch.nn.functional as F
 
 from tests.bank.labels import right, wrong
 
-
-@right("leaks_future")
-def future_with_each_donor(model, source, decoder_input):
-    model.eval()
-    batch, length = decoder_input.shape
-    with torch.no_grad():
-        baseline = model(source, decoder_input)
-        for position in reversed(range(1, length)):
-            edited = decoder_input.clone()
-            for row in range(batch):
-                edited[row, position] = decoder_input[(row + 1) % batch, position]
-            logits = model(source, edited)
-            for earlier in range(position):
-                if (logits[:, earlier] - baseline[:, earlier]).abs().max().item() > 1e-4:
-                    return True
-    return False
+# Correct helpers, which several answers use.
 
 
-@right("leaks_future")
+def moved(before, after):
+    return (before - after).abs().max().item() > 1e-4
+
+
 @torch.no_grad()
-def future_by_where(model, source, decoder_input):
-    model.train(False)
-    other = decoder_input.roll(1, dims=0)
-    columns = torch.arange(decoder_input.size(1), device=decoder_input.device)
-    ref = model(source, decoder_input)
-    return any(
-        not torch.allclose(
-            model(source, torch.where(columns == t, other, decoder_input))[:, :t],
-            ref[:, :t],
-            rtol=0,
-            atol=1e-4,
-        )
-        for t in range(1, len(columns))
-    )
-
-
-@wrong("leaks_future", unlisted="never changes the last token")
-def future_stopping_short(model, source, decoder_input):
+def sees_future(model, source, decoder_input):
     model.eval()
-    before = model(source, decoder_input)
-    T = decoder_input.shape[1]
-    for t in range(1, T - 1):  # wrong
-        changed = decoder_input.clone()
-        changed[:, t] = decoder_input[:, t].roll(1)
-        after = model(source, changed)
-        if (after - before)[:, :t].abs().max() > 1e-4:
+    base = model(source, decoder_input)
+    for t in range(1, decoder_input.size(1)):
+        edited = decoder_input.clone()
+        edited[:, t] = decoder_input[:, t].roll(1)
+        if moved(base[:, :t], model(source, edited)[:, :t]):
             return True
     return False
 
 
-@wrong("leaks_future", unlisted="also compares the changed position, which always moves")
-def future_including_itself(model, source, decoder_input):
+@torch.no_grad()
+def sees_padding(model, source, decoder_input):
     model.eval()
-    worst = 0.0
-    with torch.no_grad():
-        a = model(source, decoder_input)
-        for j in range(1, decoder_input.size(1)):
-            ids = decoder_input.clone()
-            ids[:, j] = torch.roll(ids[:, j], shifts=1, dims=0)
-            b = model(source, ids)
-            gap = torch.abs(a[:, : j + 1] - b[:, : j + 1])  # wrong
-            worst = max(worst, gap.max().item())
-    return worst > 1e-4
+    padded = F.pad(source, (0, 2), value=model.config.pad_id)
+    return moved(model(source, decoder_input), model(padded, decoder_input))
 
 
-@wrong("leaks_future", unlisted="edits the caller's decoder_input, because it makes no copy")
-def future_without_a_copy(model, source, decoder_input):
+@torch.no_grad()
+def blind_to_source(model, source, decoder_input):
     model.eval()
-    original = model(source, decoder_input)
-    leaked = False
-    for i in range(decoder_input.size(1) - 1, 0, -1):
-        probe = decoder_input.detach()  # wrong
-        probe[:, i] = decoder_input[:, i].roll(1, 0)
-        diff = model(source, probe)[:, :i] - original[:, :i]
-        if (diff.abs() > 1e-4).any():
-            leaked = True
-    return leaked
+    return not moved(model(source, decoder_input), model(source.roll(1, 0), decoder_input))
 
 
-@wrong("leaks_future", unlisted="leaves dropout on, and compares only the likeliest tokens")
-def future_by_predictions(model, source, decoder_input):
+@right("leaks_future")
+def future_one_cell_at_a_time(model, source, decoder_input):
+    model.eval()
+    batch, length = decoder_input.shape
+    with torch.inference_mode():
+        original = model(source, decoder_input)
+        for row, col in itertools.product(range(batch), range(1, length)):
+            changed = decoder_input.clone()
+            changed[row, col] = decoder_input[(row + 1) % batch, col]
+            logits = model(source, changed)
+            if not torch.allclose(logits[row, :col], original[row, :col], atol=1e-4, rtol=0):
+                return True
+    return False
+
+
+@right("leaks_future")
+def future_largest_change(model, source, decoder_input):
+    model.train(False)
+    others = torch.cat([decoder_input[1:], decoder_input[:1]])
+    columns = torch.arange(decoder_input.shape[1], device=decoder_input.device)
+    clean = model(source, decoder_input).detach()
+    changes = [
+        (model(source, torch.where(columns == j, others, decoder_input)) - clean)[:, :j].abs().max()
+        for j in range(1, len(columns))
+    ]
+    return bool(max(changes) > 1e-4)
+
+
+@wrong("leaks_future", unlisted="compares the changed position too, which always moves")
+def future_includes_own_position(model, source, decoder_input):
+    model.eval()
+    before = model(source, decoder_input)
+    for i in range(1, decoder_input.shape[1]):
+        other = decoder_input.clone()
+        other[0, i] = decoder_input[1, i]
+        after = model(source, other)
+        difference = (after - before)[:, : i + 1].abs()  # wrong
+        if difference.max() > 1e-4:
+            return True
+    return False
+
+
+@wrong("leaks_future", unlisted="never copies the decoder's input, so it changes the caller's")
+def future_edits_input(model, source, decoder_input):
+    model.eval()
+    leak = False
     with torch.no_grad():
-        words = model(source, decoder_input).argmax(-1)  # wrong
-        donor = decoder_input.roll(1, 0)
-        for cut in range(1, decoder_input.shape[1]):
-            mixed = torch.cat([decoder_input[:, :cut], donor[:, cut:]], dim=1)
-            new_words = model(source, mixed).argmax(-1)  # wrong
-            if not torch.equal(words[:, :cut], new_words[:, :cut]):  # wrong
+        for pos in range(1, decoder_input.size(1)):
+            expected = model(source, decoder_input)
+            perturbed = decoder_input  # wrong
+            perturbed[:, pos] = perturbed[:, pos].roll(1)
+            actual = model(source, perturbed)
+            leak = leak or moved(expected[:, :pos], actual[:, :pos])
+    return leak
+
+
+@wrong("leaks_future", unlisted="the loop stops before the last token, and misses a leak from it")
+def future_skips_last_token(model, source, decoder_input):
+    model.eval()
+    T = decoder_input.size(1)
+    reference_logits = model(source, decoder_input)
+    flags = []
+    for t in range(1, T - 1):  # wrong
+        tgt = decoder_input.clone()
+        tgt[:, t] = torch.roll(decoder_input, shifts=1, dims=0)[:, t]
+        delta = model(source, tgt)[:, :t] - reference_logits[:, :t]
+        flags.append(delta.abs().max().item() > 1e-4)
+    return any(flags)
+
+
+@wrong("leaks_future", unlisted="takes no_grad for eval mode, so dropout looks like a leak")
+def future_in_train_mode(model, source, decoder_input):
+    with torch.no_grad():  # wrong
+        base = model(source, decoder_input)  # wrong
+        for k in range(1, decoder_input.size(1)):
+            variant = decoder_input.clone()
+            variant[0, k], variant[1, k] = decoder_input[1, k], decoder_input[0, k]
+            out = model(source, variant)
+            if ((out[:, :k] - base[:, :k]).abs() > 1e-4).any():
                 return True
     return False
 
@@ -100,261 +125,222 @@ def future_by_predictions(model, source, decoder_input):
 @right("leaks_padding")
 def padding_of_several_lengths(model, source, decoder_input):
     model.eval()
-    plain = model(source, decoder_input)
-    for extra in (1, 2):
-        longer = F.pad(source, (0, extra), value=model.config.pad_id)
-        if torch.any(torch.abs(model(longer, decoder_input) - plain) > 1e-4):
-            return True
+    with torch.no_grad():
+        plain = model(source, decoder_input)
+        longer = source
+        for _ in range(3):
+            longer = torch.cat([longer, torch.full_like(source[:, :1], model.config.pad_id)], 1)
+            if (model(longer, decoder_input) - plain).abs().gt(1e-4).any():
+                return True
     return False
 
 
 @right("leaks_padding")
-def padding_by_assert_close(model, source, decoder_input):
-    pad = model.config.pad_id
-    padded = source.new_tensor([row + [pad, pad] for row in source.tolist()])
+def padding_with_assert_close(model, source, decoder_input):
     model.eval()
-    with torch.no_grad():
-        expected, actual = model(source, decoder_input), model(padded, decoder_input)
+    rows = [row + [model.config.pad_id] * 2 for row in source.tolist()]
+    before = model(source, decoder_input)
+    after = model(source.new_tensor(rows), decoder_input)
     try:
-        torch.testing.assert_close(actual, expected, atol=1e-4, rtol=0)
+        torch.testing.assert_close(after, before, atol=1e-4, rtol=0)
     except AssertionError:
         return True
     return False
 
 
-@wrong("leaks_padding", unlisted="pads with 0, whatever the model's pad_id")
+@wrong("leaks_padding", unlisted="pads with 0, whatever the model's padding id is")
 def padding_with_zeros(model, source, decoder_input):
     model.eval()
     padded = F.pad(source, (0, 2))  # wrong
-    change = model(padded, decoder_input) - model(source, decoder_input)
-    return change.abs().max().item() > 1e-4
+    a = model(source, decoder_input)
+    b = model(padded, decoder_input)
+    return bool(torch.max(torch.abs(a - b)) > 1e-4)
 
 
-@wrong("leaks_padding", unlisted="the padding is made of floats, so the embedding refuses the ids")
-def padding_made_of_floats(model, source, decoder_input):
+@wrong("leaks_padding", unlisted="overwrites the last word with padding, instead of adding some")
+def padding_replaces_a_word(model, source, decoder_input):
     model.eval()
-    pads = torch.ones(source.size(0), 2, device=source.device) * model.config.pad_id  # wrong
-    longer = torch.cat([source, pads], dim=1)
     with torch.no_grad():
-        short_logits = model(source, decoder_input)
-        long_logits = model(longer, decoder_input)
-    return bool((short_logits - long_logits).abs().max() > 1e-4)
+        src_padded = source.clone()  # wrong
+        src_padded[:, -1] = model.config.pad_id  # wrong
+        return moved(model(source, decoder_input), model(src_padded, decoder_input))
 
 
-@wrong("leaks_padding", unlisted="writes padding over the last word, and does not append it")
-def padding_over_a_word(model, source, decoder_input):
+@wrong("leaks_padding", unlisted="the padding is a float tensor, so the ids become floats")
+def padding_as_floats(model, source, decoder_input):
     model.eval()
-    src = source.clone()
-    src[:, -1] = model.config.pad_id  # wrong
-    out1 = model(source, decoder_input)
-    out2 = model(src, decoder_input)
-    return not torch.allclose(out1, out2, atol=1e-4, rtol=0)
+    pads = torch.ones(source.size(0), 3, device=source.device) * model.config.pad_id  # wrong
+    extended = torch.cat((source, pads), dim=1)
+    without_pads = model(source, decoder_input)
+    with_pads = model(extended, decoder_input)
+    return (with_pads - without_pads).abs().max().item() > 1e-4
 
 
-@wrong("leaks_padding", unlisted="asks for exact equality, so rounding counts as a leak")
-def padding_compared_exactly(model, source, decoder_input):
+@wrong("leaks_padding", unlisted="pads in front of the words, and allows nothing for rounding")
+def padding_in_front_and_exact(model, source, decoder_input):
     model.eval()
-    tail = torch.full_like(source[:, :2], model.config.pad_id)
+    padded = F.pad(source, (2, 0), value=model.config.pad_id)  # wrong
     with torch.no_grad():
-        before = model(source, decoder_input)
-        after = model(torch.hstack((source, tail)), decoder_input)
-    same = torch.equal(before, after)  # wrong
-    return not same
+        first, second = model(source, decoder_input), model(padded, decoder_input)
+    return not torch.equal(first, second)  # wrong
 
 
 @right("ignores_source")
-def source_from_the_next_row(model, source, decoder_input):
+def source_from_next_row(model, source, decoder_input):
     model.eval()
-    swapped = torch.cat([source[1:], source[:1]])
-    return model(source, decoder_input).allclose(model(swapped, decoder_input), rtol=0, atol=1e-4)
+    n = len(source)
+    swapped = source[[(i + 1) % n for i in range(n)]]
+    with torch.no_grad():
+        return model(swapped, decoder_input).allclose(model(source, decoder_input), 0, 1e-4)
 
 
 @right("ignores_source")
-def source_from_every_other_row(model, source, decoder_input):
+def source_one_row_at_a_time(model, source, decoder_input):
     model.eval()
-    n = source.size(0)
-    with torch.no_grad():
-        logits = model(source, decoder_input)
-        for shift in range(1, n):
-            order = [(i + shift) % n for i in range(n)]
-            moved = (model(source[order], decoder_input) - logits).abs() > 1e-4
-            if moved.sum() > 0:
-                return False
+    baseline = model(source, decoder_input)
+    replaced = source.clone()
+    for i, sentence in enumerate(source):
+        for j in range(len(sentence)):
+            replaced[i, j] = source[i - 1, j]
+        biggest = (model(replaced, decoder_input) - baseline).abs().max()
+        if biggest > 1e-4:
+            return False
     return True
 
 
-@wrong(
-    "ignores_source", unlisted="rolls the words within each sentence, so only their order changes"
-)
-def source_rolled_in_time(model, source, decoder_input):
+@wrong("ignores_source", unlisted="reverses each sentence, so a bag of words seems to ignore it")
+def source_only_reordered(model, source, decoder_input):
     model.eval()
-    other = torch.roll(source, 1, dims=1)  # wrong
-    delta = model(source, decoder_input) - model(other, decoder_input)
-    return bool(delta.abs().max() <= 1e-4)
-
-
-@wrong("ignores_source", unlisted="replaces only the first word")
-def source_first_word_only(model, source, decoder_input):
-    model.eval()
-    new_source = source.clone()
-    new_source[:, 0] = source[:, 0].roll(1)  # wrong
+    other_source = source.flip(1)  # wrong
     with torch.no_grad():
-        old = model(source, decoder_input)
-        new = model(new_source, decoder_input)
-    biggest = torch.max(torch.abs(new - old)).item()
-    return biggest <= 1e-4
+        gap = model(source, decoder_input) - model(other_source, decoder_input)
+    return gap.abs().max().item() <= 1e-4
 
 
 @wrong("ignores_source", unlisted="answers the opposite question: True when the logits move")
 def source_answer_inverted(model, source, decoder_input):
     model.eval()
     before = model(source, decoder_input)
-    after = model(source.roll(1, 0), decoder_input)
-    moved = ((after - before).abs() > 1e-4).any().item()
-    return moved  # wrong
+    after = model(torch.roll(source, 1, dims=0), decoder_input)
+    return moved(before, after)  # wrong
 
 
-@wrong("ignores_source", unlisted="names model.eval without calling it, so dropout stays on")
-def source_eval_not_called(model, source, decoder_input):
-    model.eval  # wrong
+@wrong("ignores_source", unlisted="compares the likeliest tokens, and so misses small changes")
+def source_compares_argmax(model, source, decoder_input):
+    model.eval()
+    new_source = source.roll(shifts=-1, dims=0)
     with torch.no_grad():
-        first, second = (model(s, decoder_input) for s in (source, source.roll(-1, dims=0)))
-    if (first - second).abs().amax() > 1e-4:
-        return False
-    return True
+        predicted = [model(s, decoder_input).argmax(-1) for s in (source, new_source)]  # wrong
+    return torch.equal(*predicted)  # wrong
 
 
-def differs(a, b):
-    return (a - b).abs().max().item() > 1e-4
-
-
-def leaks_future(model, source, decoder_input):
+@wrong("ignores_source", unlisted="replaces only the first word of each sentence")
+def source_first_word_only(model, source, decoder_input):
     model.eval()
-    before = model(source, decoder_input)
-    for t in range(1, decoder_input.size(1)):
-        changed = decoder_input.clone()
-        changed[:, t] = decoder_input[:, t].roll(1)
-        if differs(model(source, changed)[:, :t], before[:, :t]):
-            return True
-    return False
-
-
-def leaks_padding(model, source, decoder_input):
-    model.eval()
-    padded = F.pad(source, (0, 2), value=model.config.pad_id)
-    return differs(model(padded, decoder_input), model(source, decoder_input))
-
-
-def ignores_source(model, source, decoder_input):
-    model.eval()
-    return not differs(model(source.roll(1, 0), decoder_input), model(source, decoder_input))
-
-
-def order_matters(model, source, decoder_input):
-    model.eval()
-    base = model(source, decoder_input)
-    for i in range(source.size(1) - 1):
-        swapped = source.clone()
-        swapped[:, [i, i + 1]] = source[:, [i + 1, i]]
-        if (model(swapped, decoder_input) - base).abs().max() > 1e-4:
-            return True
-    return False
+    changed = source.clone()
+    changed[:, 0] = source.roll(1, 0)[:, 0]  # wrong
+    logits1 = model(source, decoder_input)
+    logits2 = model(changed, decoder_input)
+    return bool(((logits1 - logits2).abs() <= 1e-4).all())
 
 
 @right("find_faults")
 def faults_by_neighbour_swaps(model, source, decoder_input):
-    tests = {"future": leaks_future, "padding": leaks_padding, "source": ignores_source}
+    model.eval()
+    tests = {"future": sees_future, "padding": sees_padding, "source": blind_to_source}
     found = {name for name, test in tests.items() if test(model, source, decoder_input)}
-    if "source" not in found and not order_matters(model, source, decoder_input):
-        found |= {"order"}
-    return found
+    if "source" in found:
+        return found
+    base = model(source, decoder_input)
+    for i in range(source.size(1) - 1):
+        swapped = source.clone()
+        swapped[:, [i, i + 1]] = source[:, [i + 1, i]]
+        if moved(base, model(swapped, decoder_input)):
+            return found
+    return found | {"order"}
 
 
 @right("find_faults")
 def faults_by_rotations(model, source, decoder_input):
     model.eval()
-    args = model, source, decoder_input
     faults = []
-    if ignores_source(*args):
+    if blind_to_source(model, source, decoder_input):
         faults.append("source")
     else:
         with torch.no_grad():
-            runs = [model(source.roll(k, dims=1), decoder_input) for k in range(source.shape[1])]
-        if all(torch.allclose(run, runs[0], atol=1e-4, rtol=0) for run in runs[1:]):
-            faults.append("order")
-    if leaks_padding(*args):
+            logits = model(source, decoder_input)
+            orders = [source.roll(k, dims=1) for k in range(1, source.shape[1])]
+            orders.append(source.fliplr())
+            if all(not moved(logits, model(s, decoder_input)) for s in orders):
+                faults.append("order")
+    if sees_padding(model, source, decoder_input):
         faults.append("padding")
-    if leaks_future(*args):
+    if sees_future(model, source, decoder_input):
         faults.append("future")
     return set(faults)
 
 
-@wrong("find_faults", unlisted="also reports order for a model that ignores its source")
+@wrong("find_faults", unlisted="a model that ignores its source gets 'order' as well")
 def faults_order_with_source(model, source, decoder_input):
     model.eval()
-    shuffled = model(source.roll(1, 1), decoder_input)
-    unmoved = (shuffled - model(source, decoder_input)).abs().max().item() <= 1e-4
-    results = {
-        "future": leaks_future(model, source, decoder_input),
-        "padding": leaks_padding(model, source, decoder_input),
-        "source": ignores_source(model, source, decoder_input),
-        "order": unmoved,  # wrong
-    }
-    return {name for name in results if results[name]}
-
-
-@wrong("find_faults", unlisted="an elif hides the padding fault whenever the future leaks too")
-def faults_with_elif(model, source, decoder_input):
-    model.eval()
     faults = set()
-    if leaks_future(model, source, decoder_input):
+    if sees_future(model, source, decoder_input):
         faults.add("future")
-    elif leaks_padding(model, source, decoder_input):  # wrong
+    if sees_padding(model, source, decoder_input):
         faults.add("padding")
-    if ignores_source(model, source, decoder_input):
+    if blind_to_source(model, source, decoder_input):
         faults.add("source")
-        return faults
-    rotated = torch.cat([source[:, 1:], source[:, :1]], dim=1)
-    if (model(rotated, decoder_input) - model(source, decoder_input)).abs().max() <= 1e-4:
+    shuffled = source.roll(1, dims=1)
+    if not moved(model(source, decoder_input), model(shuffled, decoder_input)):  # wrong
         faults.add("order")
     return faults
 
 
-@wrong(
-    "find_faults",
-    unlisted="a roll with no axis carries words between sentences, so order is missed",
-)
-def faults_rolling_flat(model, source, decoder_input):
+@wrong("find_faults", unlisted="an elif skips the padding test once the future leaks")
+def faults_in_elif_chain(model, source, decoder_input):
     model.eval()
-    problems = set()
-    for label, test in [
-        ("future", leaks_future),
-        ("padding", leaks_padding),
-        ("source", ignores_source),
-    ]:
+    args = model, source, decoder_input
+    result = set()
+    if sees_future(*args):
+        result.add("future")
+    elif sees_padding(*args):  # wrong
+        result.add("padding")
+    if blind_to_source(*args):
+        result.add("source")
+    elif not moved(model(source, decoder_input), model(source.roll(1, 1), decoder_input)):
+        result.add("order")
+    return result
+
+
+def order_is_ignored(model, source, decoder_input):
+    model.eval()
+    reordered = torch.flip(source, dims=[0])  # wrong
+    with torch.no_grad():
+        return not moved(model(source, decoder_input), model(reordered, decoder_input))
+
+
+@wrong("find_faults", unlisted="the order test reverses the batch, not the words")
+def faults_flip_the_batch(model, source, decoder_input):
+    deaf = blind_to_source(model, source, decoder_input)
+    verdicts = {
+        "future": sees_future(model, source, decoder_input),
+        "padding": sees_padding(model, source, decoder_input),
+        "source": deaf,
+        "order": not deaf and order_is_ignored(model, source, decoder_input),
+    }
+    return {name for name in verdicts if verdicts[name]}
+
+
+@wrong("find_faults", unlisted="starts from {}, which is a dict and not a set")
+def faults_in_a_dict(model, source, decoder_input):
+    model.eval()
+    problems = {}  # wrong
+    for name, test in [("future", sees_future), ("padding", sees_padding)]:
         if test(model, source, decoder_input):
-            problems.add(label)
-    if "source" not in problems:
-        reordered = torch.roll(source, 1)  # wrong
-        with torch.no_grad():
-            gap = model(reordered, decoder_input) - model(source, decoder_input)
-        if gap.abs().max() <= 1e-4:
-            problems.add("order")
+            problems.add(name)
+    rotated = torch.cat([source[:, 1:], source[:, :1]], dim=1)
+    if blind_to_source(model, source, decoder_input):
+        problems.add("source")
+    elif not moved(model(source, decoder_input), model(rotated, decoder_input)):
+        problems.add("order")
     return problems
-
-
-@wrong("find_faults", unlisted="update adds the letters of order, and not the word")
-def faults_spelt_out(model, source, decoder_input):
-    model.eval()
-    found = set()
-    if leaks_future(model, source, decoder_input):
-        found.add("future")
-    if leaks_padding(model, source, decoder_input):
-        found.add("padding")
-    logits = model(source, decoder_input)
-    moved_logits = model(source.roll(-1, dims=-1), decoder_input)
-    if ignores_source(model, source, decoder_input):
-        found.add("source")
-    elif torch.allclose(logits, moved_logits, rtol=0, atol=1e-4):
-        found.update("order")  # wrong
-    return found

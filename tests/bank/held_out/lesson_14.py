@@ -6,251 +6,204 @@ import re
 import torch
 
 from reference import sinusoidal_table
-from reference.marian import rename_weight
 from tests.bank.labels import right, wrong
 
 
 @right("marian_table")
-def marian_by_regrouping(length, d_model):
-    pairs = sinusoidal_table(length, d_model).view(length, d_model // 2, 2)
+def table_by_transposing_pairs(length, d_model):
+    pairs = sinusoidal_table(length, d_model).reshape(length, d_model // 2, 2)
     return pairs.transpose(1, 2).reshape(length, d_model)
 
 
 @right("marian_table")
-def marian_by_lists(length, d_model):
+def table_cell_by_cell(length, d_model):
+    half = d_model // 2
     rows = []
     for pos in range(length):
-        angles = [pos / 10000 ** (i / d_model) for i in range(0, d_model, 2)]
+        angles = [pos / 10000 ** (2 * i / d_model) for i in range(half)]
         rows.append([math.sin(a) for a in angles] + [math.cos(a) for a in angles])
-    return torch.tensor(rows, dtype=torch.float32)
+    return torch.tensor(rows, dtype=torch.float32).reshape(length, d_model)
 
 
-@wrong("marian_table", unlisted="spaces the frequencies over half - 1 steps, as fairseq does")
-def marian_fairseq_frequencies(length, d_model):
+@wrong("marian_table", unlisted="spaces the frequencies by half - 1, unlike lesson 03's table")
+def table_with_other_frequencies(length, d_model):
     half_dim = d_model // 2
-    emb = math.log(10000) / max(half_dim - 1, 1)  # wrong
-    emb = torch.exp(torch.arange(half_dim, dtype=torch.float) * -emb)
-    emb = torch.arange(length, dtype=torch.float).unsqueeze(1) * emb.unsqueeze(0)
+    step = math.log(10000) / max(half_dim - 1, 1)  # wrong
+    freqs = torch.exp(torch.arange(half_dim, dtype=torch.float) * -step)
+    emb = torch.arange(length, dtype=torch.float).unsqueeze(1) * freqs.unsqueeze(0)
     return torch.cat([torch.sin(emb), torch.cos(emb)], dim=1)
 
 
-@wrong(
-    "marian_table",
-    unlisted="reorders in place, so the sines overwrite cosines that are still needed",
-)
-def marian_overwriting(length, d_model):
+@wrong("marian_table", unlisted="reorders in place, so some cosines are overwritten before use")
+def table_overwrites_itself(length, d_model):
     table = sinusoidal_table(length, d_model)
-    sentinel = d_model // 2
-    sines = table[:, 0::2].clone()
-    cosines = table[:, 1::2]  # wrong
-    table[:, :sentinel] = sines
-    table[:, sentinel:] = cosines.clone()
+    half = d_model // 2
+    table[:, :half] = table[:, 0::2].clone()  # wrong
+    table[:, half:] = table[:, 1::2].clone()  # wrong
     return table
 
 
-@wrong("marian_table", unlisted="joins the sines and cosines along the rows")
-def marian_stacked_in_rows(length, d_model):
+@wrong("marian_table", unlisted="joins the two halves along the rows")
+def table_joined_along_rows(length, d_model):
     pe = sinusoidal_table(length, d_model)
-    sin, cos = pe[:, ::2], pe[:, 1::2]
-    return torch.cat((sin, cos))  # wrong
+    sines = pe[:, ::2]
+    cosines = pe[:, 1::2]
+    return torch.cat((sines, cosines))  # wrong
 
 
-@wrong(
-    "marian_table",
-    unlisted="the exponent is i / d_model, not 2i / d_model, and the result is float64",
-)
-def marian_slow_and_double(length, d_model):
-    positions = torch.arange(length, dtype=torch.float64)
-    i = torch.arange(d_model // 2, dtype=torch.float64)
-    inv_freq = 1.0 / 10000 ** (i / d_model)  # wrong
-    angles = torch.outer(positions, inv_freq)
-    return torch.hstack([angles.sin(), angles.cos()])  # wrong
+@wrong("marian_table", unlisted="applies the inverse of the permutation, which is right at width 4")
+def table_inverse_permutation(length, d_model):
+    old = sinusoidal_table(length, d_model)
+    order = list(range(0, d_model, 2)) + list(range(1, d_model, 2))
+    new = torch.empty_like(old)
+    new[:, order] = old  # wrong
+    return new
+
+
+NAMES = {
+    "shared": "embedding.table",
+    "final_logits_bias": "output_bias",
+    "self_attn": "self_attention",
+    "self_attn_layer_norm": "self_norm.norm",
+    "encoder_attn": "cross_attention",
+    "encoder_attn_layer_norm": "cross_norm.norm",
+    "fc1": "feed_forward.expand",
+    "fc2": "feed_forward.contract",
+    "final_layer_norm": "feed_forward_norm.norm",
+}
 
 
 @right("rename_weight")
-def rename_by_regex(name):
-    table = dict(
-        shared="embedding.table",
-        final_logits_bias="output_bias",
-        self_attn="self_attention",
-        self_attn_layer_norm="self_norm.norm",
-        encoder_attn="cross_attention",
-        encoder_attn_layer_norm="cross_norm.norm",
-        fc1="feed_forward.expand",
-        fc2="feed_forward.contract",
-        final_layer_norm="feed_forward_norm.norm",
-    )
-    name = re.sub(r"^model\.", "", name)
-    return re.sub(r"[^.]+", lambda match: table.get(match.group(), match.group()), name)
+def rename_with_regex(name):
+    return re.sub(r"[^.]+", lambda m: NAMES.get(m[0], m[0]), re.sub(r"^model\.", "", name))
 
 
 @right("rename_weight")
 def rename_between_dots(name):
-    patterns = [
-        (".shared.", ".embedding.table."),
-        (".final_logits_bias.", ".output_bias."),
-        (".self_attn.", ".self_attention."),
-        (".self_attn_layer_norm.", ".self_norm.norm."),
-        (".encoder_attn.", ".cross_attention."),
-        (".encoder_attn_layer_norm.", ".cross_norm.norm."),
-        (".fc1.", ".feed_forward.expand."),
-        (".fc2.", ".feed_forward.contract."),
-        (".final_layer_norm.", ".feed_forward_norm.norm."),
-    ]
     if name.startswith("model."):
         name = name[len("model.") :]
     key = f".{name}."
-    for theirs, ours in patterns:
-        key = key.replace(theirs, ours)
+    for theirs, ours in NAMES.items():
+        key = key.replace(f".{theirs}.", f".{ours}.")
     return key[1:-1]
 
 
-@wrong("rename_weight", unlisted="replaces substrings, so the short names spoil the long ones")
-def rename_short_names_first(name):
-    mapping = {
-        "shared": "embedding.table",
-        "final_logits_bias": "output_bias",
-        "self_attn": "self_attention",
-        "self_attn_layer_norm": "self_norm.norm",
-        "encoder_attn": "cross_attention",
-        "encoder_attn_layer_norm": "cross_norm.norm",
-        "fc1": "feed_forward.expand",
-        "fc2": "feed_forward.contract",
-        "final_layer_norm": "feed_forward_norm.norm",
-    }
+@wrong("rename_weight", unlisted="replaces substrings, so a short name spoils a longer one")
+def rename_substrings(name):
+    new_name = name.removeprefix("model.")
+    for old, new in NAMES.items():  # wrong
+        new_name = new_name.replace(old, new)  # wrong
+    return new_name
+
+
+@wrong("rename_weight", unlisted="lstrip removes a set of letters, and eats into the next part")
+def rename_with_lstrip(name):
+    prefix = "model."
+    stripped = name.lstrip(prefix)  # wrong
+    parts = [NAMES[part] if part in NAMES else part for part in stripped.split(".")]
+    return ".".join(parts)
+
+
+@wrong("rename_weight", unlisted="always drops the first part, even when it is not 'model'")
+def rename_drops_first_part(name):
+    parts = name.split(".")[1:]  # wrong
+    renamed = []
+    for part in parts:
+        renamed.append(NAMES.get(part, part))
+    return ".".join(renamed)
+
+
+@wrong("rename_weight", unlisted="the last norm's new name lacks its inner '.norm'")
+def rename_misses_inner_norm(name):
+    mapping = [
+        ("self_attn_layer_norm", "self_norm.norm"),
+        ("encoder_attn_layer_norm", "cross_norm.norm"),
+        ("final_layer_norm", "feed_forward_norm"),  # wrong
+        ("self_attn", "self_attention"),
+        ("encoder_attn", "cross_attention"),
+        ("fc1", "feed_forward.expand"),
+        ("fc2", "feed_forward.contract"),
+        ("shared", "embedding.table"),
+        ("final_logits_bias", "output_bias"),
+    ]
     name = name.removeprefix("model.")
-    for old, new in mapping.items():  # wrong
-        name = name.replace(old, new)  # wrong
+    for source, target in mapping:
+        name = name.replace(source, target)
     return name
 
 
-@wrong(
-    "rename_weight",
-    unlisted="lstrip removes letters, not a prefix, and eats into encoder and decoder",
-)
-def rename_with_lstrip(name):
-    lookup = {
-        "shared": "embedding.table",
-        "final_logits_bias": "output_bias",
-        "self_attn": "self_attention",
-        "self_attn_layer_norm": "self_norm.norm",
-        "encoder_attn": "cross_attention",
-        "encoder_attn_layer_norm": "cross_norm.norm",
-        "fc1": "feed_forward.expand",
-        "fc2": "feed_forward.contract",
-        "final_layer_norm": "feed_forward_norm.norm",
-    }
-    short = name.lstrip("model.")  # wrong
-    return ".".join(lookup.get(piece, piece) for piece in short.split("."))
+SKIPPED = ("embed_tokens", "lm_head", "embed_positions")
 
 
-@wrong("rename_weight", unlisted="always drops the first part, even when it is not model")
-def rename_dropping_first_part(name):
-    names = {
-        "shared": "embedding.table",
-        "final_logits_bias": "output_bias",
-        "self_attn": "self_attention",
-        "self_attn_layer_norm": "self_norm.norm",
-        "encoder_attn": "cross_attention",
-        "encoder_attn_layer_norm": "cross_norm.norm",
-        "fc1": "feed_forward.expand",
-        "fc2": "feed_forward.contract",
-        "final_layer_norm": "feed_forward_norm.norm",
-    }
-    parts = name.split(".")[1:]  # wrong
-    result = []
-    for part in parts:
-        if part in names:
-            result.append(names[part])
-        else:
-            result.append(part)
-    return ".".join(result)
+def course_name(name):
+    return ".".join(NAMES.get(part, part) for part in name.removeprefix("model.").split("."))
 
 
-@wrong("rename_weight", unlisted="the cross-attention's norm lacks its inner .norm")
-def rename_by_a_chain(name):
-    k = name.removeprefix("model.")
-    k = k.replace("self_attn_layer_norm", "self_norm.norm")
-    k = k.replace("encoder_attn_layer_norm", "cross_norm")  # wrong
-    k = k.replace("final_layer_norm", "feed_forward_norm.norm")
-    k = k.replace("self_attn", "self_attention")
-    k = k.replace("encoder_attn", "cross_attention")
-    k = k.replace("fc1", "feed_forward.expand").replace("fc2", "feed_forward.contract")
-    k = k.replace("shared", "embedding.table")
-    k = k.replace("final_logits_bias", "output_bias")
-    return k
+@right("load_weights")
+def load_from_a_copy(model, published):
+    state = dict(published)
+    for key in list(state):
+        if set(key.split(".")).intersection(SKIPPED):
+            del state[key]
+    model.load_state_dict(dict(zip(map(course_name, state), state.values(), strict=True)))
+    return model
 
 
 @right("load_weights")
 def load_by_hand(model, published):
+    own = model.state_dict()
     incoming = {}
     for key, tensor in published.items():
-        if {"embed_tokens", "lm_head", "embed_positions"}.isdisjoint(key.split(".")):
-            incoming[rename_weight(key)] = tensor
-    own = model.state_dict()
-    if incoming.keys() != own.keys():
-        raise KeyError(f"These names do not match: {sorted(incoming.keys() ^ own.keys())}")
-    for key, target in own.items():
-        if target.shape != incoming[key].shape:
-            raise ValueError(f"{key} has the shape {tuple(incoming[key].shape)}")
-        with torch.no_grad():
-            target.copy_(incoming[key])
+        if any(part in SKIPPED for part in key.split(".")):
+            continue
+        name = course_name(key)
+        if name not in own:
+            raise KeyError(f"{key} has no place in the model")
+        if own[name].shape != tensor.shape:
+            raise ValueError(f"{key} has shape {tuple(tensor.shape)}")
+        incoming[name] = tensor
+    missing = own.keys() - incoming.keys()
+    if missing:
+        raise KeyError(f"missing weights: {sorted(missing)}")
+    with torch.no_grad():
+        for name, tensor in incoming.items():
+            own[name].copy_(tensor)
     return model
 
 
-@right("load_weights")
-def load_and_inspect(model, published):
-    ignored = re.compile(r"(^|\.)(embed_tokens|embed_positions|lm_head)(\.|$)")
-    state = {rename_weight(k): v for k, v in published.items() if not ignored.search(k)}
-    missing, unexpected = model.load_state_dict(state, strict=False)
-    assert not missing, f"missing: {missing}"
-    assert not unexpected, f"unexpected: {unexpected}"
-    return model
-
-
-@wrong(
-    "load_weights",
-    unlisted="keeps only the names that the model has, so unknown ones raise nothing",
-)
-def load_only_known_names(model, published):
+@wrong("load_weights", unlisted="keeps only the names that the model has, so unknown ones pass")
+def load_drops_unknown(model, published):
     model_dict = model.state_dict()
-    renamed = {rename_weight(k): v for k, v in published.items()}
+    renamed = {course_name(k): v for k, v in published.items()}
     pretrained_dict = {k: v for k, v in renamed.items() if k in model_dict}  # wrong
-    model.load_state_dict(pretrained_dict)
+    model.load_state_dict(pretrained_dict, strict=True)
     return model
 
 
-@wrong("load_weights", unlisted="deletes the skipped entries from the caller's dict")
-def load_deleting_entries(model, published):
-    state_dict = published  # wrong
-    for key in list(state_dict):
-        if "embed_tokens" in key or "lm_head" in key or "embed_positions" in key:
-            del state_dict[key]  # wrong
-    model.load_state_dict({rename_weight(key): state_dict[key] for key in state_dict}, strict=True)
-    return model
-
-
-@wrong("load_weights", unlisted="skips an entry only when its name starts with the skipped part")
-def load_skipping_prefixes(model, published):
-    skip = ("embed_tokens", "lm_head", "embed_positions")
-    new_state = {}
+@wrong("load_weights", unlisted="skips only names that begin with the three parts")
+def load_skips_by_prefix(model, published):
+    state_dict = {}
     for name, weight in published.items():
-        new_name = rename_weight(name)
-        if new_name.startswith(skip):  # wrong
+        if name.startswith(SKIPPED):  # wrong
             continue
-        new_state[new_name] = weight
-    model.load_state_dict(new_state)
+        state_dict[course_name(name)] = weight
+    model.load_state_dict(state_dict)
     return model
 
 
-@wrong(
-    "load_weights",
-    unlisted="fills gaps from the model's own weights, and returns the load's report",
-)
-def load_over_own_weights(model, published):
+@wrong("load_weights", unlisted="removes entries from the caller's dict, and returns a load report")
+def load_pops_and_returns_report(model, published):
+    for key in [k for k in published if any(word in k for word in SKIPPED)]:
+        published.pop(key)  # wrong
+    weights = {course_name(key): value for key, value in published.items()}
+    return model.load_state_dict(weights)  # wrong
+
+
+@wrong("load_weights", unlisted="updates the model's own state dict, so a missing weight passes")
+def load_over_own_state(model, published):
     state = model.state_dict()  # wrong
-    for name, value in published.items():
-        if any(part in name for part in ["embed_tokens", "lm_head", "embed_positions"]):
-            continue
-        state[rename_weight(name)] = value
-    return model.load_state_dict(state)  # wrong
+    for old_key, value in published.items():
+        if not any(skip in old_key.split(".") for skip in SKIPPED):
+            state[course_name(old_key)] = value
+    model.load_state_dict(state, strict=True)
+    return model
