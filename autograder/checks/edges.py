@@ -94,15 +94,15 @@ def repadded(case: Case, padding: str) -> Case:
 
 
 def _sizes(case: Case) -> Iterator[Case]:
-    groups = axes_by_size(case, POSITIONS.__contains__)
-    if "batch" in case.sizes:
-        yield cut(case, {"batch": 1}, "a batch of one")
-    for axes in groups.values():
-        yield cut(case, dict.fromkeys(axes, 1), f"{' and '.join(axes)} of size 1")
-    counts = [axis for axes in groups.values() for axis in axes] + ["batch"]
-    counts = [axis for axis in counts if axis in case.sizes]
-    if len(counts) > 1:
-        yield cut(case, dict.fromkeys(counts, 1), "one of everything")
+    groups = axes_by_size(case, POSITIONS.__contains__).values()
+    positions, batch = (
+        [axis for axes in groups for axis in axes],
+        ["batch"] * ("batch" in case.sizes),
+    )
+    for axes, change in [(batch, "a batch of one"), (positions, "one position")]:
+        yield from [cut(case, dict.fromkeys(axes, 1), change)] if axes else []
+    if len(counts := positions + batch) > 1:
+        yield from [cut(case, dict.fromkeys(counts, 1), "one of everything")] if batch else []
         least = min(case.sizes[axis] for axis in counts)
         equal = case.sizes["heads"] if 1 < case.sizes.get("heads", 0) < least else least
         yield cut(case, dict.fromkeys(counts, equal), "equal sizes")

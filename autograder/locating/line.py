@@ -11,12 +11,14 @@ import reference
 from autograder.checks import Afterwards, Exercise, KeepsInputs
 from autograder.checks.answer import Answer
 from autograder.checks.finding import Finding, first_finding
+from autograder.locating.comparison import Comparison
 from autograder.locating.conventions import first_to_break
+from autograder.locating.culprits import culprit
 from autograder.locating.mending import changed_pieces
 from autograder.locating.program import NoSource, Program, functions_in
 from autograder.locating.sites import Site
-from autograder.locating.suspects import Comparison
-from autograder.locating.tracing import Step, Trace
+from autograder.locating.steps import Step
+from autograder.locating.tracing import Trace
 
 MENDABLE = "A small change there gets past this failure."
 STOPS = "It stops there."
@@ -110,20 +112,14 @@ class _Search:
     @cached_property
     def _traced(self) -> tuple[Step, str] | None:
         manner, stopped_at = self.finding.failure.manner, self.trace.stopped_at
-        if (beside := self.comparison) and "dtype" not in manner and "NameError" not in manner:
-            tests = (
-                beside.odd_setting,
-                beside.first_misfed,
-                beside.only_suspect,
-                beside.first_near_miss,
-                beside.first_namesake,
-            )
-            if step := next(filter(None, (test() for test in tests)), None):
-                return step, STOPS if step is stopped_at else LEADS_NOWHERE
+        is_of_values = "dtype" not in manner and "NameError" not in manner
+        if self.comparison and is_of_values and (step := culprit(self.comparison)):
+            return step, STOPS if step is stopped_at else LEADS_NOWHERE
         if stopped_at and (manner not in OF_SIZES or self.finding.rule):
             return stopped_at, STOPS
-        if " should be " in manner and "None" not in manner and len(self.trace.results) == 1:
-            return self.trace.results[0], WRONG_KIND
+        returned = [step for step in self.trace.steps if step.is_returned]
+        if " should be " in manner and "None" not in manner and len(returned) == 1:
+            return returned[0], WRONG_KIND
         return None
 
     def line_at(self, site: Site, says: str) -> Line:

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from autograder.locating.tracing import Step
+from autograder.locating.steps import Step
 
 CLOSE = 1e-4
 
@@ -48,10 +48,12 @@ def is_equal(one: Any, other: Any) -> bool:
         return math.isclose(one, other, rel_tol=CLOSE)
     if isinstance(one, nn.Module):
         return _kind(one) == _kind(other)
-    return isinstance(one, str | dict | set | range) and _kind(one) == _kind(other)
+    return one is other or (
+        isinstance(one, str | dict | set | range) and _kind(one) == _kind(other)
+    )
 
 
-def arrangements(tensor: Tensor) -> Iterator[Tensor]:
+def _arrangements(tensor: Tensor) -> Iterator[Tensor]:
     """The tensor without its axes of size 1, in each order of the others."""
     tensor = tensor.squeeze()
     for order in permutations(range(tensor.dim())) if tensor.dim() < 5 else [range(tensor.dim())]:
@@ -86,7 +88,7 @@ def _settings(module: nn.Module) -> Hashable:
     values = (value for layer in module.modules() for value in vars(layer).values())
     numbers = sorted(value for value in values if type(value) in (int, float))
     shapes = [parameter.shape for parameter in module.parameters()]
-    return *numbers, *(shapes or [type(module).__name__])
+    return (*numbers, *shapes) if shapes else (*numbers, type(module).__name__)
 
 
 def _is_close(one: Tensor, other: Tensor) -> bool:
@@ -99,7 +101,7 @@ def _is_rearranged(one: Tensor, other: Tensor) -> bool:
     return any(
         _is_merged(turned.shape, fixed.shape) and _is_close(turned.flatten(), fixed.flatten())
         for moving, fixed in [(one, other), (other, one)]
-        for turned in arrangements(moving)
+        for turned in _arrangements(moving)
     )
 
 

@@ -12,9 +12,9 @@ from typing import Any
 from autograder.locating.edits import Context, common_edits, rare_edits
 from autograder.locating.program import Definition, Program, names_in
 from autograder.locating.sites import Site, is_read, variable
-from autograder.locating.tracing import Step
+from autograder.locating.steps import Step
 
-LOOP_SECONDS = 0.2  # for which a changed copy may go round its loops, since they may never end
+LOOP_SECONDS = 0.25  # for which a changed copy may go round its loops, since they may never end
 # Code that may reach beyond its own process is never run with changes.
 OUTSIDE = {"open", "os", "shutil", "subprocess", "pathlib", "Path", "socket", "save", "input"}
 
@@ -50,9 +50,10 @@ def changed_pieces(
                 yield place.site, piece
 
 
-def _tick(deadline: float) -> None:
+def _tick(deadline: float) -> bool:
     if time.process_time() > deadline:
         raise _Endless
+    return True
 
 
 def _candidates(
@@ -127,8 +128,9 @@ def _places(node: ast.AST, statement: Any, function: str) -> Iterator[_Place]:
 
 def _is_inert(node: ast.AST) -> bool:
     """A docstring, a message, or the limit on a loop."""
-    if isinstance(node, ast.Expr):
-        return isinstance(node.value, ast.Constant) or "_tick" in names_in(node)
+    match node:
+        case ast.Expr(ast.Constant() | ast.Call(ast.Name("_tick"))) | ast.Call(ast.Name("_tick")):
+            return True
     return isinstance(node, ast.Raise | ast.JoinedStr)
 
 
@@ -144,12 +146,16 @@ def _replaced(place: _Place, source: str) -> Iterator[None]:
 
 @contextmanager
 def _loops_limited(tree: ast.AST) -> Iterator[None]:
-    """Each loop calls `_tick` each time round."""
-    loops = [node for node in ast.walk(tree) if isinstance(node, ast.For | ast.While)]
-    for loop in loops:
-        loop.body[:0] = ast.parse("_tick()").body
+    """Each loop and each comprehension calls `_tick` each time round."""
+    tick: Any = ast.parse("_tick()").body[0]
+    bodies: list[tuple[list, Any]] = [
+        (n.body, tick) for n in ast.walk(tree) if isinstance(n, ast.For | ast.While)
+    ]
+    bodies += [(n.ifs, tick.value) for n in ast.walk(tree) if isinstance(n, ast.comprehension)]
+    for body, call in bodies:
+        body.insert(0, call)
     try:
         yield
     finally:
-        for loop in loops:
-            del loop.body[0]
+        for body, _ in bodies:
+            del body[0]

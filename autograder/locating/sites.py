@@ -26,6 +26,16 @@ class Site:
         return (isinstance(node, ast.Attribute) and node.end_lineno) or self.node.lineno
 
     @property
+    def operation(self) -> str:
+        """The function's name or the operator, however it was spelt."""
+        match self.node:
+            case ast.Call(func=ast.Attribute(attr=name) | ast.Name(id=name)):
+                return {"bmm": "matmul", "view": "reshape"}.get(name, name)
+            case ast.BinOp(op=op) | ast.AugAssign(op=op):
+                return "matmul" if isinstance(op, ast.MatMult) else type(op).__name__
+        return type(self.node).__name__
+
+    @property
     def lines(self) -> range:
         """Those of its statement: of an `if` or a loop, without the body."""
         first, body = self.statement.lineno, getattr(self.statement, "body", None)

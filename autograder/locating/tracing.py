@@ -4,7 +4,6 @@ import ast
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
@@ -15,25 +14,10 @@ from autograder.checks.pretend_gpu import on_gpu
 from autograder.locating.instrumenting import instrumented
 from autograder.locating.program import Program
 from autograder.locating.sites import Site
+from autograder.locating.steps import Step
 
 MOST_STEPS = 6_000
 MOST_VALUES = 20_000  # in a tensor whose numbers are kept
-
-
-@dataclass(eq=False)
-class Step:
-    """One evaluation of a site, or a variable as a statement leaves it."""
-
-    site: Site
-    inputs: list["Step"] = field(default_factory=list)
-    conditions: list["Step"] = field(default_factory=list)  # of the `if`s and loops around it
-    variable: str = ""
-    is_argument: bool = False  # given by the checker
-    value: Any = None
-    is_done: bool = False
-    order: int = 0
-    on_gpu: bool = False
-    has_gradient: bool = False
 
 
 class Trace:
@@ -47,7 +31,6 @@ class Trace:
 
     def clear(self) -> None:
         self.steps: list[Step] = []
-        self.results: list[Step] = []  # the `return`s that hand a value to the checker
         self.stopped_at: Step | None = None
         self.changed_an_argument: Step | None = None
         self._arguments: list[tuple[Any, Any]] = []  # each as it is now, and as it came
@@ -112,7 +95,9 @@ class Trace:
                 step.value, step.on_gpu = returned.value, returned.on_gpu
                 step.has_gradient = returned.has_gradient
             calls = [each for each in self._open if isinstance(each.site.node, ast.expr)]
-            (calls[-1].inputs if calls else self.results).append(step)
+            step.is_returned = not calls
+            for call in calls[-1:]:
+                call.inputs.append(step)
 
     def store(self, name: str, value: Any, is_changed: bool = False) -> None:
         """Note a variable that the running statement has set, or has changed in place."""
