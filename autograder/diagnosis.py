@@ -65,7 +65,7 @@ def _of_values(answer: Answer[Exercise], part: str) -> Iterator[list[Explanation
     def borne_out(wrong_answers: Iterable[WrongAnswer]) -> list[Explanation]:
         """One that new inputs tell apart from the answer is not even a guess."""
         found: list[Explanation] = []
-        is_alike, fresh = alike_on(declared), _fresh_runs(exercise, part)
+        is_alike, fresh = alike_on(declared), fresh_runs(exercise, part)
         for wrong in wrong_answers:
             explanation = Explanation(wrong.mistakes, True)
             if explanation not in found and is_alike(wrong):
@@ -75,7 +75,7 @@ def _of_values(answer: Answer[Exercise], part: str) -> Iterator[list[Explanation
     yield borne_out(own)
     yield borne_out(with_inherited_mistakes(exercise))
     yield borne_out(with_two_mistakes(exercise))
-    here = [run for run in _fresh_runs(exercise, part) if run[0].origin in exercise.cases(part)]
+    here = [run for run in fresh_runs(exercise, part) if run[0].origin in exercise.cases(part)]
     candidates = filter(alike_on(in_part), own)
     yield [
         Explanation(wrong.mistakes, False)
@@ -117,7 +117,7 @@ def _of_a_rule(answer: Answer[Exercise], finding: Finding) -> Iterator[list[Expl
 
 
 @cache
-def _fresh_runs(exercise: Exercise, part: str) -> list[Run]:
+def fresh_runs(exercise: Exercise, part: str) -> list[Run]:
     """Inputs that took no part in choosing a mistake: new values, and the edges."""
     drawn = [case for case in exercise.cases(part) if case.drawn][-2:]
     runs = [(case, seed) for seed in FIXED_SEEDS[1:] for case in drawn]

@@ -22,7 +22,7 @@ BLAMED = (
 PERHAPS = "Could it be this? {}"
 MOST_SAID = 2  # mistakes, or observations
 # CPU seconds for trying small changes: for a fault with no name, and for one that has one.
-SEARCH_SECONDS = (0.8, 0.25)
+SEARCH_SECONDS = (0.8, 0.15)
 SEARCH_ENDS = 1.1  # and the search ends so long after the verdict, whatever came before it
 LARGEST_TRACED = 5_000  # numbers in a case's result
 
@@ -73,7 +73,7 @@ def _line(
     with blame.reference_for(blame.own_helpers(answer), answer) as alone:
         if alone is not answer and not (first.recurs_in(alone) and shown.recurs_in(alone)):
             return []
-        line = find_line(alone, _most_telling(alone, first), shown, seconds)
+        line = find_line(alone, _most_telling(alone, first), shown, seconds, bool(report.proven))
     if line is None:
         return []
     report.line = line_in_cell(line.filename, line.number)

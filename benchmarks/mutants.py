@@ -86,7 +86,7 @@ def main(names: list[str]) -> None:
         source = inspect.getsource(piece)
         for text, change in mutants(source):
             count += 1
-            if evaluate(name, edited(piece, {source: text})).passed:
+            if evaluate(name, edited(piece, {source: text}), brief=True).passed:
                 survivors += 1
                 print(f"{name}, {change}", flush=True)
     print(f"{count - survivors} of {count} mutants caught")

@@ -46,6 +46,7 @@ class Case:
         self.title, self.build, self.call, self.train = title, build, call, train
         self.tolerance, self.private, self.arguments = tolerance, private, arguments
         self.origin, self._other_sizes = self, sizes  # the declared case that it was made from
+        self._kept: dict[int, dict[str, Any]] = {}
         self.drawn = {name: item for name, item in arguments.items() if isinstance(item, Drawn)}
         self.sizes = {name: size for name, size in (build or {}).items() if type(size) is int}
         for recipe in self.drawn.values():
@@ -69,11 +70,21 @@ class Case:
 
     def draw(self, seed: int) -> dict[str, Any]:
         """A new copy of the arguments. The same seed gives the same values."""
+        if seed in self._kept:
+            return {
+                n: v.clone() if isinstance(v, Tensor) else v for n, v in self._kept[seed].items()
+            }
         rng = default_rng(seed)
-        return {
+        arguments = {
             name: item.make(rng) if isinstance(item, Drawn) else copy.deepcopy(item)
             for name, item in self.arguments.items()
         }
+        if seed == 0 and all(
+            isinstance(v, Tensor | int | float | None) for v in arguments.values()
+        ):
+            self._kept[seed] = arguments  # most runs use this seed, and copying beats drawing
+            return self.draw(seed)
+        return arguments
 
 
 class Trial:

@@ -96,6 +96,8 @@ def rare_edits(node: ast.AST, value: Any, context: Context) -> Iterator[str]:
     text = f"({ast.unparse(node)})"
     if isinstance(node, ast.Constant):
         yield from [*_like(node.value, context), *context.constants]
+    elif isinstance(node, ast.UnaryOp) and isinstance(node.operand, ast.Constant):
+        yield from ["float('-inf')", *_like(value, context)]
     elif isinstance(value, bool):
         yield f"not {text}"
     elif isinstance(value, int | float):

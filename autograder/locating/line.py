@@ -1,5 +1,6 @@
 """The evidence for a line, strongest first. No line is better than a wrong one."""
 
+import ast
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -41,20 +42,18 @@ class Line:
 
 
 def find_line(
-    answer: Answer[Exercise], finding: Finding, shown: Finding, seconds: float
+    answer: Answer[Exercise], finding: Finding, shown: Finding, seconds: float, is_named: bool
 ) -> Line | None:
     """`finding` is the failure that tells the most, and `shown` the one that the student reads.
 
-    `seconds` is the CPU time for trying small changes.
+    `seconds` is the CPU time for trying small changes. A mistake that `is_named` needs less proof.
     """
     try:
         search = _Search(answer, finding, shown)
-        found = (
-            search.misbuilt()
-            or search.broken_convention()
-            or search.mended(seconds)
-            or search.traced()
-        )
+        found = search.misbuilt() or search.broken_convention()
+        if not found and not (is_named and search.has_one_suspect):
+            found = search.mended(seconds)
+        found = found or search.traced()
         return search.line_at(*found) if found else None
     except Exception:  # such as no source to read. Odd code costs its line, never its verdict.
         return None
@@ -71,12 +70,20 @@ class _Search:
         if not again or again.manner != finding.failure.manner:
             raise NoSource  # the copy is not the answer that was judged
         self.comparison = None
-        right = _right_trace(self.exercise)
+        right = right_trace(self.exercise)
         if right and isinstance(finding.rule, Afterwards | None):
             right.clear()
             self._answer(right.piece).outcome(finding.failure.case, finding.failure.seed)
             if self.trace.is_whole and right.is_whole:
                 self.comparison = Comparison(self.trace, right.steps)
+
+    @property
+    def has_one_suspect(self) -> bool:
+        suspects = self.comparison.suspects if self.comparison else []
+        # A branch, a loop or a result that is thrown away can be the cause, and not be a suspect.
+        statements = {step.site.statement for step in self.trace.steps if not step.is_argument}
+        is_plain = all(isinstance(each, ast.Assign | ast.Return) for each in statements)
+        return is_plain and bool(self._traced) and len({s.site.lines for s in suspects}) == 1
 
     def misbuilt(self) -> Evidence:
         """A module's parameters are not the exercise's: the line that set the odd one."""
@@ -163,6 +170,6 @@ def _right_program(exercise: Exercise) -> Program | None:
 
 
 @cache
-def _right_trace(exercise: Exercise) -> Trace | None:
+def right_trace(exercise: Exercise) -> Trace | None:
     program = _right_program(exercise)
     return Trace(program) if program else None

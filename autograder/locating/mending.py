@@ -93,7 +93,7 @@ def _candidates(
 def _contexts(program: Program, steps: list[Step], right: Program | None) -> dict[str, Context]:
     nodes = list(ast.walk(right.tree.body[-1])) if right else []
     numbers = (n for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, int | float))
-    constants = [*dict.fromkeys(map(ast.unparse, numbers)), "float('-inf')"]
+    constants = list(dict.fromkeys(map(ast.unparse, numbers)))
     keywords: dict[str, list[str]] = defaultdict(list)
     for call in (node for node in nodes if isinstance(node, ast.Call)):
         keywords[ast.unparse(call.func).rpartition(".")[2]] += map(ast.unparse, call.keywords)

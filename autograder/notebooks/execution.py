@@ -88,14 +88,14 @@ class Execution:
         if step.author != "demo" and (again or index in self.errors):
             self.send("error", index, self._describe_error(index))
 
-    def judge(self, index: int, test: Test, again: bool = False) -> Verdict:
+    def judge(self, index: int, test: Test, again: bool = False, brief: bool = False) -> Verdict:
         """The verdict on what the notebook's names hold now. It counts once it is `record`ed."""
         if not self._begin(index, again):
             return Verdict(error=KILLED)
         if self.untamper(False):
             self.send("flag", index, "patched")
         try:
-            verdict = judge(test, self.shell, self._seconds(index), brief=bool(self.plan.keep))
+            verdict = judge(test, self.shell, self._seconds(index), brief or bool(self.plan.keep))
         except (Exception, TooSlow) as error:
             verdict = Verdict.saying(f"The check could not finish with it. {last_line(error)}")
             self.send("flag", index, "unfinished")

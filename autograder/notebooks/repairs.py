@@ -67,8 +67,9 @@ def _try_on_the_reference(run: Execution, test: Test) -> None:
         attempts.append(({}, None))  # an answer may pass its own check, and still be the cause
     for own, rerun in attempts:
         _go_back(run, test, failed.names, own, rerun)
-        verdict = run.judge(failed.index, test, again=True)
-        if verdict.passed or (own is run.accepted and rerun is None):
+        is_told = own is run.accepted and rerun is None and wrong & used  # even if it fails
+        verdict = run.judge(failed.index, test, again=True, brief=not is_told)
+        if verdict.passed or is_told:
             run.record(failed.index, test, verdict, failed.statements)
         if verdict.passed or verdict.error in (TOO_SLOW, KILLED):
             return

@@ -32,6 +32,8 @@ import decoder_course.packages  # noqa: F401
 from autograder.catalogue import exercises
 from autograder.checks import Exercise
 from autograder.checks.isolation import clean_state
+from autograder.diagnosis import fresh_runs
+from autograder.locating import right_trace
 from autograder.notebooks import guard
 from autograder.notebooks.carrying import own_modules
 from autograder.notebooks.execution import Execution
@@ -80,6 +82,7 @@ class Worker:
         if self.catalogues[True] != self.catalogues[False]:  # from their source, which goes next
             for name in exercises().keys() & set(plan.answers):
                 _wrong_answers(exercises()[name])
+                right_trace(exercises()[name])
         for name in own_modules():
             del sys.modules[name]
         sys.path[:] = path
@@ -133,6 +136,10 @@ def _prepare(exercise: Exercise) -> None:
     with clean_state():
         for wrong, case in [*own, *product(_wrong_answers(exercise), firsts)]:
             wrong.answer.outcome(case)
+        for part in exercise.parts:
+            for run in fresh_runs(exercise, part):
+                exercise.right.outcome(*run)
+    right_trace(exercise)
 
 
 def main() -> None:
