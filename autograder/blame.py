@@ -32,7 +32,7 @@ def at_fault(answer: Answer[Exercise], part: str) -> list[str]:
     for name in helpers:
         if passes_without(others := [other for other in needed if other != name]):
             needed = others
-    return [name for name in needed if _fails(helpers[name], catalogue.find(name))]
+    return needed if all(_fails(helpers[name], catalogue.find(name)) for name in needed) else []
 
 
 @contextmanager

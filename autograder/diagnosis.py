@@ -93,13 +93,9 @@ def _of_a_rule(answer: Answer[Exercise], finding: Finding) -> Iterator[list[Expl
 
     @cache
     def own(rule: Check) -> Failure | None:
-        return (
-            finding.failure
-            if rule is finding.rule
-            else None
-            if rule in so_far
-            else rule.failure(answer)
-        )
+        if rule in so_far:
+            return finding.failure if rule is finding.rule else None
+        return rule.failure(answer)
 
     def alike_on(rules: list[Check], wrong: WrongAnswer) -> bool:
         return all(_manner(_rule_failure(wrong, rule)) == _manner(own(rule)) for rule in rules)

@@ -51,9 +51,9 @@ def evaluate(
     answer = Answer(candidate, exercise)
     with linking.on_the_reference(exercise.lesson) as earlier, isolation.clean_state():
         findings = _judge(answer, report, seconds or isolation.TIME_LIMIT)
-        if findings and not brief:  # the verdict stands, however this ends
+        if findings and not brief:  # the verdict stands, however the answer behaves from here on
             with (
-                suppress(isolation.TooSlow, NotAllowed),
+                suppress(isolation.TooSlow, Exception),
                 isolation.time_limit(INVESTIGATION_SECONDS),
             ):
                 investigate(answer, findings, report)

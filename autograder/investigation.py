@@ -16,9 +16,7 @@ from autograder.observing import observations
 from autograder.report import Block, Report, Text
 from autograder.shrinking import shrink
 
-BLAMED = (
-    "It passes with the reference in place of your {}, which fails its own check. Fix that first."
-)
+BLAMED = "The fault is in your {}: with the reference there, this check passes. Fix that first."
 PERHAPS = "Could it be this? {}"
 MOST_SAID = 2  # mistakes, or observations
 # CPU seconds for trying small changes: for a fault with no name, and for one that has one.
@@ -42,7 +40,8 @@ def investigate(answer: Answer[Exercise], findings: list[Finding], report: Repor
 
     is_public = not first.failure.case.private
     blamed = blame.at_fault(answer, first.part) if is_public else []
-    say(*(Text(BLAMED.format(f"`{name}`"), strong=True) for name in blamed[:1]))
+    if blamed:
+        say(Text(BLAMED.format(" and ".join(f"`{name}`" for name in blamed)), strong=True))
     say(*_name_mistakes(report, [e for finding in findings for e in diagnose(answer, finding)]))
     if not is_public:
         return
@@ -95,11 +94,7 @@ def _observed(answer: Answer[Exercise], shown: Finding) -> list[str]:
     """For a mistake with no name: what changing the input shows, and the rules that it breaks."""
     seen = list(islice(observations(answer, shown.failure), MOST_SAID))
     if shown.failure.difference and shown.failure.difference.cells is not None:
-        rules = [
-            r
-            for r in answer.exercise.rules(shown.part)
-            if isinstance(r, Rule) and not r.case.private
-        ]
-        failures = filter(None, (rule.failure(answer) for rule in rules))
+        rules = (rule for rule in answer.exercise.rules(shown.part) if isinstance(rule, Rule))
+        failures = filter(None, (rule.failure(answer) for rule in rules if not rule.case.private))
         seen[:0] = [failure.says for failure in failures if not failure.outcome.stopped][:1]
     return seen[:MOST_SAID]

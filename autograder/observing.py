@@ -75,11 +75,9 @@ def _one_position_changed(failure: Failure) -> Iterator[tuple[str, str, int, Ten
         if not recipe.differentiable or not value.isfinite().all():
             continue
         for dim, (axis, size) in enumerate(recipe.axes.items()):
-            for index in (
-                reversed(range(size)[-MOST_POSITIONS:])
-                if axis in {*POSITIONS, "batch"} and size > 1
-                else ()
-            ):
+            if axis not in {*POSITIONS, "batch"} or size == 1:
+                continue
+            for index in reversed(range(size)[-MOST_POSITIONS:]):
                 other = value.clone()
                 other.select(dim, index).copy_(_another(value).select(dim, index))
                 yield name, axis, index, other

@@ -240,7 +240,7 @@ def test_hints_advance_across_checks(capsys):
 
 def test_a_failing_helper_of_the_same_lesson_is_pointed_out():
     report = evaluate("decoder_mask", retyped_decoder_mask(blocks_diagonal), part="future")
-    assert "in place of your `causal_mask`" in report.message
+    assert "The fault is in your `causal_mask`" in report.message
 
 
 def retyped_decoder_mask(causal_mask):
