@@ -14,8 +14,7 @@ def named_shape(shape: tuple[int, ...], sizes: dict[str, int]) -> str:
 
     def axis(size: int) -> str:
         names = [name for name, known in sizes.items() if known == size > 1]
-        is_told = shape.count(size) <= len(names) <= 2
-        return f"{' or '.join(names)}={size}" if is_told else str(size)
+        return f"{names[0]}={size}" if len(names) == shape.count(size) == 1 else str(size)
 
     return f"({', '.join(map(axis, shape))})"
 
@@ -46,4 +45,5 @@ def cell_in_words(index: list[int], axes: list[str]) -> str:
     """`[0, 1, 2]` as "query 1, key 2"."""
     if "?" in axes:
         return str(index)
-    return ", ".join(f"{axis} {at}" for axis, at in zip(axes, index, strict=True) if axis)
+    names = ("column" if axis.startswith("d_") else axis for axis in axes)  # `d_v` is a width
+    return ", ".join(f"{name} {at}" for name, at in zip(names, index, strict=True) if name)

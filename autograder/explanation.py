@@ -65,7 +65,8 @@ def describe_line(line: Line, sizes: dict[str, int]) -> list[Block]:
     values = [
         f"{name}: {_value(value, sizes, MOST_ON_A_LINE)}" for name, value in line.values.items()
     ]
-    look = f"Look at line {line_in_cell(line.filename, line.number)}. {line.says}"
+    number = line_in_cell(line.filename, line.number)
+    look = f"Look at line {number}, in `{line.function}`. {line.says}"
     code = [textwrap.dedent(source).rstrip(), *([""] if values else []), *values]
     return [Text(look, strong=True), Code("\n".join(code))]
 
@@ -98,7 +99,7 @@ def _describe_difference(found: Difference, case: Case, exercise: Exercise) -> l
         lines = f"expected: {_value(expected, case.sizes)}\nyours:    {_value(actual, case.sizes)}"
         return [Text(found.says), Code(lines)]
     axes = result_axes(exercise, case, found.item, cells)
-    first = _first_cell(expected, actual, cells, axes) if cells.numel() > 1 else ""
+    first = _first_cell(expected, actual, cells, axes)
     return [Text(f"{found.says} {first}".strip()), _window(expected, actual, cells)]
 
 
@@ -112,8 +113,8 @@ def _first_cell(expected: Tensor, actual: Tensor, cells: Tensor, axes: list[str]
         return MASK_CELLS[wanted, found].format(*index[-2:])
     if is_attention and wanted == 0 < found and not expected.isinf().any() and expected.any():
         return "Query {} gives weight to key {}, which should get none.".format(*index[-2:])
-    where = cell_in_words(index, axes)
-    return f"At {where}, yours is {_numbers(found)}, and it should be {_numbers(wanted)}."
+    where = f"At {cell_in_words(index, axes)}, yours" if cells.numel() > 1 else "Yours"
+    return f"{where} is {_numbers(found)}, and it should be {_numbers(wanted)}."
 
 
 def _window(expected: Tensor, actual: Tensor, cells: Tensor) -> SideBySide:

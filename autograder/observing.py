@@ -27,7 +27,9 @@ def observations(answer: Answer[Exercise], failure: Failure) -> Iterator[str]:
         plain = repadded(case, "no padding")
         if right.can_answer(plain, failure.seed) and not answer.failure(plain, failure.seed):
             yield "With real tokens in place of the padding, your result is right."
-    if failure.difference and failure.difference.cells is not None:
+    if (found := failure.difference) and found.cells is not None:
+        if not found.actual[found.cells].isfinite().any():
+            return  # NaN and inf stay as they are, whatever changes
         yield from _ignored(answer, failure)
         yield from _leaks(answer, failure)
 

@@ -22,6 +22,8 @@ def wrong_masks(student: Student, masks: dict[str, Tensor]) -> str:
     if not wrong:
         return ""
     said = f"Your {' and '.join(wrong)} {'is' if len(wrong) == 1 else 'are'} wrong"
+    if wrong == ["decoder_mask"]:
+        said += ", or a mask that it calls is"
     for name in wrong:
         if len(odd := masks[name][(masks[name] != 0) & ~masks[name].isneginf()]):
             value = odd[0].item()

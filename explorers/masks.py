@@ -179,7 +179,8 @@ class MaskExplorer(Explorer):
         start, weights = f"Row “{self._words()[rows[0]]}” is wholly blocked", found.weights[rows[0]]
         if weights.isnan().any():
             if self.settings["softmax"] == "plain":
-                return f"{start}, so softmax divides 0 by 0. Try the masked softmax."
+                advice = "" if self.student.differs else " Try the masked softmax."
+                return f"{start}, so softmax divides 0 by 0.{advice}"
             return f"{start}, and gets NaN, not zeros."
         if not weights.any():
             return f"{start}, and masked_softmax gives it zeros."

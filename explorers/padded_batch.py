@@ -89,11 +89,9 @@ class PaddedBatchExplorer(TranslatingExplorer):
     def _masks(self, keys: Tensor) -> dict[str, Tensor]:
         """By function, the masks that the chosen attention gets in place of the model's own."""
         is_masked = self.settings["kind"] == "masked"
-        if self.settings["masking"] == "off":
-            return (
-                {"causal_mask": self.student.call("causal_mask", keys.size(1))} if is_masked else {}
-            )
         name = "decoder_mask" if is_masked else "padding_mask"
+        if self.settings["masking"] == "off":  # no id is padding, and only the future is left
+            return {name: self.student.call(name, keys, -1)} if is_masked else {}
         if self.student.pieces[name] is None:
             return {}
         return {name: self.student.call(name, keys, self.base.pad_id)}

@@ -18,6 +18,21 @@ def culprit(run: Comparison) -> Step | None:
     return next(filter(None, (way(run) for way in ways if run.suspects)), None)
 
 
+def unused(run: Comparison) -> Step | None:
+    """A statement whose value is right, and needed, and that nothing reads."""
+    read = {each for step in run.steps for each in step.inputs}
+    used = {s.site.statement for s in run.steps if s.is_result or (s.variable and s in read)}
+    needed = Values([each for step in run.right for each in step.inputs if each.variable])
+    taken = Values([step for step in run.steps if step.site.statement in used])
+    for step in run.steps if not run.stopped_at else []:
+        is_assigned = step.variable and isinstance(step.site.node, ast.Assign)
+        if not is_assigned or step.site.statement in used or not step.is_intricate:
+            continue
+        if any(needed.equal_to(step.value)) and not any(taken.equal_to(step.value)):
+            return step
+    return None
+
+
 def _odd_setting(run: Comparison) -> Step | None:
     """The first wrong statement reads an attribute, such as `eps`, that is not the reference's."""
     right = {s.variable: s.value for s in run.right if s.is_set_up and "." in s.variable}

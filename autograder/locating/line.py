@@ -14,7 +14,7 @@ from autograder.checks.answer import Answer
 from autograder.checks.finding import Finding, first_finding
 from autograder.locating.comparison import Comparison
 from autograder.locating.conventions import first_to_break
-from autograder.locating.culprits import culprit
+from autograder.locating.culprits import culprit, unused
 from autograder.locating.mending import changed_pieces
 from autograder.locating.program import NoSource, Program, functions_in
 from autograder.locating.sites import Site
@@ -23,7 +23,7 @@ from autograder.locating.tracing import Trace
 
 MENDABLE = "A small change there gets past this failure."
 STOPS = "It stops there."
-LEADS_NOWHERE = "It gives the first value that leads to no right one."
+LEADS_NOWHERE = "The values first part from the right ones there. Is a step wrong, or missing?"
 WRONG_KIND = "It returns the wrong kind of thing."
 OF_SIZES = ("RuntimeError", "IndexError", "ValueError")  # errors whose cause is often above
 
@@ -36,6 +36,7 @@ class Line:
 
     filename: str
     number: int
+    function: str
     says: str
     statement: range
     values: dict[str, Any]
@@ -119,21 +120,23 @@ class _Search:
     @cached_property
     def _traced(self) -> tuple[Step, str] | None:
         manner, stopped_at = self.finding.failure.manner, self.trace.stopped_at
-        is_of_values = "dtype" not in manner and "NameError" not in manner
-        if self.comparison and is_of_values and (step := culprit(self.comparison)):
-            return step, STOPS if step is stopped_at else LEADS_NOWHERE
-        if stopped_at and (manner not in OF_SIZES or self.finding.rule):
-            return stopped_at, STOPS
         returned = [step for step in self.trace.steps if step.is_returned]
         if " should be " in manner and "None" not in manner and len(returned) == 1:
             return returned[0], WRONG_KIND
+        if self.comparison and "dtype" not in manner and "NameError" not in manner:
+            if step := unused(self.comparison):
+                return step, f"`{step.variable}` is right there, and is then never used."
+            if step := culprit(self.comparison):
+                return step, STOPS if step is stopped_at else LEADS_NOWHERE
+        if stopped_at and (manner not in OF_SIZES or self.finding.rule):
+            return stopped_at, STOPS
         return None
 
     def line_at(self, site: Site, says: str) -> Line:
         self.trace.clear()
         self.shown.recurs_in(self._answer(self.trace.piece))
         values = self.trace.variables_at(site.statement)
-        return Line(self.program.filename, site.line, says, site.lines, values)
+        return Line(self.program.filename, site.line, site.function, says, site.lines, values)
 
     def _gets_past(self, changed: Answer[Exercise]) -> bool:
         """Right values are enough where they were wrong: a rule may be broken elsewhere too."""

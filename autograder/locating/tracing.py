@@ -105,7 +105,11 @@ class Trace:
             return
         statement = self._open[-1]
         key, inputs = _key(statement.site, name), list(statement.inputs)
-        inputs += [self._variables[key]] if is_changed and key in self._variables else []
+        before = self._variables.get(key) if is_changed else None
+        is_a_call = isinstance(statement.site.node, ast.Expr) and isinstance(value, Tensor)
+        if before and is_a_call and _is_copy(value, before.value):
+            return  # as after `loss.backward()`
+        inputs += [before] if before else []
         self._variables[key] = Step(statement.site, inputs, statement.conditions, name)
         self._keep(self._variables[key], value)
 

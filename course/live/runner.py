@@ -69,7 +69,7 @@ class Runner:
                 if stand_ins.why(name) == BROKEN_CELL:
                     _say(messages.STALE.format(name))
         self.pieces.standing_in = tuple(replaced)
-        with stand_ins.in_place_of(replaced, of_the_reference):
+        with stand_ins.in_place_of(replaced, of_the_reference, code):
             return await type(self.shell).run_code(self.shell, code, *args, **kwargs)
 
     def _say_who_stands_in(self, answers: set[str]) -> None:

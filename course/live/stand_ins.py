@@ -78,8 +78,9 @@ class StandIns:
         return {name for value, was, answers in records if id(value) == was for name in answers}
 
     @contextmanager
-    def in_place_of(self, answers: Iterable[str], used: set[str]) -> Iterator[None]:
-        """Replace the answers for a while. What is made meanwhile is made with the `used` ones."""
+    def in_place_of(self, answers: Iterable[str], used: set[str], code: CodeType) -> Iterator[None]:
+        """Replace the answers while a statement runs. Its values are made with those `used`."""
+        assigned = {s.argval for s in dis.get_instructions(code) if s.opname == "STORE_NAME"}
         before = dict(self.names)
         references = {name: self.exercises[name].reference for name in answers}
         self.names.update(references)
@@ -91,7 +92,10 @@ class StandIns:
                     del self.names[name]
                     self.names.update({name: before[name]} if name in before else {})
             for name, value in self.names.items():
-                if before.get(name) is not value and not name.startswith("_"):
+                is_new = (
+                    name in assigned or before.get(name) is not value
+                )  # a number may be the same
+                if is_new and not name.startswith("_"):
                     self.made_with[name] = id(value), used
 
 

@@ -301,7 +301,8 @@ explore_attention(attention, kind="encoder")
 # %%
 query, key, value = torch.randn(3, 1, 5, 64)  # each (1, 5, 64)
 theirs = torch.nn.functional.scaled_dot_product_attention(query, key, value)
-print("The same output:", torch.allclose(attention(query, key, value)[0], theirs, atol=1e-5))
+mine, weights = attention(query, key, value)
+print("The same output:", torch.allclose(mine, theirs, atol=1e-5))
 
 # %% [markdown]
 # **To hand in:** save this notebook, and submit `04_attention.ipynb`.

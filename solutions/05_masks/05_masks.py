@@ -322,7 +322,7 @@ row(grid(mask.expand(1, 1, 5, 5)[0, 0], words, words, title="mask"), "->",
 
 # %% [markdown]
 # The real test of a mask is what it prevents. **Predict, then try.** If you change `dost`, at position 2 of the decoder's input, which
-# outputs change with the mask on? And with it off?
+# outputs change with the mask on? And with it off? To try it, click `dost` in the explorer.
 #
 # <details><summary>Answer</summary>
 #
@@ -372,10 +372,10 @@ explore_leaks(causal_mask)
 
 # %%
 x, mask = torch.randn(1, 1, 4, 8), causal_mask(4)
-mine, _ = attention(x, x, x, mask)
+causal = torch.nn.functional.scaled_dot_product_attention(x, x, x, is_causal=True)
 for name, given in [("additive", mask), ("True = may look", mask == 0), ("True = blocked", mask != 0)]:
     theirs = torch.nn.functional.scaled_dot_product_attention(x, x, x, attn_mask=given)
-    print(f"{name:16} gives the same output:", torch.allclose(theirs, mine, atol=1e-5))
+    print(f"{name:16} gives causal attention:", torch.allclose(theirs, causal, atol=1e-5))
 
 # %% [markdown]
 # **To hand in:** save this notebook, and submit `05_masks.ipynb`.

@@ -146,7 +146,8 @@ explore_padded_batch(kind="cross")
 # *About 10 minutes.*
 #
 # Let each target position read the source's real words. `attend` is a ready-made `MultiHeadAttention` from lesson 06.
-# You decide what it reads, and what it must not read.
+# `attend(x, context, mask)` takes its queries from `x` and its keys and values from `context`, adds a mask of `0` and `-inf` to
+# the scores, and returns `(output, weights)`. You decide what it reads, and what it must not read.
 #
 # | | Shape | What it is |
 # |---|---|---|
@@ -213,6 +214,7 @@ row(grid(weights[0].mean(dim=0), ["<start>", "hum", "dost", "hain"], ["We", "are
 #
 # - Weights are loaded by name. `self_attention` and `cross_attention` are each a `MultiHeadAttention`, and `feed_forward` is a `FeedForward`
 #   with its usual ReLU. `self_norm`, `cross_norm` and `feed_forward_norm` are each an `AddNorm`. They share no parameters, and the layer has no others.
+# - They are made as `MultiHeadAttention(d_model, heads)`, `FeedForward(d_model, d_ff)` and `AddNorm(d_model, dropout)`. An `AddNorm` is called on `(x, update)`.
 # - Each sublayer has a residual connection, as in lesson 07. Each `AddNorm` is made with `dropout`, and there is no other dropout.
 # - `x` is `(batch, target, d_model)`, and `memory` is `(batch, source, d_model)`. Return one tensor in the shape of `x`, without the attention weights.
 # - Both masks arrive ready-made: `self_mask` is `(batch, 1, target, target)`, and `memory_mask` is `(batch, 1, 1, source)`. So you don't need

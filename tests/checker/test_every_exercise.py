@@ -5,7 +5,7 @@ import csv
 import pytest
 import torch
 
-from autograder import evaluate
+from autograder import evaluate, investigation
 from autograder.catalogue import exercises
 from autograder.checks.editing import edited
 from autograder.checks.isolation import clean_state
@@ -67,7 +67,8 @@ def test_a_trivial_answer_earns_no_part(exercise):
 
 @every_exercise
 @pytest.mark.slow
-def test_each_known_mistake_fails_and_is_named_first_or_second(exercise):
+def test_each_known_mistake_fails_and_is_named_first_or_second(exercise, monkeypatch):
+    monkeypatch.setattr(investigation, "find_line", lambda *_: None)  # which has tests of its own
     for wrong in with_own_mistakes(exercise):
         report = evaluate(exercise.name, wrong.answer.piece)
         mistake = wrong.mistakes[0].id

@@ -104,6 +104,27 @@ MARKED = {
                 two = self.cross_norm(one, read)
                 return self.feed_forward_norm(two, 2 * self.feed_forward(two))
         """,
+    "a step that is left out after a right value": """
+        class EncoderLayer(nn.Module):
+            def __init__(self, d_model, heads, d_ff, dropout):
+                super().__init__()
+                self.self_attention = MultiHeadAttention(d_model, heads)
+                self.feed_forward = FeedForward(d_model, d_ff)
+                self.self_norm = AddNorm(d_model, dropout)
+                self.feed_forward_norm = AddNorm(d_model, dropout)
+            def forward(self, x, mask):
+                read, weights = self.self_attention(x, x, mask)  # here
+                return self.feed_forward_norm(x, self.feed_forward(x))
+        """,
+    "a tensor where a number is wanted": """
+        def train_step(model, optimizer, source, labels, bos_id, pad_id, clip=1.0):
+            optimizer.zero_grad()
+            loss = sequence_loss(model.train()(source, shift_right(labels, bos_id)), labels, pad_id)
+            loss.backward()
+            nn.utils.clip_grad_norm_(model.parameters(), clip)
+            optimizer.step()
+            return loss  # here
+        """,
     "a formula that no small change mends": """
         def attention(query, key, value, mask=None):
             scores = attention_scores(query, key)
@@ -118,7 +139,7 @@ def test_the_line_is_the_marked_one(source):
     name, piece = written(source)
     report = evaluate(name, piece)
     assert report.line == marked_line(source), report.message
-    assert f"Look at line {report.line}." in report.message
+    assert f"Look at line {report.line}, in" in report.message
 
 
 def test_the_line_is_shown_with_its_values_and_never_with_its_cure():

@@ -241,3 +241,14 @@ def test_an_answer_that_prints_without_end_gets_a_short_report():
 
     report = evaluate("causal_mask", floods, seconds=0.3)
     assert "never ends" in report.message and len(report.message) < 500
+
+
+def test_a_result_of_nan_is_not_said_to_ignore_its_input():
+    source = "def softmax(x, dim):\n    return x.exp() / x.exp().sum(-1, keepdim=True)"
+    assert "stays the same" not in evaluate(*written(source), part="stable").message
+
+
+def test_a_name_does_not_hide_a_second_mistake():
+    source = "def softmax(x, dim):\n    return x.exp() / x.exp().sum(dim)"
+    report = evaluate(*written(source), part="stable")
+    assert len(report.proven) == 2 and "softmax-no-keepdim" in report.proven

@@ -81,6 +81,11 @@ def test_a_value_made_with_the_reference_is_not_passed_off_as_the_students(run):
     assert "reference" not in fresh
 
 
+def test_a_number_that_is_made_again_is_the_students(run):
+    counts, tells = Demo("rows = len(causal_mask(2))"), Demo("print(rows)")
+    assert said(run(STUB, counts, RIGHT, counts, tells).cells[-1]) == "2"
+
+
 def test_only_the_unwritten_helper_of_an_answer_is_replaced(run):
     own = "def decoder_mask(ids, pad_id, dtype=None):\n    return causal_mask(2) + 7"
     checked = 'check("decoder_mask", decoder_mask, part="future")'

@@ -230,6 +230,8 @@ def test_the_padded_batch_explorer(name, piece, chooser, batches, request):
         mask = reference.causal_mask(keys.size(1)) if kind == "masked" else torch.zeros(1)
         if explorer.settings["masking"] == "on":
             mask, outcome = run_apart(name, piece, keys, 0)
+        elif kind == "masked":  # the student's own, with no id taken for padding
+            mask, outcome = run_apart(name, piece, keys, -1)
         weights = first_weights_apart(model, kind, source, target, mask)
         mask, weights = mask.expand_as(weights)[row, head], weights[row, head]
         picture, note = explorer.picture, explorer.note

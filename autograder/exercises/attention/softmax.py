@@ -98,7 +98,6 @@ exercise = Exercise(
                 {TOTAL: "exps.sum(dim)"},
                 {LARGEST: "x.amax(dim)"},
                 {", keepdim=True": ""},
-                {TOTAL: "exps.sum(dim)", LARGEST: "0"},
             ],
         ),
         Mistake(

@@ -13,7 +13,7 @@ QUERY_FROM_ENCODER = Mistake(
 
 IGNORES_MEMORY = Mistake(
     "cross-ignores-memory",
-    "The memory is never read, so the result is the same whatever the source says. In "
+    "The memory has no effect: the result is the same whatever the source says. In "
     "cross-attention, the keys and values come from the memory.",
     "Give the cross-attention `memory` as its context, and use what it returns.",
 )

@@ -81,7 +81,7 @@ exercise = Exercise(
     points={"update": 2},
     checks={
         "update": [
-            step_case("one step of SGD on a new model"),
+            step_case("one step on a new model"),
             other_ids,
             rules.KeepsInputs(other_ids),
             rules.FollowsDtype(other_ids, torch.float64),
