@@ -55,7 +55,9 @@ def common_edits(node: ast.AST, context: Context) -> Iterator[str]:
             yield text(operand)
         case ast.BinOp(left, op, right):
             yield from (f"({text(left)}) {new} ({text(right)})" for new in _others(op, OPERATORS))
-            yield from (text(ast.BinOp(right, op, left)), text(left), text(right))
+            yield from (text(left), text(right))
+            if not isinstance(op, ast.Pow):  # the other power may be enormous
+                yield text(ast.BinOp(right, op, left))
         case ast.Compare(left, [op], [right]):
             yield from (f"({text(left)}) {new} ({text(right)})" for new in _others(op, COMPARISONS))
         case ast.BoolOp(op, values):

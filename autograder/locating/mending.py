@@ -129,7 +129,9 @@ def _places(node: ast.AST, statement: Any, function: str) -> Iterator[_Place]:
 def _is_inert(node: ast.AST) -> bool:
     """A docstring, a message, or the limit on a loop."""
     match node:
-        case ast.Expr(ast.Constant() | ast.Call(ast.Name("_tick"))) | ast.Call(ast.Name("_tick")):
+        case ast.Expr(ast.Constant() | ast.Call(ast.Name("_tick" | "print"))):
+            return True
+        case ast.Call(ast.Name("_tick")):
             return True
     return isinstance(node, ast.Raise | ast.JoinedStr)
 

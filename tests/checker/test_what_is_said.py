@@ -231,7 +231,7 @@ def test_whatever_is_raised_the_report_is_short(error):
 
 def test_a_real_interrupt_stops_the_check():
     with pytest.raises(KeyboardInterrupt):
-        evaluate("causal_mask", lambda *_: signal.raise_signal(signal.SIGINT))
+        evaluate("causal_mask", lambda *_: signal.default_int_handler(signal.SIGINT, None))
 
 
 def test_an_answer_that_prints_without_end_gets_a_short_report():

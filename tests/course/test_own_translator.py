@@ -22,7 +22,7 @@ RUNNING = {
 
 def without_the_reference():
     """Raises NotAllowed if the reference's answer to any exercise runs."""
-    return watching([exercise.reference for exercise in exercises().values()], (), False)
+    return watching(None, [exercise.reference for exercise in exercises().values()], (), False)
 
 
 def train_and_translate(own, pairs, english, steps):

@@ -49,6 +49,7 @@ exercise = Exercise(
             "buffers, but not a tensor that is a plain attribute.",
             "Store the distances with `register_buffer`.",
             sign=stopped_with("`r?sub` got one tensor on the GPU"),
+            sign_is_proof=True,
         ),
         Mistake(
             "cpu-tensor-in-forward",
