@@ -143,7 +143,7 @@ def _state(failures: list[Verdict], is_stub: bool) -> str:
     if not failures or is_stub:
         return NOT_ATTEMPTED if failures else PASSED
     errors = {verdict.error for verdict in failures}
-    return HUNG if TOO_SLOW in errors else CRASHED if KILLED in errors else FAILED
+    return HUNG if TOO_SLOW in errors else CRASHED if errors & {KILLED, "MemoryError"} else FAILED
 
 
 def _code(notebook: Notebook) -> set[str]:
