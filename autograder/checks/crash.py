@@ -75,14 +75,19 @@ def is_the_checkers(code: CodeType) -> bool:
 
 
 def line_in_cell(filename: str, line: int) -> int:
-    """A line's number as the student sees it. IPython drops a cell's leading blank lines."""
+    """A line's number as the student sees it."""
     ipython = sys.modules.get("IPython")
     shell = ipython and ipython.get_ipython()
     code = "".join(linecache.getlines(filename)).strip()
     for cell in reversed(shell.history_manager.input_hist_raw if shell and code else []):
         if cell.strip() == code:
-            return line + cell[: len(cell) - len(cell.lstrip())].count("\n")
+            return line + leading_blank_lines(cell)
     return line
+
+
+def leading_blank_lines(cell: str) -> int:
+    """IPython drops these before it numbers a cell's lines."""
+    return cell[: len(cell) - len(cell.lstrip())].count("\n")
 
 
 def _has_code_beside(code: CodeType, line_number: int) -> bool:

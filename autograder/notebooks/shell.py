@@ -13,6 +13,7 @@ from IPython.core.compilerop import CachingCompiler
 from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
 from traitlets.config import Config
 
+from autograder.checks.crash import leading_blank_lines
 from autograder.checks.isolation import TooSlow, time_limit
 from autograder.notebooks.format import digest
 
@@ -92,7 +93,7 @@ def error_of(result: ExecutionResult) -> BaseException | None:
 
 def describe(error: BaseException, source: str) -> str:
     """What went wrong in a cell, to follow the words "Cell 7"."""
-    skipped = source[: len(source) - len(source.lstrip())].count("\n")  # IPython drops these
+    skipped = leading_blank_lines(source)
     name = f"<cell {digest(source)}>"
     if isinstance(error, SyntaxError) and error.filename == name:
         line = skipped + (error.lineno or 1)
