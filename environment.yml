@@ -33,11 +33,13 @@ dependencies:
   - pytest>=8
   - python-dateutil>=2.8
   - pytorch-cpu>=2.6
+  - regex>=2023.10.3
   - rich>=13
   - sacrebleu>=2.4
   - safetensors>=0.4
   - sentencepiece>=0.2
   - sqlalchemy>=2
+  - tokenizers>=0.21
   - tqdm>=4.66
   - typer>=0.15
   - python-tzdata

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import torch
 
-from translator import hardware
+from decoder_models import hardware
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "course"]

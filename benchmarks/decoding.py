@@ -16,7 +16,8 @@ import torch
 from benchmarks import common
 from benchmarks.peers import Generate, in_ctranslate2, in_transformers
 from reference import Config, Transformer
-from translator.decoding import greedy
+from translator import translating
+from translator.searching import search_batch
 from translator.stepper import Prepared
 from translator.tokenizers import SPECIALS
 
@@ -41,7 +42,9 @@ def endless_model(config: Config) -> Transformer:
 
 def tuned(model: Transformer, steps: int) -> Generate:
     prepared = Prepared(model)
-    return lambda source: greedy(prepared, source, [steps] * len(source))
+    return lambda source: search_batch(
+        prepared, source, [steps] * len(source), translating.SPECIALS
+    )
 
 
 ENGINES = (tuned, in_transformers, in_ctranslate2)

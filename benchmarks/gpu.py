@@ -14,12 +14,12 @@ import torch
 
 from benchmarks import common
 from benchmarks.baseline import Baseline, bucketed
-from translator import hardware
+from decoder_models import hardware
 from translator.examples import Pairs
 from translator.packing import Sentences
 from translator.pairs import read_pairs
 from translator.recipes import PAPER
-from translator.run import Run
+from translator.run import TranslationRun
 from translator.tokenizers import PAD_ID
 
 CUDA = torch.device("cuda")
@@ -33,7 +33,7 @@ def seconds_for(work: Callable[[], None]) -> float:
     return time.perf_counter() - started
 
 
-def ours(run: Run) -> float:
+def ours(run: TranslationRun) -> float:
     """Tokens a second over a second pass through the corpus, packing and dropout included."""
 
     def finish(epoch: int) -> None:
@@ -47,7 +47,7 @@ def ours(run: Run) -> float:
     return run.take_loss()[1] / seconds
 
 
-def theirs(run: Run, dtype: torch.dtype) -> float:
+def theirs(run: TranslationRun, dtype: torch.dtype) -> float:
     """Tokens a second over a second pass through batches that already lie on the GPU."""
 
     def listed(side: Sentences) -> list[list[int]]:
@@ -74,7 +74,7 @@ def compare(pairs: Pairs, precisions: list[str]) -> None:
     common.print_header("Precision", "`nn.Transformer`, tokens/s", "Tuned, tokens/s", "Ratio")
     for name in precisions:
         dtype = hardware.PRECISIONS[name]
-        run = Run(pairs, PAPER, CUDA, dtype)
+        run = TranslationRun(pairs, PAPER, CUDA, dtype)
         tuned, peer = ours(run), theirs(run, dtype)
         common.print_row([name, f"{peer:,.0f}", f"{tuned:,.0f}", f"{tuned / peer:.2f}"])
 

@@ -16,7 +16,7 @@ from nbformat import NotebookNode
 
 from benchmarks.common import Stopwatch, print_header, print_row
 from course import material
-from translator import hardware
+from decoder_models import hardware
 
 
 def run(cells: list[NotebookNode], wanted: Callable[[Any], bool], names: dict[str, Any]) -> None:

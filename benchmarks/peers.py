@@ -7,9 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from decoder_models.linear import Affine
 from reference import Transformer
 from translator.tokenizers import BOS_ID, EOS_ID, PAD_ID, SPECIALS
-from translator.weights import Affine, arrange
+from translator.weights import arrange
 
 Generate = Callable[[Tensor], list[list[int]]]
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import torch
 import typer
 
-from translator import checkpoint, hardware, load, phrasebook, published
+from decoder_models import checkpoint, hardware
+from translator import load, phrasebook, published
 from translator.tokenizers import Words
 
 MOST_NOTES = 20

@@ -6,6 +6,7 @@ PACKAGES = (
     "autograder",
     "course",
     "decoder_course",
+    "decoder_models",
     "explorers",
     "figures",
     "reference",

@@ -17,7 +17,7 @@ from explorers.redefinition import redefined_in
 from explorers.student import Fault, Student, quietly, whose
 from explorers.tracing import Trace, first_difference, trace, where_nan
 from translator import Translator
-from translator.checkpoint import as_reference
+from translator.translating import as_reference
 
 LANGUAGES = ("hindi", "telugu")
 MOST_REMEMBERED = 32  # results, for each model

@@ -6,23 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from decoder_models.trainer import Noise
 from translator.weights import Sublayer, Weights
 
 BLOCKED = -1e4  # finite, so that a row of nothing but padding gives no NaN
-
-
-class Noise:
-    """Dropout's factors, drawn ahead of time. Each call takes the next ones; none, no dropout."""
-
-    def __init__(self, factors: Tensor | None = None) -> None:
-        self.factors = factors
-        self.used = 0
-
-    def next_like(self, x: Tensor) -> Tensor | None:
-        if self.factors is None:
-            return None
-        self.used += x.numel()
-        return self.factors[self.used - x.numel() : self.used].view_as(x)
 
 
 def attention_mask(allowed: Tensor, heads: int, dtype: torch.dtype) -> Tensor:
@@ -58,15 +45,12 @@ def embed(table: Tensor, ids: Tensor, positions: Tensor, noise: Noise) -> Tensor
     """Scaled rows of the table, plus their positions' rows: (rows, time, d_model)."""
     rows = table.index_select(0, ids.flatten()) if ids.is_cpu else F.embedding(ids, table)
     x = positions.add(rows.view(*ids.shape, -1), alpha=math.sqrt(table.size(1)))
-    factors = noise.next_like(x)
-    return x if factors is None else x * factors
+    return noise.drop(x)
 
 
 def leave(sublayer: Sublayer, x: Tensor, mixed: Tensor, noise: Noise) -> Tensor:
     """A sublayer's second linear map, dropout, and Add & Norm."""
-    update = F.linear(mixed, *sublayer.leave)
-    factors = noise.next_like(x)
-    x = x + update if factors is None else torch.addcmul(x, update, factors)
+    x = noise.add(x, F.linear(mixed, *sublayer.leave))
     return F.layer_norm(x, x.shape[-1:], *sublayer.norm)
 
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from torch import Tensor
 
+from decoder_models.checkpoint import CheckpointError
 from reference import Config, Transformer, pad_batch
 from translator import phrasebook
-from translator.checkpoint import CheckpointError
 from translator.examples import Pairs, learn_tokenizers
 from translator.recipes import PHRASEBOOK
 from translator.tokenizers import BOS_ID, EOS_ID, PAD_ID

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from decoder_models.schedule import Schedule
 from reference import Config
 from translator.tokenizers import PAD_ID, Tokenizer
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Recipe(Schedule):
     layers: int = 2
     d_model: int = 128
     heads: int = 4
@@ -15,15 +16,7 @@ class Recipe:
     max_length: int = 256
     subwords: int = 3000  # for each language; 0 takes whole words
     batch_tokens: int = 768
-    muon_rate: float = 5e-3
-    adam_rate: float = 5e-3
-    weight_decay: float = 0.1
-    warmup: float = 0.05  # the share of the run in which the rates rise; then they fall to zero
     smoothing: float = 0.1
-    # Dropout only slows a model that has not yet seen its data several times. So it starts at
-    # nothing and grows with each pass, which suits any corpus, processor and length of run.
-    dropout: float = 0.2
-    dropout_per_epoch: float = 0.012
 
     def config(self, source: Tokenizer, target: Tokenizer) -> Config:
         source_size, target_size = len(source.tokens), len(target.tokens)
@@ -40,13 +33,6 @@ class Recipe:
             max_length=self.max_length,
             tie_embeddings=True,
         )
-
-    def rate_factor(self, done: float) -> float:
-        """What the learning rates are multiplied by, when this share of the run is done."""
-        return max(0.0, min((done + 1e-3) / self.warmup, (1 - done) / (1 - self.warmup), 1.0))
-
-    def dropout_at(self, epoch: int) -> float:
-        return min(self.dropout, epoch * self.dropout_per_epoch)
 
 
 SMALL = Recipe()

@@ -9,10 +9,11 @@ import math
 import torch
 from torch import Tensor
 
+from decoder_models.linear import Affine, Linear
+from decoder_models.trainer import Noise
 from reference import Transformer
 from translator import layers
-from translator.linear import Linear
-from translator.weights import Affine, DecoderWeights, Sublayer, arrange
+from translator.weights import DecoderWeights, Sublayer, arrange
 
 
 class Block:
@@ -63,7 +64,7 @@ class Prepared:
     def encode(self, source: Tensor, mask: Tensor) -> Tensor:
         """The memory: (sentences * source, d_model)."""
         positions = self.positions[: source.size(1)]
-        x = layers.embed(self.source_table, source, positions, layers.Noise()).flatten(0, 1)
+        x = layers.embed(self.source_table, source, positions, Noise()).flatten(0, 1)
         for own, last in self.encoder:
             projected = own.enter(x).unflatten(0, source.shape)
             query, key, value = layers.split(projected, 3, self.config.heads)
@@ -135,25 +136,25 @@ class FoldedCrossAttention(CrossAttention):
         return self.block.add_norm(x, torch.addmm(self.block.update.bias, weights, self.updates))
 
 
-class Stepper:
+class TunedStepper:
     """Decodes `beams` rows for each source sentence. A sentence's rows lie together."""
 
     def __init__(self, prepared: Prepared, source: Tensor, steps: int, beams: int = 1) -> None:
         config, table = prepared.config, prepared.target_table
         self.prepared, self.time = prepared, 0
+        self.beams, self.rows = beams, len(source) * beams
         mask = layers.attention_mask((source != config.pad_id)[:, None], config.heads, table.dtype)
         memory = prepared.encode(source, mask)
         cross = FoldedCrossAttention if len(source) == 1 else CrossAttention
         self.layers: list[tuple[SelfAttention, CrossAttention, Block]] = []
         for layer in prepared.decoder:
-            cache = table.new_empty(steps, len(source) * beams, 3 * config.d_model)
+            cache = table.new_empty(steps, self.rows, 3 * config.d_model)
             projected = layer.memory(memory).unflatten(0, source.shape)
             key, value = layers.split(projected, 2, config.heads)
             own = SelfAttention(layer.own, cache, config.heads)
             self.layers.append((own, cross(layer.cross, key, value, mask), layer.last))
 
     def step(self, tokens: Tensor) -> Tensor:
-        """Read each row's latest token, (rows,), and give the next one's logits, (rows, vocab)."""
         prepared, time = self.prepared, self.time
         x = prepared.target_table.index_select(0, tokens).add_(prepared.positions[time])
         for own, cross, last in self.layers:
@@ -161,8 +162,9 @@ class Stepper:
         self.time += 1
         return prepared.head(x)
 
-    def keep(self, rows: Tensor, sentences: Tensor | None = None) -> None:
-        """Go on from these rows' pasts and, where given, with these sentences alone."""
+    def keep(self, rows: Tensor) -> None:
+        sentences = rows[:: self.beams] // self.beams if len(rows) < self.rows else None
+        self.rows = len(rows)
         self.layers = [
             (own.keep(rows, self.time), cross if sentences is None else cross.keep(sentences), last)
             for own, cross, last in self.layers

@@ -1,18 +1,21 @@
 """A model with its two tokenisers: text in, text out."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from reference import Transformer, greedy_decode, pad_batch
-from translator import checkpoint, decoding, doubts, phrasebook
-from translator.checkpoint import Checkpoint, CheckpointError
-from translator.stepper import Prepared
-from translator.tokenizers import BOS_ID, EOS_ID, PAD_ID, Tokenizer, Words
+from decoder_models import checkpoint
+from decoder_models.checkpoint import Checkpoint
+from decoder_models.weights import as_built_by, rebuild
+from reference import Config, Transformer
+from translator import doubts, phrasebook
+from translator.searching import Specials, check_request, length_limits, search
+from translator.tokenizers import BOS_ID, EOS_ID, PAD_ID, Subwords, Tokenizer, Words
 
 SHIPPED = Path(__file__).parent / "checkpoints"
-BATCH_TOKENS = 16_384  # room in the key-value cache, over all rows that are decoded together
+SPECIALS = Specials(BOS_ID, EOS_ID, PAD_ID)
+TOKENIZERS: dict[str, type[Tokenizer]] = {"words": Words, "subwords": Subwords}
 
 
 @dataclass
@@ -38,25 +41,8 @@ class Translator:
         check_request(lines, beams)
         longest = self.model.config.max_length
         sources = [self.source.encode(line)[:longest] for line in lines]
-        translations = [""] * len(sources)
-        device = next(self.model.parameters()).device
-        # Your own model decodes greedily with your own code. The tuned path borrows its weights.
-        tuned = type(self.model) is Transformer or beams > 1
-        prepared = Prepared(self.model) if tuned else None
-        allowed = length_limits(sources, longest)
-        for group in by_length(allowed, BATCH_TOKENS // beams):
-            source = pad_batch([sources[line] for line in group], PAD_ID).to(device)
-            limits = [allowed[line] for line in group]
-            if prepared is None:
-                rows = greedy_decode(self.model, source, BOS_ID, EOS_ID, PAD_ID, max(limits))
-                outputs = [ids[:limit] for ids, limit in zip(rows.tolist(), limits, strict=True)]
-            elif beams == 1:
-                outputs = decoding.greedy(prepared, source, limits)
-            else:
-                outputs = decoding.beam_search(prepared, source, limits, beams)
-            for line, ids in zip(group, outputs, strict=True):
-                translations[line] = self.target.decode(ids)
-        return translations
+        outputs = search(self.model, sources, length_limits(sources, longest), SPECIALS, beams)
+        return [self.target.decode(ids) for ids in outputs]
 
     @property
     def language(self) -> str:
@@ -80,44 +66,37 @@ class Translator:
 
     def save(self, folder: str | Path, overwrite: bool = False) -> Path:
         """Write a folder that `load` and `decoder-course translate --model` can read."""
-        path = Path(folder) / checkpoint.FINISHED
-        if path.exists() and not overwrite:
-            raise CheckpointError(
-                f"{folder} already holds a model. Choose another folder, or pass overwrite=True."
+        return checkpoint.save(folder, self.checkpoint(), overwrite)
+
+    def checkpoint(self) -> Checkpoint:
+        model = as_reference(self.model)
+        sides = {"source": self.source, "target": self.target}
+        about = {"config": asdict(model.config)}
+        for side, tokenizer in sides.items():
+            kind = next(name for name, cls in TOKENIZERS.items() if isinstance(tokenizer, cls))
+            about[side] = {"kind": kind, "fold": tokenizer.fold}
+        tokenizers = {side: tokenizer.to_bytes() for side, tokenizer in sides.items()}
+        return Checkpoint("translator", about, dict(model.named_parameters()), tokenizers)
+
+    @classmethod
+    def of(cls, saved: Checkpoint, build: Callable[[Config], Any] = Transformer) -> "Translator":
+        source, target = (
+            TOKENIZERS[saved.about[side]["kind"]].from_bytes(
+                saved.tokenizers[side], saved.about[side]["fold"]
             )
-        model = checkpoint.as_reference(self.model)
-        checkpoint.write(path, Checkpoint(model, self.source, self.target))
-        return path.parent
+            for side in ("source", "target")
+        )
+        return cls(rebuild(build, Config(**saved.about["config"]), saved.weights), source, target)
 
 
-def load(name_or_folder: str | Path) -> Translator:
+def load(name_or_folder: str | Path, build: Callable[[Config], Any] = Transformer) -> Translator:
     """The shipped "hindi" or "telugu" model, or the one in a folder. On the CPU, in eval mode."""
     shipped = {folder.name: folder for folder in SHIPPED.iterdir()}
     name = name_or_folder.lower() if isinstance(name_or_folder, str) else ""
-    found = checkpoint.read(checkpoint.find(shipped.get(name, Path(name_or_folder))))
-    return Translator(found.model, found.source, found.target)
+    path = checkpoint.find(shipped.get(name, Path(name_or_folder)))
+    return Translator.of(checkpoint.read(path, ["translator"]), build)
 
 
-def check_request(lines: Iterable[str], beams: int) -> None:
-    if isinstance(lines, str):
-        raise TypeError(f"translate takes a list of lines: try translate([{lines!r}])")
-    if beams < 1:
-        raise ValueError(f"beams must be 1 or more, not {beams}")
-
-
-def length_limits(sources: list[list[int]], longest: int) -> list[int]:
-    """The most tokens that each source's translation may have. An empty source gets none."""
-    return [min(3 * len(ids) + 10, longest) if ids else 0 for ids in sources]
-
-
-def by_length(lengths: list[int], tokens: int) -> Iterator[list[int]]:
-    """Indices of the lengths above 0, in groups of like length that fit in `tokens`."""
-    group: list[int] = []
-    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if group and (len(group) + 1) * lengths[index] > tokens:
-            yield group
-            group = []
-        if lengths[index]:
-            group.append(index)
-    if group:
-        yield group
+def as_reference(model: Any) -> Transformer:
+    """A reference Transformer with the sizes and the weights of a student's own."""
+    return as_built_by(Transformer, Config(**asdict(model.config)), model)

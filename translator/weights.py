@@ -1,18 +1,12 @@
 """A reference model's weights, arranged for the tuned path: one product gives q, k and v."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
+from decoder_models.linear import Affine
+from decoder_models.optimizer import Fuse
 from reference import Transformer
-
-Fuse = Callable[[list[Tensor]], Tensor]  # stacks the rows of several parameters
-
-
-class Affine(NamedTuple):
-    weight: Tensor
-    bias: Tensor
 
 
 class Sublayer(NamedTuple):

@@ -18,7 +18,10 @@ _PROJECT = Path(__file__).parents[2]
 # Lines from these places are never shown: they are no help, or they are the solution.
 _NOT_THE_STUDENTS = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    *(str(_PROJECT / package) for package in ("autograder", "reference", "translator")),
+    *(
+        str(_PROJECT / package)
+        for package in ("autograder", "decoder_models", "reference", "translator")
+    ),
     *(library.__path__[0] for library in (torch, np)),
     "<frozen",
 )

@@ -39,4 +39,36 @@ LESSONS = {
     "14_published_weights": Lesson(
         ["11_generation"], ["marian_table", "rename_weight", "load_weights"]
     ),
+    "15_gpt": Lesson(
+        ["07_add_norm"],
+        [],
+    ),
+    "16_bpe": Lesson(
+        ["15_gpt"],
+        [],
+    ),
+    "17_pretraining": Lesson(
+        ["16_bpe"],
+        [],
+    ),
+    "18_gpt2": Lesson(
+        ["16_bpe"],
+        [],
+    ),
+    "19_llama": Lesson(
+        ["18_gpt2"],
+        [],
+    ),
+    "20_masks_today": Lesson(
+        ["19_llama"],
+        [],
+    ),
+    "21_fast_inference": Lesson(
+        ["20_masks_today"],
+        [],
+    ),
+    "22_chat": Lesson(
+        ["17_pretraining", "21_fast_inference"],
+        [],
+    ),
 }

@@ -75,9 +75,12 @@ def train(
 
     import torch
 
-    from translator import hardware, recipes
-    from translator.reporting import ProgressBar, held_out_report
-    from translator.run import Run, find_resumable, identity, refuse_finished
+    from decoder_models import hardware
+    from decoder_models.progress import ProgressBar
+    from decoder_models.run import find_resumable, refuse_finished
+    from translator import recipes
+    from translator.reporting import held_out_report
+    from translator.run import TranslationRun, identity
 
     try:
         chosen = hardware.choose_device(device)
@@ -90,7 +93,7 @@ def train(
             saved = find_resumable(out, identity(training, recipe, seed), overwrite)
             tempfile.TemporaryFile(dir=out).close()  # find out now whether it can be written to
 
-            run = Run(training, recipe, chosen, dtype, seed, saved)
+            run = TranslationRun(training, recipe, chosen, dtype, seed, saved)
             if left_out := run.examples.left_out:
                 _say(f"Left out {left_out:,} pairs of over {recipe.max_length} tokens.")
             _say(f"Device: {hardware.describe(chosen, dtype)}")

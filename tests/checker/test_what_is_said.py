@@ -14,7 +14,7 @@ from autograder.checks.editing import edited
 from autograder.checks.isolation import clean_state
 from autograder.rebind import rebind
 from tests.support.written import written
-from translator.checkpoint import as_reference
+from translator.translating import as_reference
 
 ALIASED = """
     class FeedForward(nn.Module):

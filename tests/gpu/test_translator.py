@@ -6,6 +6,8 @@ import torch
 
 import reference
 import translator
+from decoder_models import hardware
+from decoder_models.run import find_resumable
 from tests.support.tuned import (
     TINY,
     gradient_error,
@@ -13,10 +15,11 @@ from tests.support.tuned import (
     random_sentences,
     reference_greedy,
 )
-from translator import decoding, hardware
 from translator.recipes import PHRASEBOOK
-from translator.run import Run, find_resumable
+from translator.run import TranslationRun
+from translator.searching import search_batch
 from translator.stepper import Prepared
+from translator.translating import SPECIALS
 
 pytestmark = [
     pytest.mark.gpu,
@@ -41,8 +44,10 @@ def test_gradients_equal_the_references(dtype):
 
 
 def test_recorded_steps_equal_plain_ones(data):
-    recorded, plain = (Run(data.train[::20], TINY, CUDA, torch.float32) for _ in range(2))
-    plain.trainer.replay = lambda inputs: plain.trainer.update(*inputs)
+    recorded, plain = (
+        TranslationRun(data.train[::20], TINY, CUDA, torch.float32) for _ in range(2)
+    )
+    plain.trainer.replay = plain.trainer.update
     for run in (recorded, plain):
         run.epoch, run.trainer.optimizer.rough = 1, torch.float32
         start = run.trainer.optimizer.master.clone()
@@ -56,10 +61,10 @@ def test_recorded_steps_equal_plain_ones(data):
 
 @both_precisions
 def test_a_stopped_run_resumes_and_learns_the_phrasebook(data, dtype, tmp_path):
-    run = Run(data.train, PHRASEBOOK, CUDA, dtype)
+    run = TranslationRun(data.train, PHRASEBOOK, CUDA, dtype)
     assert not run.train(tmp_path, steps=800, should_stop=lambda: run.step == 400)
     saved = find_resumable(tmp_path, run.identity, overwrite=False)
-    run = Run(data.train, PHRASEBOOK, CUDA, dtype, saved=saved)
+    run = TranslationRun(data.train, PHRASEBOOK, CUDA, dtype, saved=saved)
     assert run.train(tmp_path, steps=800)
     assert data.accuracy(run.translator.model) > 0.95
     assert data.accuracy(translator.load(tmp_path).model) > 0.95
@@ -69,10 +74,10 @@ def test_decoding_equals_the_cpus():
     model = translator.load("hindi").model
     source = reference.pad_batch(random_sentences(16, 9), 0)
     greedy = reference_greedy(model, source, 12)
-    beam = decoding.beam_search(Prepared(model), source, [12] * 16, beams=3)
+    beam = search_batch(Prepared(model), source, [12] * 16, SPECIALS, beams=3)
     prepared = Prepared(model.to(CUDA))
-    assert decoding.greedy(prepared, source.to(CUDA), [12] * 16) == greedy
-    assert decoding.beam_search(prepared, source.to(CUDA), [12] * 16, beams=3) == beam
+    assert search_batch(prepared, source.to(CUDA), [12] * 16, SPECIALS) == greedy
+    assert search_batch(prepared, source.to(CUDA), [12] * 16, SPECIALS, beams=3) == beam
 
 
 @both_precisions

@@ -2,17 +2,19 @@
 
 import copy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
 
 import reference
-from translator.layers import Noise
-from translator.optimizer import parameter_groups
+from decoder_models.optimizer import parameter_groups
+from decoder_models.trainer import Noise
 from translator.packing import Sentences, pack
 from translator.recipes import PHRASEBOOK
 from translator.tokenizers import BOS_ID, EOS_ID, PAD_ID, UNK_ID
-from translator.trainer import Trainer
+from translator.trainer import TranslationTrainer
+from translator.weights import arrange
 
 TINY = replace(PHRASEBOOK, layers=1, d_model=32, d_ff=64, batch_tokens=128)
 
@@ -42,7 +44,7 @@ def gradient_error(model, device, dtype, smoothing=0.1):
     logits = plain(reference.pad_batch(sources, PAD_ID), reference.shift_right(padded, BOS_ID))
     reference.sequence_loss(logits, padded, PAD_ID, smoothing).backward()
 
-    trainer = Trainer(model.to(device), dtype, smoothing)
+    trainer = TranslationTrainer(model.to(device), dtype, smoothing)
     batches = pack(
         Sentences.of(sources), Sentences.of(labels), 128, np.random.default_rng(0), device
     )
@@ -56,7 +58,8 @@ def gradient_error(model, device, dtype, smoothing=0.1):
     errors = [abs(loss / reference.sequence_loss(logits, padded, PAD_ID).item() - 1)]
     # The parameters are views of one flat tensor, so this hands each its own gradient.
     trainer.optimizer.master.copy_(total / tokens)
-    for ours, theirs in zip(parameter_groups(model), parameter_groups(plain), strict=True):
+    groups = (parameter_groups(partial(arrange, each)) for each in (model, plain))
+    for ours, theirs in zip(*groups, strict=True):
         found = torch.cat([parameter.detach().cpu() for parameter in ours])
         wanted = torch.cat([parameter.grad for parameter in theirs])
         errors.append(((found - wanted).norm() / wanted.norm()).item())

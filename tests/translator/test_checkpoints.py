@@ -10,11 +10,12 @@ import torch
 
 import reference
 import translator
+from decoder_models import checkpoint
+from decoder_models.checkpoint import FINISHED, UNFINISHED, CheckpointError
+from decoder_models.run import find_resumable
 from tests.support.tuned import TINY
-from translator import checkpoint
-from translator.checkpoint import FINISHED, UNFINISHED, CheckpointError
 from translator.practice import phrasebook_pairs
-from translator.run import Run, find_resumable, identity
+from translator.run import TranslationRun, identity
 from translator.translating import SHIPPED
 
 CPU = torch.device("cpu")
@@ -23,7 +24,7 @@ GOOD = (SHIPPED / "hindi" / FINISHED).read_bytes()
 
 
 def new_run(recipe=TINY, dtype=torch.float32, saved=None):
-    return Run(PAIRS, recipe, CPU, dtype, saved=saved)
+    return TranslationRun(PAIRS, recipe, CPU, dtype, saved=saved)
 
 
 def same_weights(first, second):

@@ -11,8 +11,9 @@ from typer.testing import CliRunner
 
 from course.cli import app
 from decoder_course.files import LOCK, locked
-from translator import checkpoint, phrasebook, tatoeba
-from translator.checkpoint import FINISHED, UNFINISHED
+from decoder_models import checkpoint
+from decoder_models.checkpoint import FINISHED, UNFINISHED
+from translator import phrasebook, tatoeba
 from translator.pairs import read_pairs
 
 SENTENCES = phrasebook.sentences("hindi")[::1100]

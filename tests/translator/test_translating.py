@@ -8,11 +8,11 @@ import torch
 
 import reference
 import translator
+from decoder_models import hardware
 from tests.support.tuned import TINY
-from translator import hardware
 from translator.examples import Examples
+from translator.searching import by_length
 from translator.tokenizers import SPECIALS, UNK_ID, Subwords, Words
-from translator.translating import by_length
 
 TEXTS = ["We are friends.", "Are we friends?", "मैं घर जा रहा हूँ।", "Tom's café", "ఫైల్\u200cను"]
 

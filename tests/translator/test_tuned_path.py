@@ -9,13 +9,14 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 
 import reference
 import translator
+from decoder_models import decoding, linear, optimizer
 from tests.support.tuned import gradient_error, random_model, random_sentences, reference_greedy
-from translator import decoding, linear, optimizer
 from translator.packing import Sentences, pack
-from translator.stepper import Prepared, Stepper
+from translator.searching import PlainStepper, search_batch
+from translator.stepper import Prepared, TunedStepper
 from translator.tokenizers import BOS_ID, EOS_ID, PAD_ID
-from translator.trainer import Trainer
-from translator.weights import Affine
+from translator.trainer import TranslationTrainer
+from translator.translating import SPECIALS
 
 CPU = torch.device("cpu")
 
@@ -24,6 +25,10 @@ CPU = torch.device("cpu")
 def unsure():
     """A trained model and word salad: its outputs differ in length, and its choices are close."""
     return translator.load("hindi").model, reference.pad_batch(random_sentences(24, 9), PAD_ID)
+
+
+def starts(source):
+    return torch.full((len(source),), BOS_ID)
 
 
 def one_batch(device=CPU):
@@ -43,7 +48,7 @@ def test_bfloat16_gradients_are_near_the_references():
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
 def test_a_step_changes_the_reference_models_own_parameters(dtype):
     model, before = random_model(), random_model()
-    trainer = Trainer(model, dtype, 0.1)
+    trainer = TranslationTrainer(model, dtype, 0.1)
     assert all(map(torch.equal, model.parameters(), before.parameters()))
     trainer.optimizer.set_rates(1, 1e-2, 1e-2, 0.0)
     trainer.step(one_batch(), np.random.default_rng(0))
@@ -55,7 +60,7 @@ def test_a_step_changes_the_reference_models_own_parameters(dtype):
 
 def test_the_tables_follow_torchs_adam():
     model = random_model(tied=False)
-    flat = optimizer.FlatOptimizer(model, torch.float32)
+    flat = TranslationTrainer(model, torch.float32, 0.0).optimizer
     table = torch.nn.Parameter(model.source_embedding.table.weight.detach().clone())
     adam = torch.optim.Adam([table], 1e-2, optimizer.BETAS)
     for step in (1, 2, 3):
@@ -78,7 +83,7 @@ def test_orthogonalize_keeps_the_directions_and_evens_their_sizes(shape):
 
 
 def test_dropout_has_its_rate_and_keeps_the_mean():
-    trainer = Trainer(random_model(), torch.float32, 0.1)
+    trainer = TranslationTrainer(random_model(), torch.float32, 0.1)
     trainer.draw_noise(0.25, [one_batch()], seed=0)
     assert (trainer.pool == 0).float().mean() == pytest.approx(0.25, abs=0.01)
     assert trainer.pool.mean() == pytest.approx(1, abs=0.02)
@@ -107,7 +112,7 @@ def test_cached_logits_equal_the_references(sentences, beams):
     model = random_model()
     source = reference.pad_batch([*random_sentences(sentences, 6), [4] * 8], PAD_ID)[:-1]
     tokens = torch.randint(1, 19, (sentences * beams, 6))
-    stepper = Stepper(Prepared(model), source, 6, beams)
+    stepper = TunedStepper(Prepared(model), source, 6, beams)
     logits = torch.stack([stepper.step(column) for column in tokens.T], dim=1)
     wanted = model(source.repeat_interleave(beams, dim=0), tokens)
     torch.testing.assert_close(logits, wanted, atol=1e-4, rtol=0)
@@ -116,7 +121,7 @@ def test_cached_logits_equal_the_references(sentences, beams):
 @pytest.mark.parametrize("rows", [1, 2, 64])
 def test_every_layout_of_a_large_matrix_gives_the_same_product(rows):
     weight, bias, x = torch.randn(2048, 256) / 16, torch.randn(2048), torch.randn(rows, 256)
-    found = linear.Linear(Affine(weight, bias))(x)
+    found = linear.Linear(linear.Affine(weight, bias))(x)
     torch.testing.assert_close(found, x @ weight.T + bias, atol=1e-4, rtol=0)
 
 
@@ -125,7 +130,8 @@ def test_greedy_equals_the_references(unsure, limit):
     model, source = unsure
     wanted = reference_greedy(model, source, limit)
     assert len(set(map(len, wanted))) > 1
-    assert decoding.greedy(Prepared(model), source, [limit] * len(source)) == wanted
+    for path in (Prepared(model), model):
+        assert search_batch(path, source, [limit] * len(source), SPECIALS) == wanted
 
 
 @pytest.mark.parametrize(("beams", "alpha", "limit"), [(2, 0.6, 20), (5, 1.0, 20), (3, 0.0, 4)])
@@ -135,15 +141,20 @@ def test_beam_search_equals_the_references(unsure, beams, alpha, limit):
     wanted = [[token for token in row if token > EOS_ID] for row in rows.tolist()]
     assert limit == 4 or wanted != reference_greedy(model, source, limit)
     limits = [limit] * len(source)
-    assert decoding.beam_search(Prepared(model), source, limits, beams, alpha) == wanted
+    for stepper in (
+        TunedStepper(Prepared(model), source, limit, beams),
+        PlainStepper(model, source, beams),
+    ):
+        assert decoding.beam_search(stepper, starts(source), limits, EOS_ID, beams, alpha) == wanted
 
 
 def test_each_sentence_has_its_own_limit(unsure):
     model, source = unsure
     limits = [1, 20] * 12
     wanted = [ids[:n] for ids, n in zip(reference_greedy(model, source, 20), limits, strict=True)]
-    assert decoding.greedy(Prepared(model), source, limits) == wanted
-    assert decoding.beam_search(Prepared(model), source, limits, beams=1) == wanted
+    assert search_batch(Prepared(model), source, limits, SPECIALS) == wanted
+    stepper = TunedStepper(Prepared(model), source, 20)
+    assert decoding.beam_search(stepper, starts(source), limits, EOS_ID, beams=1) == wanted
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
@@ -153,10 +164,13 @@ def test_no_tensor_is_made_on_the_wrong_device(dtype):
     model = random_model().to(meta)
     batch = one_batch(meta)
     with FakeTensorMode(allow_non_fake_inputs=True):
-        stepper = Stepper(Prepared(model), torch.ones(2, 5, dtype=torch.long, device=meta), 4, 3)
+        stepper = TunedStepper(
+            Prepared(model), torch.ones(2, 5, dtype=torch.long, device=meta), 4, 3
+        )
         logits = stepper.step(torch.ones(6, dtype=torch.long, device=meta))
     assert (logits.device, logits.shape) == (meta, (6, 19))
-    trainer = Trainer(model, dtype, 0.1)
+    trainer = TranslationTrainer(model, dtype, 0.1)
     trainer.optimizer.set_rates(1, 1e-2, 1e-2, 0.1)
-    trainer.update(*batch, torch.ones(trainer.noise_needed(batch), device=meta, dtype=dtype))
+    trainer.pool = torch.ones(trainer.noise_needed(batch), device=meta, dtype=dtype)
+    trainer.update([*batch, trainer.pool])
     assert trainer.optimizer.weights.head.weight.dtype == dtype

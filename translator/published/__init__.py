@@ -4,14 +4,9 @@
 >>> published.load(download=True).translate(["We are friends"])
 """
 
+from decoder_models.hub import NotDownloadedError, PublishedError
 from reference.marian_layout import made_weights
-from translator.published.files import (
-    ENGLISH_HINDI,
-    Files,
-    NotDownloadedError,
-    PublishedError,
-    fetch,
-)
+from translator.published.files import ENGLISH_HINDI, Files, fetch
 from translator.published.translating import PublishedTranslator, load
 
 __all__ = [

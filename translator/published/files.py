@@ -1,43 +1,30 @@
 """Finding a published model's files, and reading them."""
 
 import json
-import os
-import pickle
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import safetensors
-import safetensors.torch
 import sentencepiece
 import torch
 from torch import Tensor, nn
 
+from decoder_models import hub
+from decoder_models.hub import PublishedError
 from reference import Config
-from translator.checkpoint import CheckpointError
 
 ENGLISH_HINDI = "Helsinki-NLP/opus-mt-en-hi"
 SMALL_FILES = ("config.json", "vocab.json", "source.spm", "target.spm")
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")  # the first that is there is used
 LANGUAGE_TAG = re.compile(r">>\w+<<")  # tells a model of many languages which one to write
-HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")  # owner/model
-PATIENCE = 5  # seconds for the Hub to answer at all
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "swish": nn.functional.silu,
     "silu": nn.functional.silu,
     "gelu": nn.functional.gelu,
     "relu": torch.relu,
 }
-
-
-class PublishedError(CheckpointError):
-    """A published model that cannot be had, or read. The message is for the user."""
-
-
-class NotDownloadedError(PublishedError):
-    """A model that is not on this machine, when no download was asked for."""
 
 
 class Vocabulary:
@@ -80,13 +67,9 @@ class Files:
 
 def fetch(name_or_folder: str | Path = ENGLISH_HINDI, download: bool = False) -> Files:
     """Read a folder, or a model of the Hugging Face Hub. Only `download=True` uses the network."""
-    folder = _find(str(name_or_folder), download)
-    weights = next((folder / name for name in WEIGHT_FILES if (folder / name).is_file()), None)
-    missing = [name for name in SMALL_FILES if not (folder / name).is_file()]
-    if missing or weights is None:
-        lacks = ", ".join(missing) or " or ".join(WEIGHT_FILES)
-        raise PublishedError(f"{folder} is not a whole OPUS-MT model: it has no {lacks}.")
-    try:
+    weights = hub.gather(name_or_folder, download, _locate)
+    folder = weights.parent
+    with hub.damage_reported(folder):
         about = json.loads((folder / "config.json").read_bytes())
         config, eos_id = _config(about), about["eos_token_id"]
         return Files(
@@ -95,70 +78,15 @@ def fetch(name_or_folder: str | Path = ENGLISH_HINDI, download: bool = False) ->
             about["decoder_start_token_id"],
             eos_id,
             Vocabulary(folder, eos_id, config.pad_id),
-            _weights(weights),
+            hub.read_weights(weights),
         )
-    except PublishedError:
-        raise
-    except pickle.UnpicklingError as error:
-        raise PublishedError(f"{weights} is damaged, or holds more than tensors.") from error
-    except (
-        safetensors.SafetensorError,
-        *(AttributeError, EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError),
-    ) as error:
-        raise PublishedError(
-            f"A file in {folder} is damaged ({error!r}). Delete the folder, and get it again."
-        ) from error
 
 
-def _find(name: str, download: bool) -> Path:
-    """The folder that a path or a name of the Hub stands for."""
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path raises for an unknown "~user")
-    if path.is_dir():
-        return path
-    if path.is_file():
-        raise PublishedError(f"{path} is a file. Give the folder that holds the model's files.")
-    if not HUB_NAME.fullmatch(name):
-        raise PublishedError(f"There is no folder {path.absolute()}.")
-    return _from_hub(name, download)
-
-
-def _from_hub(name: str, download: bool) -> Path:
-    """The model's folder in the Hub's cache. One that is already there needs no network."""
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
-    from huggingface_hub.errors import (
-        EntryNotFoundError,
-        HFValidationError,
-        LocalEntryNotFoundError,
-    )
-
-    def get(offline: bool) -> Path:
-        for file in SMALL_FILES:
-            hf_hub_download(name, file, local_files_only=offline)
-        try:
-            return Path(hf_hub_download(name, WEIGHT_FILES[0], local_files_only=offline)).parent
-        except EntryNotFoundError:
-            return Path(hf_hub_download(name, WEIGHT_FILES[1], local_files_only=offline)).parent
-
-    # "models/opus" can be a mistyped folder as well as a name.
-    no_folder = f"There is no folder {Path(name).absolute()}."
-    also = "" if name.startswith("Helsinki-NLP/") else f"{no_folder} As a model of the Hub, "
-    try:
-        return get(offline=True)
-    except HFValidationError as error:
-        raise PublishedError(no_folder) from error
-    except LocalEntryNotFoundError as error:
-        if not download:
-            message = f"{also}{name} has not been downloaded (about 300 MB)."
-            raise NotDownloadedError(message) from error
-    try:
-        # Ask once first: without a network, a download would keep trying for minutes.
-        get_hf_file_metadata(hf_hub_url(name, SMALL_FILES[0]), timeout=PATIENCE)
-        return get(offline=False)
-    except Exception as error:  # the Hub's client raises whatever its HTTP library does
-        raise PublishedError(
-            f"{also}{name} could not be downloaded from huggingface.co ({type(error).__name__}). "
-            "Check the name and your network, or give a folder that holds a copy."
-        ) from error
+def _locate(lookup: hub.Lookup) -> Path:
+    """The file of weights. The others lie beside it."""
+    for name in SMALL_FILES:
+        hub.first_of(lookup, name)
+    return hub.first_of(lookup, *WEIGHT_FILES)
 
 
 def _config(about: dict[str, Any]) -> Config:
@@ -188,10 +116,3 @@ def _config(about: dict[str, Any]) -> Config:
         max_length=about["max_position_embeddings"],
         tie_embeddings=True,
     )
-
-
-def _weights(path: Path) -> dict[str, Tensor]:
-    if path.name.endswith(".safetensors"):
-        return safetensors.torch.load_file(path)
-    # `weights_only` reads tensors and plain containers, and refuses to run anything else.
-    return dict(torch.load(path, map_location="cpu", weights_only=True))

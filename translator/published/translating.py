@@ -7,12 +7,10 @@ from typing import Any
 
 import torch
 
-from reference import beam_search, greedy_decode, pad_batch
+from decoder_models.hub import PublishedError
 from reference.marian import Marian, load_weights, marian_table
-from translator.published.files import ENGLISH_HINDI, Files, PublishedError, fetch
-from translator.translating import by_length, check_request, length_limits
-
-BATCH_TOKENS = 512  # target tokens: few, since each gets some 60,000 logits
+from translator.published.files import ENGLISH_HINDI, Files, fetch
+from translator.searching import Specials, check_request, length_limits, search
 
 
 @dataclass(repr=False)
@@ -29,22 +27,11 @@ class PublishedTranslator:
         """
         check_request(lines, beams)
         files, longest = self.files, self.files.config.max_length
-        specials = (files.start_id, files.eos_id, files.config.pad_id)
+        specials = Specials(files.start_id, files.eos_id, files.config.pad_id)
         sources = [files.vocabulary.encode(line)[:-1][: longest - 1] for line in lines]
-        translations = [""] * len(sources)
-        device = next(self.model.parameters()).device
-        allowed = length_limits(sources, longest)
-        for group in by_length(allowed, BATCH_TOKENS if beams == 1 else 0):
-            ended = [[*sources[line], files.eos_id] for line in group]
-            source = pad_batch(ended, files.config.pad_id).to(device)
-            limits = [allowed[line] for line in group]
-            if beams == 1:
-                rows = greedy_decode(self.model, source, *specials, max(limits))
-            else:
-                rows, _ = beam_search(self.model, source, *specials, max(limits), beams, alpha=1.0)
-            for line, ids, limit in zip(group, rows.tolist(), limits, strict=True):
-                translations[line] = files.vocabulary.decode(ids[:limit])
-        return translations
+        ended = [[*ids, files.eos_id] for ids in sources]
+        outputs = search(self.model, ended, length_limits(sources, longest), specials, beams)
+        return [files.vocabulary.decode(ids) for ids in outputs]
 
 
 def load(name_or_folder: str | Path = ENGLISH_HINDI, download: bool = False) -> PublishedTranslator:

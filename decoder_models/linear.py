@@ -1,11 +1,10 @@
 """A linear map for decoding, where a fixed matrix meets a few rows at a time, again and again."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
-
-from translator.weights import Affine
 
 # oneDNN ships inside PyTorch. A call costs more than `addmm`'s, but it can keep a matrix packed.
 ONEDNN = (
@@ -15,6 +14,11 @@ ONEDNN = (
 )
 WORTH_PACKING = 2**22  # multiplications in one product
 WORTH_SHARING = 2**18  # numbers in a matrix
+
+
+class Affine(NamedTuple):
+    weight: Tensor
+    bias: Tensor
 
 
 class Linear:

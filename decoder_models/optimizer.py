@@ -6,14 +6,17 @@ so each shape takes a few batched products in all.
 """
 
 import math
+from collections.abc import Callable
 from itertools import groupby
+from typing import Generic, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from reference import Transformer
-from translator.hardware import choose_precision
-from translator.weights import arrange
+from decoder_models.hardware import choose_precision
+
+Fuse = Callable[[list[Tensor]], Tensor]  # stacks the rows of several parameters
+Weights = TypeVar("Weights")
 
 MOMENTUM = 0.9
 BETAS = (0.9, 0.98)
@@ -32,16 +35,18 @@ def orthogonalize(x: Tensor) -> Tensor:
     return x
 
 
-class FlatOptimizer:
+class FlatOptimizer(Generic[Weights]):
     """Owns the model's parameters: from here on they are views of `master`.
 
-    `weights` is what the forward pass computes with: the same numbers, in the working precision.
+    `arrange` says which parameters the forward pass fuses. `weights` is what it makes of them: the
+    same numbers, in the working precision. Muon takes the matrices of `layers`.
     """
 
-    def __init__(self, model: Transformer, dtype: torch.dtype) -> None:
-        groups = parameter_groups(model)
-        layers = [*model.encoder.parameters(), *model.decoder.parameters()]
-        matrices = {id(parameter) for parameter in layers if parameter.dim() == 2}
+    def __init__(
+        self, arrange: Callable[[Fuse], Weights], layers: list[nn.Module], dtype: torch.dtype
+    ) -> None:
+        groups = parameter_groups(arrange)
+        matrices = {id(x) for layer in layers for x in layer.parameters() if x.dim() == 2}
         groups.sort(key=lambda group: (id(group[0]) not in matrices, group[0].shape))
         parameters = [parameter for group in groups for parameter in group]
 
@@ -56,7 +61,7 @@ class FlatOptimizer:
             for group, piece in zip(groups, pieces, strict=True)
         }
         self.leaves = list(leaves.values())
-        self.weights = arrange(model, lambda group: leaves[id(group[0])])
+        self.weights = arrange(lambda group: leaves[id(group[0])])
 
         shapes = (parameter.shape for parameter in parameters if id(parameter) in matrices)
         self.stacks = [(len(list(same)), *shape) for shape, same in groupby(shapes)]
@@ -96,8 +101,8 @@ class FlatOptimizer:
         self.working.copy_(self.master)
 
 
-def parameter_groups(model: Transformer) -> list[list[Tensor]]:
+def parameter_groups(arrange: Callable[[Fuse], object]) -> list[list[Tensor]]:
     """The groups that `arrange` fuses. Tied tables count once."""
     groups: dict[int, list[Tensor]] = {}
-    arrange(model, lambda group: groups.setdefault(id(group[0]), group)[0])
+    arrange(lambda group: groups.setdefault(id(group[0]), group)[0])
     return list(groups.values())

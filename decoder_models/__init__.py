@@ -1,0 +1,1 @@
+"""What every model of the course shares: decoding, training, checkpoints and the Hub."""
