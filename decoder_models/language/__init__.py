@@ -6,7 +6,13 @@
 
 from decoder_models.hub import NotDownloadedError, PublishedError
 from decoder_models.language.chat import Chat
-from decoder_models.language.loading import load, load_adapter, load_published, save_adapter
+from decoder_models.language.loading import (
+    load,
+    load_adapter,
+    load_or_tiny,
+    load_published,
+    save_adapter,
+)
 from decoder_models.language.model import LanguageModel
 from decoder_models.language.published import GPT2, SMOLLM2, Files, fetch
 from decoder_models.language.stories import stories
@@ -26,6 +32,7 @@ __all__ = [
     "fetch",
     "load",
     "load_adapter",
+    "load_or_tiny",
     "load_published",
     "save_adapter",
     "stories",

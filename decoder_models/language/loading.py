@@ -14,8 +14,9 @@ from torch import nn
 import reference
 from decoder_models import checkpoint
 from decoder_models.checkpoint import Checkpoint, CheckpointError
+from decoder_models.hub import PublishedError
 from decoder_models.language.model import ARCHITECTURES, LanguageModel, kind_of
-from decoder_models.language.published import fetch
+from decoder_models.language.published import GPT2, fetch
 from decoder_models.weights import rebuild
 
 SHIPPED = Path(__file__).parent / "checkpoints"
@@ -49,6 +50,17 @@ def load_published(
     build = getattr(pieces, ARCHITECTURES[kind_of(files.config)][0])
     model = rebuild(build, files.config, files.converted())
     return LanguageModel(model, files.tokenizer, files.stop_ids, files.template)
+
+
+def load_or_tiny(name: str, pieces: Any = reference) -> LanguageModel:
+    """For a lesson: a published model or, where it cannot be had, a tiny one, and a line on why."""
+    tiny = "stories-gpt" if name == GPT2 else "stories-llama"
+    if not getattr(pieces, "grading", False):
+        try:
+            return load_published(name, pieces, download=True)
+        except PublishedError as error:
+            print(f"{error}\nThe lesson carries on with {tiny}, which knows only animal stories.")
+    return load(tiny, pieces)
 
 
 def save_adapter(
