@@ -30,14 +30,14 @@ class Linked(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         piece = self[name] = self.library[name]
-        parts = {part: self[part] for part in _parts_of(piece) if part in self.library}
+        parts = {part: self[part] for part in parts_of(piece) if part in self.library}
         if any(part is not self.library[n] for n, part in parts.items()):
             self[name] = rebind(piece, parts)
         return self[name]
 
 
 @cache
-def _parts_of(piece: Any) -> set[str]:
+def parts_of(piece: Any) -> set[str]:
     return {name for function in functions_of(piece) for name in looked_up(function.__code__)}
 
 

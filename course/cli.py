@@ -9,7 +9,7 @@ import typer
 # The commands, as `--help` lists them. Each is a module of course.commands.
 COMMANDS = {
     "For students": ["start", "check", "export"],
-    "Your own translator": ["translate", "train"],
+    "Your own models": ["train", "translate", "generate", "chat"],
     "For instructors": ["demo", "handout", "grade", "totals", "fill", "gradescope"],
     "For authors": ["build"],
 }
@@ -23,7 +23,7 @@ app = typer.Typer(
 
 @app.callback()
 def decoder_course() -> None:
-    """Build a Transformer decoder piece by piece, and end with your own translator."""
+    """Build a Transformer decoder piece by piece, and end with a translator and a chat."""
 
 
 # A command imports torch and Jupyter inside its function, so that `--help` answers at once.

@@ -2,13 +2,19 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import torch
 import typer
 
 from decoder_models import checkpoint, hardware
+from reference import Transformer
+from reference.marian import Marian
 from translator import load, phrasebook, published
 from translator.tokenizers import Words
+
+if TYPE_CHECKING:
+    from course.own_code import OwnCode
 
 MOST_NOTES = 20
 REAL_DATA = (
@@ -41,15 +47,21 @@ class Notes:
 
 
 def course_engine(
-    to: str | None, folder: Path | None, script: str, beams: int, device: str, notes: Notes
+    to: str | None,
+    folder: Path | None,
+    script: str,
+    beams: int,
+    device: str,
+    notes: Notes,
+    code: "OwnCode | None",
 ) -> Engine:
     """A shipped phrasebook model, or one that `train` or lesson 10 saved."""
     language = (to or "").strip().lower()
     if folder is None and language not in phrasebook.LANGUAGES:
         raise ValueError(f"--to takes {' or '.join(phrasebook.LANGUAGES)}, not {to!r}. {REAL_DATA}")
     chosen = hardware.choose_device(device)
-    translator = load(folder or language)
-    _move(translator.model, chosen)
+    translator = load(folder or language, code.Transformer if code else Transformer)
+    _prepare(translator, chosen, code)
     if folder and checkpoint.find(folder).name == checkpoint.UNFINISHED:
         typer.echo("This run is unfinished. Repeat its train command to finish it.", err=True)
 
@@ -73,15 +85,18 @@ def course_engine(
     return engine
 
 
-def published_engine(name: str, beams: int, device: str, notes: Notes) -> Engine:
+def published_engine(
+    name: str, beams: int, device: str, notes: Notes, code: "OwnCode | None"
+) -> Engine:
     """An OPUS-MT model on the course's layers, as in lesson 14."""
     chosen = hardware.choose_device(device)
+    build = code.built_on(Marian) if code else Marian
     try:
-        translator = published.load(name)
+        translator = published.load(name, build=build)
     except published.NotDownloadedError:
         typer.echo(f"Downloading {name} from huggingface.co, once.", err=True)
-        translator = published.load(name, download=True)
-    _move(translator.model, chosen)
+        translator = published.load(name, download=True, build=build)
+    _prepare(translator, chosen, code)
     vocabulary, longest = translator.files.vocabulary, translator.files.config.max_length
 
     def engine(lines: list[str], first: int) -> list[str]:
@@ -94,6 +109,9 @@ def published_engine(name: str, beams: int, device: str, notes: Notes) -> Engine
     return engine
 
 
-def _move(model: torch.nn.Module, device: torch.device) -> None:
-    model.to(device)
+def _prepare(translator: Any, device: torch.device, code: "OwnCode | None") -> None:
+    translator.model.to(device)
     typer.echo(f"Device: {hardware.describe(device, torch.float32)}", err=True)
+    if code:
+        lines = code.describe(lambda: translator.translate(["We are friends"]))
+        typer.echo("\n".join(lines), err=True)

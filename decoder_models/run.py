@@ -47,7 +47,8 @@ class Run(ABC):
         self.step, self.epoch, self.batch = notes.get("position", (0, 0, 0))
         for name, tensor in state.items():
             self.state()[name].copy_(tensor)
-        self.batches = self.endless_batches()
+        self.batches, self.batches_a_pass = self.endless_batches(), 1
+        self.is_limited_by_data = False
 
     @abstractmethod
     def one_pass(self, rng: np.random.Generator) -> Sequence[Batch]:
@@ -68,9 +69,10 @@ class Run(ABC):
             batches = self.one_pass(rng)
             dropout = self.schedule.dropout_at(self.epoch)
             self.trainer.draw_noise(dropout, batches, seed=int(rng.integers(2**62)))
-            for batch in batches[self.batch :]:
+            self.batches_a_pass = len(batches)
+            while self.batch < len(batches):
                 self.batch += 1
-                yield batch
+                yield batches[self.batch - 1]
             self.epoch, self.batch = self.epoch + 1, 0
 
     def advance(self) -> None:
@@ -100,7 +102,11 @@ class Run(ABC):
             if steps:
                 self.done = self.step / steps
             else:
-                self.done = done_before + (1 - done_before) * (now - started) / seconds
+                by_time = done_before + (1 - done_before) * (now - started) / seconds
+                by_data = (
+                    self.epoch + self.batch / self.batches_a_pass
+                ) / self.schedule.most_epochs
+                self.done, self.is_limited_by_data = max(by_time, by_data), by_data > by_time
             if now - reported >= REPORT_SECONDS or self.done >= 1:
                 report(Progress(min(self.done, 1), self.step, self.epoch, *self.take_loss()))
                 reported = now

@@ -1,5 +1,6 @@
 """How the learning rates and dropout change in the course of a run."""
 
+import math
 from dataclasses import dataclass
 
 
@@ -13,6 +14,7 @@ class Schedule:
     # nothing and grows with each pass, which suits any corpus, processor and length of run.
     dropout: float = 0.2
     dropout_per_epoch: float = 0.012
+    most_epochs: float = math.inf  # a timed run ends sooner, if it has made this many passes
 
     def rate_factor(self, done: float) -> float:
         """What the learning rates are multiplied by, when this share of the run is done."""

@@ -2,7 +2,6 @@
 
 import math
 import os
-import random
 import signal
 import tempfile
 import threading
@@ -19,11 +18,7 @@ from course.commands import stop
 from decoder_course.files import LOCK, locked
 
 DEFAULT_MINUTES = 5.0
-HELD_OUT = 100  # source sentences, at most: each is one less to learn from
 CLOSING_SECONDS = 2.0  # of --minutes, for saving, scoring, and Python's own start and end
-FEW_PAIRS = 2000
-
-Pairs = list[tuple[str, str]]
 
 
 class Size(StrEnum):
@@ -43,12 +38,18 @@ def train(
     phrasebook: Annotated[
         str | None, typer.Option(metavar="LANGUAGE", help="The built-in hindi or telugu.")
     ] = None,
+    text: Annotated[
+        Path | None, typer.Option(help="A plain text file, to pretrain a language model on.")
+    ] = None,
     minutes: Annotated[
         float | None, typer.Option(help=f"Wall time, all told. Default: {DEFAULT_MINUTES:g}.")
     ] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="In place of --minutes.")] = None,
     size: Annotated[
-        Size | None, typer.Option(case_sensitive=False, help="Default: small. Others suit a GPU.")
+        Size | None,
+        typer.Option(
+            case_sensitive=False, help="Others than small suit a GPU. --text chooses its own."
+        ),
     ] = None,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
     precision: Annotated[str, typer.Option(help="auto, float32 or bfloat16.")] = "auto",
@@ -61,10 +62,10 @@ def train(
         bool, typer.Option("--overwrite", help="Replace the model in --out when this one is done.")
     ] = False,
 ) -> None:
-    """Train a translator on sentence pairs, for `translate --model`."""
+    """Train a translator for `translate --model`, or a language model for `generate --model`."""
     started = time.monotonic()
-    if [pairs, tatoeba, phrasebook].count(None) != 2:
-        stop("Give one of --pairs FILE, --tatoeba LANGUAGE and --phrasebook LANGUAGE.")
+    if [pairs, tatoeba, phrasebook, text].count(None) != 3:
+        stop("Give one of --pairs FILE, --tatoeba LANGUAGE, --phrasebook LANGUAGE and --text FILE.")
     if minutes is not None and steps is not None:
         stop("Give --minutes or --steps, not both.")
     if minutes is not None and not 0 < minutes < math.inf:
@@ -75,41 +76,42 @@ def train(
 
     import torch
 
+    from course.jobs import Job, TextJob, TranslationJob, say
     from decoder_models import hardware
     from decoder_models.progress import ProgressBar
     from decoder_models.run import find_resumable, refuse_finished
-    from translator import recipes
-    from translator.reporting import held_out_report
-    from translator.run import TranslationRun, identity
 
     try:
         chosen = hardware.choose_device(device)
         dtype = hardware.choose_precision(chosen, precision)
         refuse_finished(out, overwrite)
-        training, held_out = _read(pairs, tatoeba, phrasebook, filtered)
-        recipe = recipes.choose(size, whole_words=phrasebook is not None)
+        job: Job
+        if text:
+            job = TextJob(text, size, 60 * (minutes or DEFAULT_MINUTES), seed)
+        else:
+            job = TranslationJob(pairs, tatoeba, phrasebook, filtered, size, seed)
         with _claim(out):
             refuse_finished(out, overwrite)  # another run may have ended meanwhile
-            saved = find_resumable(out, identity(training, recipe, seed), overwrite)
+            saved = find_resumable(out, job.identity, overwrite)
             tempfile.TemporaryFile(dir=out).close()  # find out now whether it can be written to
 
-            run = TranslationRun(training, recipe, chosen, dtype, seed, saved)
-            if left_out := run.examples.left_out:
-                _say(f"Left out {left_out:,} pairs of over {recipe.max_length} tokens.")
-            _say(f"Device: {hardware.describe(chosen, dtype)}")
-            _say(f"Model: {len(run.trainer.optimizer.master):,} parameters")
+            run = job.start(chosen, dtype, saved)
+            say(f"Device: {hardware.describe(chosen, dtype)}")
+            say(f"Model: {len(run.trainer.optimizer.master):,} parameters")
             if saved:
-                _say(f"Resuming at step {run.step:,}, {run.done:.0%} of the way.")
+                say(f"Resuming at step {run.step:,}, {run.done:.0%} of the way.")
             seconds = budget - (time.monotonic() - started) - CLOSING_SECONDS
             if seconds < budget / 4:
-                _say("Getting ready took most of --minutes, so this run will go over.")
+                say("Getting ready took most of --minutes, so this run will go over.")
             seconds = max(seconds, budget / 4) * (1 - run.done)
 
             bar = ProgressBar(run.done)
             with _interrupts() as interrupted:
                 finished = run.train(out, steps, seconds, save_every, bar.show, interrupted.is_set)
             bar.close()
-    except (ValueError, OSError) as error:
+    except OSError as error:
+        stop(f"Cannot use {error.filename or 'a file'}: {error.strerror or error}.")
+    except ValueError as error:
         stop(str(error))
     except FloatingPointError as error:
         stop(f"{error} Try again with --precision float32.")
@@ -117,11 +119,7 @@ def train(
         stop("The GPU's memory is full. Try a smaller --size, or --device cpu.")
     if not finished:
         stop(f"Stopped at step {run.step:,}, and saved. Repeat the command to go on.", 130)
-    if held_out:
-        deadline = started + budget - CLOSING_SECONDS / 2
-        mixed = random.Random(0).sample(held_out, len(held_out))
-        typer.echo("\n".join(held_out_report(run.translator, mixed, deadline)))
-    typer.echo(f'Saved. Try: decoder-course translate --model "{out}" "We are friends"')
+    typer.echo("\n".join(job.report(out, deadline=started + budget - CLOSING_SECONDS / 2)))
 
 
 def _claim(out: Path) -> ExitStack:
@@ -132,32 +130,6 @@ def _claim(out: Path) -> ExitStack:
     except OSError as error:
         stop(f"Cannot train into {out}: {error.strerror}.")
     return held
-
-
-def _read(
-    path: Path | None, tatoeba: str | None, phrasebook: str | None, filtered: bool
-) -> tuple[Pairs, Pairs]:
-    """The pairs to train on, and those that are held out."""
-    from translator.pairs import read_pairs, split_by_source
-
-    if phrasebook is not None:
-        from translator.practice import phrasebook_pairs
-
-        training, held_out = phrasebook_pairs(phrasebook)
-        _say("The phrasebook is synthetic and model-written; no native speaker has checked it.")
-    else:
-        if path is not None:
-            corpus = read_pairs(path)
-        else:
-            from translator.tatoeba import fetch_pairs
-
-            corpus = fetch_pairs(tatoeba or "", filtered)
-        _say(corpus.summary())
-        training, held_out = split_by_source(corpus.pairs, at_most=HELD_OUT)
-    _say(f"Training on {len(training):,} pairs, with {len(held_out):,} held out.")
-    if len(training) < FEW_PAIRS:
-        _say("That is few: the model will learn them by heart, and translate little else.")
-    return training, held_out
 
 
 @contextmanager
@@ -171,7 +143,3 @@ def _interrupts() -> Iterator[threading.Event]:
     finally:
         for kind, handler in zip(kinds, before, strict=True):
             signal.signal(kind, handler)
-
-
-def _say(text: str) -> None:
-    typer.echo(text, err=True)

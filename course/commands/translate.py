@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -53,6 +54,10 @@ def translate(
     script: Annotated[
         Script, typer.Option(case_sensitive=False, help="With --to. A tab separates both.")
     ] = Script.both,
+    code: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Run your own pieces: the file from `export`."),
+    ] = None,
     beams: Annotated[int, typer.Option(min=1, max=32, help="1 decodes greedily.")] = 5,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
 ) -> None:
@@ -63,12 +68,17 @@ def translate(
         _check_files(sentences, input_file, output_file)
         from course.engines import Notes, course_engine, published_engine
 
-        notes = Notes()
-        if published is None:
-            engine = course_engine(to, model, script, beams, device, notes)
-        else:
-            engine = published_engine(published, beams, device, notes)
-        _write(_translated(engine, _read(sentences, input_file)), output_file)
+        notes, own = Notes(), None
+        with ExitStack() as stack:
+            if code:
+                from course.own_code import own_code
+
+                own = stack.enter_context(own_code(code))
+            if published is None:
+                engine = course_engine(to, model, script, beams, device, notes, own)
+            else:
+                engine = published_engine(published, beams, device, notes, own)
+            _write(_translated(engine, _read(sentences, input_file)), output_file)
     except BrokenPipeError:
         raise  # such as `| head`: typer ends quietly
     except (ValueError, OSError) as error:

@@ -80,7 +80,7 @@ def _without_trials(statement: Statement, answer: str, answers: set[str]) -> Sta
 
 def _text(own: dict[str, Origin]) -> str:
     module = Module(own)
-    for name in own:
+    for name in [*own, *_given_beside(own)]:
         module.add(name)
     lists = {
         "My own": list(own),
@@ -89,6 +89,13 @@ def _text(own: dict[str, Origin]) -> str:
     }
     about = [textwrap.fill(f"{title}: {', '.join(ns)}.", 96) for title, ns in lists.items() if ns]
     return "\n\n".join(['"""My answers from decoder-course.', *about]) + f'\n"""\n\n{module.text}'
+
+
+def _given_beside(own: dict[str, Origin]) -> list[str]:
+    """What the course gives in the same files of the reference, such as `Llama`."""
+    library = originals()
+    files = {library[name].__module__ for name in own}
+    return [n for n, piece in library.items() if n not in exercises() and piece.__module__ in files]
 
 
 def _first_fault(own: dict[str, Origin], checker: Replayer) -> tuple[str, str] | None:

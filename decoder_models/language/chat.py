@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterator
 
 from decoder_models.language.model import GREEDY, LanguageModel
-from decoder_models.language.template import ConversationEncoder, Message
+from decoder_models.language.template import NO_TEMPLATE, ConversationEncoder, Message
 from decoder_models.sampling import Sampling
 
-NO_TEMPLATE = (
-    "This model has no chat template, so it was not trained to chat. Use `decoder-course "
-    "generate`, or a model with Instruct or Chat in its name."
-)
+
+class TooLongError(ValueError):
+    """A message that does not fit in the context, even alone."""
 
 
 class Chat:
@@ -62,7 +61,7 @@ class Chat:
         if len(prompt) <= room:
             return prompt
         if (alone := len(self.encode([*self.opening, message]))) > room:
-            raise ValueError(
+            raise TooLongError(
                 f"That message makes {alone:,} tokens, and there is room for {room:,}. Shorten it."
             )
         # All that is kept must be read again, so make room for several turns at once.

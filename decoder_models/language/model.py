@@ -10,15 +10,19 @@ import torch
 import reference
 from decoder_models import checkpoint
 from decoder_models.checkpoint import Checkpoint
+from decoder_models.language.matrices import Int8Matrix, Matrix
 from decoder_models.language.stepper import PlainStepper, TextStepper
 from decoder_models.language.template import Template
 from decoder_models.language.tokenizer import Tokenizer
+from decoder_models.language.tuned import GPTStepper, LlamaStepper
 from decoder_models.language.writer import Writer
 from decoder_models.sampling import Sampling
 from decoder_models.weights import as_built_by, rebuild
 
 # Each kind of checkpoint: its model's name among the pieces, and the class of its sizes.
 ARCHITECTURES = {"gpt": ("GPT", reference.GPTConfig), "llama": ("Llama", reference.LlamaConfig)}
+TUNED = {"gpt": GPTStepper, "llama": LlamaStepper}
+MATRICES = {"float32": Matrix, "int8": Int8Matrix}
 GREEDY = Sampling()
 
 
@@ -31,6 +35,7 @@ class LanguageModel:
     stop_ids: list[int] = field(default_factory=list)
     template: Template | None = None
     stream_decode: Callable[[Iterable[int], list[bytes]], Iterator[str]] = reference.stream_decode
+    precision: str | None = None  # "float32" or "int8" for the tuned path; None runs `model`'s code
 
     @property
     def context(self) -> int:
@@ -75,7 +80,9 @@ class LanguageModel:
         return Writer(self.stepper(), self.context, self.device)
 
     def stepper(self) -> TextStepper:
-        return PlainStepper(self.model)
+        if self.precision is None:
+            return PlainStepper(self.model)
+        return TUNED[self.kind](self.model, MATRICES[self.precision])
 
     def save(self, folder: str | Path, overwrite: bool = False) -> Path:
         """Write a folder that `load` and `decoder-course generate --model` can read."""

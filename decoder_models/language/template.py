@@ -15,6 +15,10 @@ from decoder_models.language.tokenizer import Tokenizer, whole
 Message = dict[str, str]  # its "role" and its "content"
 
 BREAK = "\ufdd0"  # Unicode keeps this for a program's own use, so no text needs it
+NO_TEMPLATE = (
+    "This model has no chat template, so it was not trained to chat. Use `decoder-course "
+    "generate`, or a model with Instruct or Chat in its name."
+)
 
 
 @dataclass(frozen=True)

@@ -34,12 +34,14 @@ class PublishedTranslator:
         return [files.vocabulary.decode(ids) for ids in outputs]
 
 
-def load(name_or_folder: str | Path = ENGLISH_HINDI, download: bool = False) -> PublishedTranslator:
+def load(
+    name_or_folder: str | Path = ENGLISH_HINDI, download: bool = False, build: Any = Marian
+) -> PublishedTranslator:
     """A published model on the reference's layers, on the CPU and in eval mode."""
     files = fetch(name_or_folder, download)
     config = files.config
     with torch.random.fork_rng(devices=[]):
-        model = Marian(config, marian_table(config.max_length, config.d_model), files.activation)
+        model = build(config, marian_table(config.max_length, config.d_model), files.activation)
     try:
         load_weights(model, files.weights)
     except RuntimeError as error:

@@ -1,0 +1,33 @@
+"""From a user's file to text: UTF-8, or the UTF-16 that PowerShell and Notepad write."""
+
+import io
+import json
+from collections.abc import Iterator
+from typing import Any
+
+ADVICE = "Save it as plain text, in UTF-8."
+
+
+def decoded(data: bytes, name: str) -> str:
+    """The text, or a ValueError that says why the data is none."""
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"Line {line:,} of {name} is not UTF-8 text. {ADVICE}") from error
+    if "\0" in text:
+        raise ValueError(f"{name} is a binary file, not text. {ADVICE}")
+    return text
+
+
+def lines_of(stream: Any, name: str) -> Iterator[str]:
+    """A binary stream's lines, each as soon as it arrives."""
+    buffered = io.BufferedReader(stream)
+    text = io.TextIOWrapper(buffered, json.detect_encoding(buffered.peek(4)), newline="\n")
+    try:
+        yield from iter(text.readline, "")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"Some of {name} is not UTF-8 text. {ADVICE}") from error
+    finally:
+        text.detach()
+        buffered.detach()  # or else the stream would be closed

@@ -1,0 +1,69 @@
+"""A language model's pretraining run."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+import numpy as np
+import torch
+
+from decoder_models.checkpoint import Checkpoint
+from decoder_models.language.corpus import Corpus, Windows
+from decoder_models.language.model import LanguageModel
+from decoder_models.language.recipes import Recipe
+from decoder_models.language.trainer import TextTrainer
+from decoder_models.run import Run
+from decoder_models.trainer import Batch
+from reference import Llama
+
+
+class TextRun(Run):
+    """A resumed run keeps the recipe that it began with, whatever time it is given now."""
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        recipe: Recipe,
+        device: torch.device,
+        dtype: torch.dtype,
+        identity: dict[str, object],
+        seed: int = 0,
+        saved: Checkpoint | None = None,
+    ) -> None:
+        self.recipe = Recipe(**saved.about["recipe"]) if saved else recipe
+        self.language_model = LanguageModel.of(saved) if saved else untrained(corpus, recipe, seed)
+        self.ids, self.device = corpus.ids(self.language_model.tokenizer), device
+        if len(self.ids) <= self.recipe.context:
+            raise ValueError(
+                f"This text makes only {len(self.ids):,} tokens, and one window takes "
+                f"{self.recipe.context + 1:,}. Give a longer and more varied one."
+            )
+        trainer = TextTrainer(self.language_model.model.to(device), dtype)
+        super().__init__(trainer, self.recipe, identity, seed, saved)
+
+    def one_pass(self, rng: np.random.Generator) -> Sequence[Batch]:
+        context = self.recipe.context
+        return Windows(self.ids, self.recipe.batch_tokens // context, context, rng, self.device)
+
+    def checkpoint(self) -> Checkpoint:
+        saved = self.language_model.checkpoint()
+        return replace(saved, about=saved.about | {"recipe": asdict(self.recipe)})
+
+
+def untrained(corpus: Corpus, recipe: Recipe, seed: int) -> LanguageModel:
+    tokenizer = corpus.learn_tokenizer(recipe.vocab_size)
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        model = Llama(recipe.config(len(tokenizer)))
+    for name, weight in model.named_parameters():
+        if name.endswith(("out_proj.weight", "down_proj.weight")):
+            weight.data.zero_()  # each block begins by adding nothing, which trains faster
+    return LanguageModel(model.eval(), tokenizer)
+
+
+def identity(corpus: Corpus, size: str | None, seed: int) -> dict[str, object]:
+    """What must be the same for a run to be resumed."""
+    crc = 0
+    for piece in [*corpus.training, *corpus.validation]:
+        crc = zlib.crc32(piece.encode(), crc)
+    return {"corpus": crc, "size": size, "seed": seed}
