@@ -18,7 +18,7 @@ def prerequisites(lesson: str) -> list[str]:
         return sorted(name for name in known if name < lesson)
     needs = LESSONS[lesson].needs
     needed = {*needs, *(name for direct in needs for name in prerequisites(direct))}
-    return [name for name in LESSONS if name in needed]
+    return [name for name in LESSONS if name in needed and name not in LESSONS[lesson].skips]
 
 
 @cache

@@ -61,7 +61,7 @@ class GPT(nn.Module):
         self.blocks = nn.ModuleList(Block(*sizes) for _ in range(config.layers))
         self.final_norm = LayerNorm(config.d_model, config.eps)
         self.head = nn.Linear(config.d_model, config.vocab_size, bias=False)
-        self.head.weight = self.token_embedding.weight
+        self.head.weight = self.token_embedding.weight  # tied: one parameter with two names
 
     def forward(
         self,
@@ -84,7 +84,7 @@ class GPT(nn.Module):
 def model_cost(config: GPTConfig, tokens: int, bytes_per_number: int = 4) -> tuple[int, int, int]:
     """A GPT's parameters, its FLOPs for the last of `tokens` tokens, and their cache's bytes."""
     d_model, d_ff = config.d_model, config.d_ff
-    matrices = 4 * d_model * d_model + 2 * d_model * d_ff  # of one block
+    matrices = 4 * d_model * d_model + 2 * d_model * d_ff  # of one block: attention, feed-forward
     biases = 5 * d_model + d_ff
     norm = 2 * d_model
     tables = (config.vocab_size + config.context) * d_model

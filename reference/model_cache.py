@@ -66,5 +66,6 @@ def attend_with_cache(
         if has_a_past:
             mixed, _ = attention(split_heads(attend.q_proj(x), heads), keys, values, mask)
             return attend.out_proj(merge_heads(mixed))  # (batch, new, d_model)
+    # With no past, the module's own `forward` does the work, whatever it is.
     output, _ = attend(x, context, mask)
     return output

@@ -4,10 +4,14 @@ from typing import NamedTuple
 
 
 class Lesson(NamedTuple):
-    """The lessons that this one builds on directly, and its exercises' modules in order."""
+    """The lessons that this one builds on directly, and its exercises' modules in order.
+
+    `skips` are lessons that it does without, although those in `needs` build on them.
+    """
 
     needs: list[str]
     exercises: list[str]
+    skips: tuple[str, ...] = ()
 
 
 LESSONS = {
@@ -41,7 +45,8 @@ LESSONS = {
     ),
     "15_gpt": Lesson(
         ["07_add_norm"],
-        [],
+        ["block", "gpt", "model_cost"],
+        skips=("00_tour", "01_tokens", "02_embedding", "03_positions"),
     ),
     "16_bpe": Lesson(
         ["15_gpt"],

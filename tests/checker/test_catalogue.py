@@ -19,9 +19,14 @@ def test_the_further_lessons_need_the_core_and_not_each_other():
         assert prerequisites(lesson) == CORE
 
 
+def test_part_two_needs_only_lessons_04_to_07_of_part_one():
+    for lesson in (name for name in LESSONS if name >= "15"):
+        assert [name for name in prerequisites(lesson) if name < "15"] == CORE[4:8]
+
+
 def test_an_instructors_own_lesson_needs_every_lower_name():
     assert prerequisites("02b_mine") == ["00_tour", "01_tokens", "02_embedding"]
-    assert prerequisites("15_mine") == list(LESSONS)
+    assert prerequisites("99_mine") == list(LESSONS)
 
 
 def test_every_file_that_declares_an_exercise_is_listed():
