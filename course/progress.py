@@ -8,7 +8,7 @@ from pathlib import Path
 from autograder.catalogue import exercises
 from autograder.grading import Result
 from autograder.notebooks import UnreadableNotebook
-from course import material
+from course import material, routes
 from course.handouts.notices import in_words
 from course.handouts.terms import Terms, terms_of
 from course.saved_answers import NO_NOTEBOOK, NOT_ATTEMPTED, PASSED, Saved, saved_answers
@@ -26,7 +26,10 @@ def progress(folder: Path) -> Iterator[str]:
     states = {lesson: _states(saved[lesson], find_notebook(lesson, folder)) for lesson in lessons}
     verdicts = {n: state for own in states.values() for n, state in own.items() if state != SKIPPED}
     width = max(map(len, lessons))
+    titles = {own[0]: title for title, own in routes.parts(lessons).items()}
     for lesson in lessons:
+        if lesson in titles:
+            yield from [titles[lesson]] if lesson == lessons[0] else ["", titles[lesson]]
         own = states[lesson]
         marks = " ".join(MARKS.get(verdict, WRONG) for verdict in own.values())
         counted = [verdict for verdict in own.values() if verdict != SKIPPED]
@@ -44,12 +47,20 @@ def progress(folder: Path) -> Iterator[str]:
     left = [name for name, verdict in verdicts.items() if verdict != PASSED]
     yield ""
     yield f"{len(verdicts) - len(left)} of {len(verdicts)} exercises pass, as last saved."
+    short = routes.short_route(lessons)
+    on_short = [state for name, state in verdicts.items() if exercises()[name].lesson in short]
+    yield f"The short route is {routes.SHORT_ROUTE}: {on_short.count(PASSED)} of {len(on_short)}."
     yield "As in every check, the reference stood in for the pieces of earlier lessons."
-    yield (
-        _next_step(left[0], verdicts[left[0]], folder)
-        if left
-        else ("That is the whole course. To keep your answers as one file: decoder-course export")
-    )
+    if not left:
+        yield "That is the whole course. To keep your answers as one file: decoder-course export"
+        return
+    unbegun = {NOT_ATTEMPTED, NO_NOTEBOOK, SKIPPED}
+    route = routes.route_taken(lessons, [n for n in lessons if {*states[n].values()} - unbegun])
+    ahead = [name for name in left if exercises()[name].lesson in route]
+    if not ahead:
+        yield routes.FINISHED
+    first = (ahead or left)[0]
+    yield _next_step(first, verdicts[first], folder)
 
 
 def _states(saved: Saved, notebook: Path | None) -> dict[str, str]:

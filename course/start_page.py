@@ -5,7 +5,7 @@ Progress is read from the outputs that the check cells were saved with. Nothing 
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +14,7 @@ from urllib.parse import quote
 from autograder.notebooks import UnreadableNotebook, extract, parse_notebook, read_notebook
 from autograder.notebooks.format import digest
 from autograder.notebooks.plan import checked_by
-from course import material
+from course import material, routes
 from course.handouts.terms import terms_in
 from course.workspace import find_notebook
 from decoder_course.files import write_whole
@@ -38,6 +38,11 @@ class Lesson:
     marks: dict[str, str] = field(default_factory=dict)  # by exercise; empty if it cannot be read
     worked_on: float = 0  # when it was last saved, unless it is still as it was given
 
+    @property
+    def is_begun(self) -> bool:
+        """Whether any answer has been written."""
+        return bool({PASSED, BEGUN} & {*self.marks.values()})
+
 
 def refresh(folder: Path) -> list[Path]:
     """Write the pages. Return those that were left alone, because they are the student's own."""
@@ -58,7 +63,7 @@ def refresh(folder: Path) -> list[Path]:
 
 def last_worked_on(folder: Path) -> Path | None:
     """The lesson that the student saved last, if they have saved any."""
-    latest = max(_lessons(folder), key=lambda lesson: lesson.worked_on)
+    latest = max(_lessons(folder).values(), key=lambda lesson: lesson.worked_on)
     return latest.path if latest.worked_on else None
 
 
@@ -69,27 +74,46 @@ def _is_unedited(page: str) -> bool:
 
 def _page(folder: Path) -> Iterator[str]:
     lessons = _lessons(folder)
-    marks = [mark for lesson in lessons for mark in lesson.marks.values() if mark != SKIPPED]
+    short = [lessons[name] for name in routes.short_route(list(lessons))]
     yield "# Build a Transformer decoder\n"
-    yield f"{marks.count(PASSED)} of {len(marks)} exercises pass. {_next_step(lessons, folder)}\n"
+    yield f"{_count(lessons.values())} exercises pass. {_next_step(lessons, folder)}\n"
+    yield (
+        f"Take the lessons in order, or take the **short route** to GPT: {routes.SHORT_ROUTE}. "
+        f"Of its exercises, {_count(short)} pass.\n"
+    )
     yield f"The [glossary]({material.GLOSSARY}) explains the field's terms.\n"
-    yield "| Lesson | Passed | Exercises |\n|:--|:--|:--|"
-    for lesson in lessons:
-        own = [mark for mark in lesson.marks.values() if mark != SKIPPED]
-        count = f"{own.count(PASSED)} of {len(own)}" if lesson.marks else ""
-        listed = " &ensp; ".join(f"{mark}&nbsp;`{name}`" for name, mark in lesson.marks.items())
-        trouble = "Its notebook cannot be read." if lesson.path else "Run `decoder-course start`."
-        yield f"| {_link(lesson, folder)} | {count.replace(' ', '&nbsp;')} | {listed or trouble} |"
-    has_skipped = any(SKIPPED in lesson.marks.values() for lesson in lessons)
-    yield "\n" + f"{SKIPPED} not for marks, " * has_skipped + LEGEND
+    for title, names in routes.parts(list(lessons)).items():
+        yield f"## {title}\n"
+        yield "| Lesson | Passed | Exercises |\n|:--|:--|:--|"
+        yield from (_row(lessons[name], folder) for name in names)
+        yield ""
+    has_skipped = any(SKIPPED in lesson.marks.values() for lesson in lessons.values())
+    yield f"{SKIPPED} not for marks, " * has_skipped + LEGEND
 
 
-def _next_step(lessons: list[Lesson], folder: Path) -> str:
-    """The first open exercise from the lesson that was saved last, or else any."""
-    at = lessons.index(max(lessons, key=lambda lesson: lesson.worked_on))
-    for lesson in lessons[at:] + lessons[:at]:
-        if left := [name for name, mark in lesson.marks.items() if mark in (BEGUN, NOT_BEGUN)]:
-            return f"**Next:** `{left[0]}`, in {_link(lesson, folder)}."
+def _count(lessons: Iterable[Lesson]) -> str:
+    marks = [mark for lesson in lessons for mark in lesson.marks.values() if mark != SKIPPED]
+    return f"{marks.count(PASSED)} of {len(marks)}"
+
+
+def _row(lesson: Lesson, folder: Path) -> str:
+    count = _count([lesson]).replace(" ", "&nbsp;") if lesson.marks else ""
+    listed = " &ensp; ".join(f"{mark}&nbsp;`{name}`" for name, mark in lesson.marks.items())
+    trouble = "Its notebook cannot be read." if lesson.path else "Run `decoder-course start`."
+    return f"| {_link(lesson, folder)} | {count} | {listed or trouble} |"
+
+
+def _next_step(lessons: dict[str, Lesson], folder: Path) -> str:
+    """The first open exercise on their route from the lesson that was saved last, or else any."""
+    names = list(lessons)
+    last = max(names, key=lambda name: lessons[name].worked_on)
+    route = routes.route_taken(names, [name for name in names if lessons[name].is_begun])
+    route = route if last in route else names
+    for name in sorted(names, key=lambda name: (name not in route, name < last)):
+        lesson = lessons[name]
+        if left := [each for each, mark in lesson.marks.items() if mark in (BEGUN, NOT_BEGUN)]:
+            finished = "" if name in route else f"{routes.FINISHED} "
+            return f"{finished}**Next:** `{left[0]}`, in {_link(lesson, folder)}."
     return "To keep your answers as one file, type `decoder-course export` in a terminal."
 
 
@@ -99,8 +123,8 @@ def _link(lesson: Lesson, folder: Path) -> str:
     return f"[{lesson.title}]({quote(lesson.path.relative_to(folder).as_posix())})"
 
 
-def _lessons(folder: Path) -> list[Lesson]:
-    return [_lesson(name, folder) for name in material.lesson_names()]
+def _lessons(folder: Path) -> dict[str, Lesson]:
+    return {name: _lesson(name, folder) for name in material.lesson_names()}
 
 
 def _lesson(name: str, folder: Path) -> Lesson:
@@ -126,6 +150,6 @@ def _lesson(name: str, folder: Path) -> Lesson:
                 has_passed = all({(exercise, part), (exercise, "")} & passed for part in parts)
                 lesson.marks[exercise] = PASSED if has_passed else BEGUN
         has_run = any(cell.get("execution_count") or cell.get("outputs") for cell in stored)
-        if has_run or {PASSED, BEGUN} & {*lesson.marks.values()}:
+        if has_run or lesson.is_begun:
             lesson.worked_on = path.stat().st_mtime
     return lesson

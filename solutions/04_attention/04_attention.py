@@ -5,6 +5,11 @@
 #
 # ![The Transformer, with its three attention boxes lit.](diagram:attention)
 #
+# **You may start the course here.** The *short route* to GPT is lessons 04 to 07, and then 15 on. You need to know only that text is cut into *tokens*
+# (here, words), and that each becomes a vector of `d_model` numbers, its *embedding*, so that a batch of sentences is a tensor of shape `(batch, time, d_model)`.
+# Where a cell needs a piece from lessons 00 to 03, the course's own answer, the *reference*, stands in.
+#
+# The diagram shows a translator. Its *encoder*, on the left, reads the *source* sentence, and its *decoder* writes the translation.
 # So far, no word's vector depends on the other words. Attention is the only place in a Transformer where one position reads another. All three
 # lit boxes run the same few lines, and today you write them.
 
@@ -25,8 +30,8 @@ TokenEmbedding, PositionalEncoding = pieces.TokenEmbedding, pieces.PositionalEnc
 # %% [markdown]
 # ## The problem: one word, two meanings
 #
-# In "apple pie", an apple is a fruit. In "apple iphone", it is a company. The token is the same and so is its position, so all
-# that you have built gives it the same vector.
+# In "apple pie", an apple is a fruit. In "apple iphone", it is a company. The token is the same and so is its position, so
+# `TokenEmbedding` and `PositionalEncoding`, which turn those two into a vector, give it the same one.
 
 # %%
 embed, add_positions = TokenEmbedding(3, 8), PositionalEncoding(8, max_length=2, dropout=0.0)
@@ -149,7 +154,7 @@ for scores in ([2.0, 1.0, 0.0], [1000.0, 999.0, 998.0], [-1000.0, -1001.0, -1002
 #
 # A dot product is a sum of $d_k$ terms, so wider vectors give larger ones.
 #
-# **Predict.** Queries and keys hold random numbers of typical size 1. In the paper, $d_k$ is 64. How large is a typical dot product: 1, 8 or 64?
+# **Predict.** Queries and keys hold random numbers of typical size 1. In the Transformer's paper, $d_k$ is 64. How large is a typical dot product: 1, 8 or 64?
 #
 # <details><summary>Answer</summary>
 #
@@ -204,13 +209,13 @@ for divisor in (1, 8):
 #
 # *About 10 minutes.*
 #
-# Finish the four steps, with one new rule. Sometimes a query must not see a key: padding, for example. A *mask* says so. It holds 0
+# Finish the four steps, with one new rule. Sometimes a query must not see a key: for example, the *padding* that fills up a short sentence. A *mask* says so. It holds 0
 # where a query may look, and `-inf` where it may not. A blocked key must get a weight of exactly 0, and the other weights must still
 # sum to one. At which step can the mask do that, and how? (Lesson 05 is about making masks.)
 #
 # - `query` and `key` are as before. `value` has shape `(..., key, d_v)`, and its width `d_v` need not be `d_k`.
 # - Return the pair `(output, weights)`, with shapes `(..., query, d_v)` and `(..., query, key)`.
-# - `mask` is `None`, or it broadcasts to the shape of the scores. It never blocks a whole row.
+# - `mask` is `None`, or it *broadcasts* to the shape of the scores: PyTorch repeats it along any axis that is missing or of size 1. It never blocks a whole row.
 # - Scores may be as large as for `softmax`. Use your two functions, or `torch.softmax`, but no built-in attention.
 #
 # For example, take the scores `[[1, 3]]` from above, and the values `[[0, 1], [0, 4]]`. The weights are about `[[0.12, 0.88]]`, and the
@@ -235,7 +240,7 @@ grid(output[:, 0], ["apple, by pie", "apple, by iphone"], ["food", "tech"], titl
 # %% [markdown]
 # ## Your attention on "We are friends"
 #
-# Here is all that you have built, at the paper's sizes: vectors of width 512, and queries, keys and values of width 64. All three come
+# Here is the whole model so far, at the sizes of the paper, *Attention Is All You Need*: vectors of width 512, and queries, keys and values of width 64. All three come
 # from the same sentence, so this is called *self-attention*. The layers are untrained, so the weights mean nothing yet.
 
 # %%

@@ -27,8 +27,9 @@ softmax, attention = pieces.softmax, pieces.attention
 # %% [markdown]
 # ## The problem: the decoder can see the answer
 #
-# "We are friends" is `hum dost hain` in Hindi, word for word *we friends are*. With teacher forcing (lesson 01), the decoder's
-# input is `<start> hum dost hain`, all at once.
+# "We are friends" is `hum dost hain` in Hindi, word for word *we friends are*. In training, the decoder's
+# input is the true sentence, `<start> hum dost hain`, all at once. That is *teacher forcing* (lesson 01). Each position must predict the next word, its *label*,
+# so the input is the labels *shifted* by one place.
 #
 # Look at the row for `hum` below. Its label is `dost`, and `dost` is in the input, one position later.
 # Red marks every cell in which a word reads a later one.
@@ -112,9 +113,9 @@ softmax, attention = pieces.softmax, pieces.attention
 #
 # *About 10 minutes.*
 #
-# Make $M$ for a sentence of any length, with one extra case. In lesson 12 the decoder keeps the keys of the words that it has already
+# Make $M$ for a sentence of any length, with one extra case. In lessons 12 and 15 the decoder keeps the keys of the words that it has already
 # written (the *KV cache*), and has queries only for the new words. `past` counts the earlier words, and `length` the new ones.
-# Until that lesson `past` is 0, and the mask is square.
+# Until then `past` is 0, and the mask is square.
 #
 # - Return shape `(length, past + length)`: a row for each new word, and a column for every word so far, in order.
 # - The rule is the same: a word may look at itself and at all earlier words. Those cells hold 0, and the rest hold `-inf`
@@ -185,7 +186,7 @@ grid(is_word.float(), row_axis="sentence", column_axis="position", size=(640, 20
 #
 # *About 10 minutes.*
 #
-# - `ids` has shape `(batch, key)`. Return a mask of 0 and `-inf`, in shape `(batch, 1, 1, key)`. When it is added to the scores, no query
+# - `ids` holds each token's number in the vocabulary, its *id*, in shape `(batch, key)`. Return a mask of 0 and `-inf`, in shape `(batch, 1, 1, key)`. When it is added to the scores, no query
 #   of any head can look at its sentence's padding, and nothing else is blocked.
 # - `pad_id` need not be 0, and padding may stand anywhere in a row.
 # - The mask has the given `dtype`, and is on the device of `ids`. Leave `ids` unchanged.
@@ -226,7 +227,7 @@ explore_padded_batch(padding_mask, decoder_mask, kind="masked")
 # Real data has empty lines. An empty source is all padding, so every key of its rows is blocked, and softmax gives NaN.
 #
 # **Predict, then run.** We give the course's trained translator a batch of one good source and one empty one, and compute the gradients
-# of a loss. How many of its parameter tensors get a NaN?
+# of a *loss*, the number that training makes smaller. How many of its parameter tensors get a NaN?
 #
 # <details><summary>Answer</summary>
 #

@@ -140,7 +140,7 @@ for sentence, v in [("dog bites man:", value), ("man bites dog:", value.flip(0))
 # %% exercise="merge_heads"
 
 # %% [markdown]
-# Each can be done with the two operations of lesson 00's card game: a `reshape` cuts one axis in two or joins two neighbours, and a
+# Each can be done with two operations (lesson 00): a `reshape` cuts one axis in two or joins two neighbours, and a
 # `transpose` swaps two axes. Here are your functions, one after the other.
 
 # %%
@@ -182,7 +182,7 @@ print("merged:", merge_heads(in_heads).int().tolist())
 #
 # *About 20 minutes.*
 #
-# Turn that formula into a module. It is written one head at a time: try to compute all heads at once.
+# Turn that formula into a *module*: a class that stores its layers on `self` in `__init__`, and uses them in `forward`. The formula is written one head at a time: try to compute all heads at once.
 #
 # - In `__init__`, make four separate `nn.Linear(d_model, d_model)`, each with its bias. Name them `q_proj`, `k_proj`, `v_proj` and
 #   `out_proj`, because trained weights are loaded by name. There are no other parameters.

@@ -147,7 +147,8 @@ lines({"add": torch.stack([x.std() for x in xs])}, x_axis="sublayers passed",
 # *About 10 minutes.*
 #
 # The Add & Norm box gets a sublayer's input, `x`, and that sublayer's output, `update`. It has three parts: the residual connection, layer norm,
-# and the dropout of lesson 03. Only one order of the three meets these rules.
+# and *dropout* (lesson 03). In train mode, `nn.Dropout(rate)` sets a random share of its input to 0, and scales up the rest, so that the model cannot
+# depend on any one number. After `.eval()`, in eval mode, it does nothing. Only one order of the three meets these rules.
 #
 # - `x`, `update` and the result have shape `(batch, time, d_model)`.
 # - In a new module, every vector of the result has mean 0 and variance 1, in train mode too. There is only one norm.
@@ -176,11 +177,11 @@ lines(sizes, x_axis="sublayers passed", y_axis="typical size of a number", size=
 #
 # ![x goes through a sublayer and dropout, and also around both. The two paths are added, and the sum is normalised.](figure:add_norm.add_then_norm)
 #
-# Normalising after the sum, as the paper and this course do, is *post-norm*. Every norm then stands on the residual path, and rescales the
+# Normalising after the sum, as the paper and our translator do, is *post-norm*. Every norm then stands on the residual path, and rescales the
 # gradient that passes through it. At the start of training, a deep post-norm model has large gradients near its output, and
 # big steps can ruin it. That is why it needs *warm-up*: training begins with very small steps (lesson 10).
 #
-# Most later models use *pre-norm*, which normalises only the sublayer's input. Only there is the residual path nothing but additions,
+# Most later models, such as lesson 15's GPT, use *pre-norm*, which normalises only the sublayer's input. Only there is the residual path nothing but additions,
 # so that the gradient has a direct way to the first layer. Such models are easier to train when deep, and need less warm-up.
 # Weights trained for one order don't work in the other.
 #
@@ -216,7 +217,7 @@ lines(sizes, x_axis="sublayers passed", y_axis="typical size of a number", size=
 # *About 10 minutes.*
 #
 # - Name the two `nn.Linear` layers `expand` and `contract`. `expand` makes the hidden vector. Both have a bias.
-# - Use the `activation` that is given, exactly once: lesson 14 will pass a different one. The two layers must not equal one linear layer,
+# - Use the `activation` that is given, exactly once: lessons 14 and 15 will pass different ones. The two layers must not equal one linear layer,
 #   and with ReLU the result must still be able to be negative.
 # - `x` has shape `(batch, time, d_model)`, and so has the result. Return only the update: the residual connection and the dropout belong to `AddNorm`.
 #
@@ -279,7 +280,7 @@ for name, box in EncoderLayer(512, 8, 2048, dropout=0.1).named_children():
 # ## Your layers on "We are friends"
 #
 # Load the trained translator's weights into your layers, and run the English through them. What leaves the last layer is the
-# memory: one vector for each source word, so 3 x 512 at the paper's width, and narrower in our small model.
+# *memory*, which the decoder reads: one vector for each source word, so 3 x 512 at the paper's width, and narrower in our small model.
 
 # %%
 def my_memory(model: nn.Module, source: Tensor) -> Tensor:
@@ -353,6 +354,8 @@ explore_decoder([AddNorm, FeedForward, EncoderLayer], box="encoder_attention_nor
 # - Our model is **post-norm**, and so needs warm-up. Most later models are pre-norm.
 # - The feed-forward network is two linear layers with a non-linearity between them, at each position alone.
 # - A layer keeps the shape `(batch, time, d_model)`, so layers can be stacked.
+#
+# **Two ways on.** Lesson 08 continues with the translator. On the short route, go to [15. GPT](../15_gpt/15_gpt.ipynb): you now have every piece that it needs.
 #
 # **In PyTorch,** your norm is `nn.LayerNorm`, with the same names. Your layer is `nn.TransformerEncoderLayer(..., batch_first=True)`,
 # which is post-norm unless `norm_first=True`. In training it has two more dropouts than yours: on the attention weights, and after the ReLU.

@@ -182,7 +182,7 @@ def test_progress_and_export_without_fork_or_utf8(tmp_path, cli):
     report = run("check").stdout
     assert re.search(r"05_masks +3 of 4  ✗ ● ● ●\n    causal_mask does not pass", report)
     assert "decoder_mask passes with the reference in place of causal_mask" in report
-    assert f"Next: write {next(iter(exercises()))} in my-course" in report
+    assert "Next: write softmax in my-course" in report  # lesson 05 is on the short route
 
     assert "3 of" in run("export").stdout
     text = (tmp_path / "my_transformer.py").read_text(encoding="utf-8")

@@ -8,12 +8,14 @@ import nbformat
 import pytest
 from typer.testing import CliRunner
 
+from autograder.catalogue import exercises
 from course import jupyter, material, start_page
 from course.cli import app
 from course.jupyter.saving import after_saving
 from tests.support.notebooks import cell, save, solved, untouched
 
 LINK = re.compile(r"\]\(((?!https?:)[^)#\s]+\.(?:md|ipynb))\)")
+TOTAL = len(exercises())
 
 
 @pytest.fixture
@@ -47,7 +49,8 @@ def test_every_link_leads_to_a_file(start, tmp_path):
     start()
     lessons = material.lesson_names()
     for folder in (tmp_path, material.ROOT / "lessons"):
-        assert LINK.findall(page(folder))[-15:] == [f"{name}/{name}.ipynb" for name in lessons]
+        rows = LINK.findall(page(folder))[-len(lessons) :]
+        assert rows == [f"{name}/{name}.ipynb" for name in lessons]
         for path in [*folder.glob("*.md"), *folder.glob("*/*.ipynb")]:
             for link in LINK.findall(path.read_text(encoding="utf-8")):
                 assert (path.parent / link).is_file(), (path, link)
@@ -60,7 +63,7 @@ def test_every_link_leads_to_a_file(start, tmp_path):
 
 def test_the_page_follows_each_save(start, tmp_path):
     start()
-    assert "0 of 50 exercises pass. **Next:** `last_position`" in page(tmp_path)
+    assert f"0 of {TOTAL} exercises pass. **Next:** `last_position`" in page(tmp_path)
     stub = cell(untouched("05_masks"), "masked_softmax").source
     verdicts = {
         "causal_mask": "passed",
@@ -71,7 +74,7 @@ def test_the_page_follows_each_save(start, tmp_path):
     after_saving(os_path=str(path), contents_manager=SimpleNamespace(root_dir=tmp_path), model={})
     [row] = [line for line in page(tmp_path).splitlines() if line.startswith("| [05")]
     assert re.findall("[●◐○]", row) == list("●◐◐○") and "1 of 4" in row
-    assert "1 of 50 exercises pass. **Next:** `padding_mask`" in page(tmp_path)
+    assert f"1 of {TOTAL} exercises pass. **Next:** `padding_mask`" in page(tmp_path)
 
 
 @pytest.mark.parametrize("name", [material.START_PAGE, material.GLOSSARY])
@@ -100,4 +103,4 @@ def test_start_lands_in_the_lesson_that_was_saved_last_even_after_an_update(star
         os.utime(save(notebook, tmp_path), (saved, saved))
     assert start("--port", "8123")[1:] == ("04_attention", 8123)
     assert start("--update")[1] == start()[1] == "04_attention"
-    assert "1 of 50 exercises pass" in page(tmp_path)
+    assert f"1 of {TOTAL} exercises pass" in page(tmp_path)
