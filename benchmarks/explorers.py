@@ -46,6 +46,7 @@ CASES = {
     "explore_teacher_forcing()": BACK_AND_FORTH,
     "explore_embeddings()": parts("after:0:0"),
     "explore_positions()": parts("table"),
+    "explore_rope()": [f'[data-control="base"] [data-value="{base}"]' for base in (100, 10_000)],
     "explore_attention()": parts("weights:1:1", "weights:2:0"),
     'explore_decoder(box="cross_attention")': BACK_AND_FORTH,
     "explore_generation()": BACK_AND_FORTH,

@@ -42,8 +42,10 @@ class RMSNorm(nn.Module):
 
 
 def apply_rope(x: Tensor, positions: Tensor, base: float = 10_000.0) -> Tensor:
-    """Rotate column i with column i + d_head / 2, by an angle that grows with the position."""
-    # `x` is (batch, heads, time, d_head), and `positions` is (batch, time) or (1, time).
+    """Rotate column i with column i + d_head / 2, by an angle that grows with the position.
+
+    `x` is (batch, heads, time, d_head), and `positions` is (batch, time) or (1, time).
+    """
     half = x.size(-1) // 2
     wide = torch.promote_types(x.dtype, torch.float32)  # bfloat16 cannot tell 256 from 257
     speeds = base ** (-torch.arange(half, device=x.device, dtype=wide) / half)  # (half,)
@@ -72,8 +74,10 @@ class GroupedAttention(nn.Module):
 
     def __init__(self, d_model: int, heads: int, kv_heads: int, base: float = 10_000.0) -> None:
         super().__init__()
-        if d_model % heads or heads % kv_heads:  # given
-            raise ValueError("heads must divide d_model, and kv_heads must divide heads")
+        if d_model % (2 * heads):  # given
+            raise ValueError(f"{heads} heads cannot each take an even number of {d_model} columns")
+        if heads % kv_heads:  # given
+            raise ValueError(f"{heads} query heads cannot form {kv_heads} equal groups")
         self.heads, self.kv_heads, self.base = heads, kv_heads, base  # given
         d_head = d_model // heads
         self.q_proj = nn.Linear(d_model, d_model, bias=False)
@@ -99,7 +103,7 @@ class GroupedAttention(nn.Module):
 
 
 class LlamaBlock(nn.Module):
-    """GPT's pre-norm block, with each of its boxes replaced."""
+    """GPT's pre-norm block, with new norms, a new attention and a new feed-forward network."""
 
     def __init__(self, config: LlamaConfig) -> None:
         super().__init__()

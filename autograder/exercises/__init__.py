@@ -57,7 +57,7 @@ LESSONS = {
     ),
     "19_llama": Lesson(
         ["18_gpt2"],
-        [],
+        ["rms_norm", "apply_rope", "swiglu", "grouped_attention"],
     ),
     "20_masks_today": Lesson(
         ["19_llama"],

@@ -25,6 +25,7 @@ PIECES = [
     (explorers.explore_teacher_forcing, "shift_right"),
     (explorers.explore_embeddings, "nearest_tokens"),
     (explorers.explore_positions, "sinusoidal_table"),
+    (explorers.explore_rope, "apply_rope"),
     (explorers.explore_attention, "attention"),
     (explorers.explore_generation, "filter_logits"),
 ]

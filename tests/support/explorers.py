@@ -22,6 +22,7 @@ LARGEST = [
     ("explore_embeddings(word='hum')", [{"k": 8}]),
     ("explore_positions(length=512, d_model=512)", [{"position": 511, "column": 511}]),
     ("explore_positions(length=8, d_model=8)", []),
+    ("explore_rope(query=31, key=31, shift=1000, base=100_000)", []),
     ("explore_attention(sentence=LONG, kind='encoder')", []),
     ("explore_attention(sentence=LONG, language='telugu', head='all')", [{"script": "native"}]),
     ("explore_decoder(sentence=LONG, box='encoder_attention')", []),
