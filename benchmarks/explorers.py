@@ -41,6 +41,7 @@ CASES = {
     "explore_masks()": parts("mask:1:2"),
     "explore_masks(length=8)": parts("mask:1:2"),
     "explore_masks(length=512)": parts("mask"),
+    'explore_masks_today(view="packed")': parts("mask:7:2"),
     "explore_leaks()": parts("moved:1:1", "moved:1:2"),
     "explore_padded_batch()": parts("ids:1:0", "ids:0:0"),
     "explore_teacher_forcing()": BACK_AND_FORTH,

@@ -14,6 +14,8 @@ def sliding_window_mask(
     dtype: torch.dtype = torch.float32,
 ) -> Tensor:
     """Let each of `length` new tokens see the latest `window` tokens, itself among them."""
+    if window < 1:  # given
+        raise ValueError(f"A window holds at least the token itself, so it cannot be {window}")
     keys = torch.arange(past + length, device=device)
     distance = keys[past:, None] - keys  # (query, key): how far back the key lies
     blocked = (distance < 0) | (distance >= window)

@@ -61,7 +61,7 @@ LESSONS = {
     ),
     "20_masks_today": Lesson(
         ["19_llama"],
-        [],
+        ["sliding_window_mask", "pack_documents", "left_pad"],
     ),
     "21_fast_inference": Lesson(
         ["20_masks_today"],

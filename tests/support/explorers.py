@@ -16,6 +16,8 @@ LONG = "My sister is not reading the big newspaper to their children today"
 LARGEST = [
     ("explore_masks(length=8, padding=3, kind='large')", ["mask:1:2"]),
     ("explore_masks(length=512, padding=100)", []),
+    ("explore_masks_today(view='packed')", [{"masking": "none", "counting": "columns"}]),
+    ("explore_masks_today(view='left', first=LONG)", ["mask:0:0"]),
     ("explore_leaks(sentence=LONG)", []),
     ("explore_padded_batch(kind='masked', language='telugu')", [{"row": 2, "masking": "off"}]),
     ("explore_teacher_forcing(sentence=LONG)", [{"mistake": 0}, *["next"] * 11]),

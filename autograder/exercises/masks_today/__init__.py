@@ -1,0 +1,1 @@
+"""Lesson 20: sliding windows, packed documents and left padding."""
