@@ -1,6 +1,7 @@
 """Widgets that run the student's code, mistakes and all. docs/explorers.md describes each."""
 
 from explorers.attention import explore_attention
+from explorers.bpe import explore_bpe
 from explorers.embeddings import explore_embeddings
 from explorers.explorer import Explorer
 from explorers.generation import explore_generation
@@ -14,6 +15,7 @@ from explorers.walk import explore_decoder
 __all__ = [
     "Explorer",
     "explore_attention",
+    "explore_bpe",
     "explore_decoder",
     "explore_embeddings",
     "explore_generation",

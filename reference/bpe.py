@@ -42,8 +42,8 @@ def bpe_tables(
 
 
 def train_bpe(text: str, count: int) -> list[tuple[bytes, bytes]]:
-    """Learn up to `count` merges. Each joins the commonest pair; a tie goes to the smallest."""
-    repeats = Counter(split_chunks(text))
+    """Learn up to `count` merges. Each joins the most common pair, the smallest if tied."""
+    repeats = Counter(split_chunks(text))  # so that each different chunk is merged only once
     spellings = {chunk: byte_tokens(chunk) for chunk in repeats}
     merges = []
     for _ in range(count):

@@ -45,7 +45,7 @@ LESSONS = {
     ),
     "16_bpe": Lesson(
         ["15_gpt"],
-        [],
+        ["train_bpe", "bpe_encode", "stream_decode"],
     ),
     "17_pretraining": Lesson(
         ["16_bpe"],

@@ -14,7 +14,7 @@ from decoder_models.language.loading import (
     save_adapter,
 )
 from decoder_models.language.model import LanguageModel
-from decoder_models.language.published import GPT2, SMOLLM2, Files, fetch
+from decoder_models.language.published import GPT2, SMOLLM2, Files, fetch, fetch_tokenizer
 from decoder_models.language.stories import stories
 from decoder_models.language.tokenizer import Tokenizer
 from decoder_models.sampling import Sampling
@@ -30,6 +30,7 @@ __all__ = [
     "Sampling",
     "Tokenizer",
     "fetch",
+    "fetch_tokenizer",
     "load",
     "load_adapter",
     "load_or_tiny",

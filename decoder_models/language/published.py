@@ -72,6 +72,11 @@ def fetch(name_or_folder: str | Path, download: bool = False) -> Files:
     return hub.gather(name_or_folder, download, _collect)
 
 
+def fetch_tokenizer(name_or_folder: str | Path, download: bool = False) -> Tokenizer:
+    """As `fetch`, but only the tokeniser, which is small. The weights are not downloaded."""
+    return hub.gather(name_or_folder, download, _tokenizer)
+
+
 def _collect(lookup: hub.Lookup) -> Files:
     """The weights come last, so that a model which cannot run here is refused at once."""
     path = hub.first_of(lookup, "config.json")
