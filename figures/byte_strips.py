@@ -64,8 +64,11 @@ def _token(row: Strip, index: int, spans: list[tuple[float, int, int]]) -> str:
         colour, strong = hue("red" if is_marked else row.colour), is_marked or index in row.strong
         for x, y, width in spans:
             drawn += box(x + 1.5, y + 1.5, width - 3, HEIGHT - 3, colour, strong=strong)
-    x, y, width = max(spans, key=lambda span: span[2])
+    (x, y, width), *others = sorted(spans, key=lambda span: -span[2])
+    dots = "".join(
+        text(at + size / 2, top + HEIGHT / 2, "…", STAGE_TEXT) for at, top, size in others
+    )
     words = str(row.words[index]) if row.words else spelt(row.tokens[index])
     drawn += text(x + width / 2, y + HEIGHT / 2, shortened(words, width), STAGE_TEXT)
     flag = "true" if is_marked else None
-    return element("g", drawn, data_cell=f"{row.name}:0:{index}", data_marked=flag)
+    return element("g", drawn, data_cell=f"{row.name}:0:{index}", data_marked=flag) + dots

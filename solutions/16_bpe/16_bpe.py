@@ -259,8 +259,8 @@ print("each alone:", "".join(token.decode(errors="replace") for token in arrivin
 # %%
 try:
     tokenizer = language.fetch_tokenizer(language.GPT2, download=not pieces.grading)
-except language.PublishedError:
-    print("GPT-2's tokeniser could not be downloaded. The lesson goes on with your merges from the stories.")
+except language.PublishedError as error:
+    print(error, "The lesson goes on with your merges from the stories.")
     tokenizer = language.Tokenizer.from_merges(merges)
 print(f"{len(tokenizer.ranks):,} merges, and {len(tokenizer):,} tokens")
 
@@ -290,6 +290,8 @@ print("each alone:", "|".join(tokenizer.tokens[index].decode(errors="replace") f
 print("yours:     ", "|".join(stream_decode(ids, tokenizer.tokens)))
 
 # %% [markdown]
+# The commands `decoder-course generate` and `chat` print a model's text in this way. With `--code`, they use your function.
+#
 # ## What Hindi and Telugu cost
 #
 # **Predict, then run.** "The train left" is 3 of GPT-2's tokens. How many are the same sentence in Hindi, with 32 bytes, and in Telugu, with 46?
@@ -309,7 +311,7 @@ bars(costs, digits=0, title='Tokens for "The train left"')
 # service charges for each token, they also pay 15 times as much.
 #
 # The chunks do harm too. Hindi and Telugu write most vowels as signs on a letter, and GPT-2's pattern does not count those signs as letters.
-# Press **Hindi** below, and see three words cut into eight chunks. No amount of training could join them. So newer tokenisers
+# Press **Hindi** below, and see three words cut into eight chunks. No amount of training could join them. So many newer tokenisers
 # learn from many languages, and some also change the pattern.
 
 # %%

@@ -9,10 +9,12 @@ from autograder.checks.editing import edited
 from decoder_models import language
 from explorers import explore_bpe
 from explorers.bpe import MERGES, MOST_BYTES, SENTENCES, STORIES
+from explorers.fitting import LONGEST_NOTE
 from figures.byte_strips import spelt
 from figures.lessons.bpe import RIVALS
-from tests.support.explorers import STAGE, drawn
+from tests.support.explorers import drawn
 from tests.support.known_answers import bars_of, flagged, known_answers
+from tests.support.legibility import assert_legible
 
 CORPUS = "\n".join(language.stories(STORIES))
 TEXT = "the train's\n  rain?! é"
@@ -55,6 +57,7 @@ def test_each_step_is_a_run_of_the_students_code(name, piece):
     assert bars_of(explorer.picture, "costs")[1].tolist() == costs
     for step in range(explorer.settings["step"] + 1):
         explorer.set(step=step)
+        assert len(explorer.note) <= LONGEST_NOTE
         known = int(drawn(explorer.picture, "merges")[-1][0]) + 1 if step else 0
         tables = reference.bpe_tables(SMALL[:known])
         ids, names = piece(TEXT, *tables), list(tables[1])
@@ -130,7 +133,7 @@ def test_any_text_fits_the_stage_and_stays_text(text):
     explorer = explore_bpe(model=model(reference.train_bpe(text, MOST_BYTES)))
     explorer.set(text=text)
     assert len(cells(explorer, "bytes")) == len(text.encode())
-    assert all(size <= most for size, most in zip(explorer.picture.size, STAGE, strict=True))
+    assert_legible(explorer.picture, explorer.note)
     assert ElementTree.fromstring(explorer.picture.svg).find(".//{*}b") is None
 
 

@@ -62,6 +62,7 @@ exercise = Exercise(
             encoding("the same merges in the other order", "abc", "a+b", "b+c"),
             encoding("the lesson's example", "train", "a+i", "t+r", "tr+a", "ai+n"),
             encoding("a token that the merges do not reach", "abc", "b+c", "a+b", "ab+c"),
+            encoding("a token that is built from the right", "abc", "b+c", "a+b", "a+bc"),
             encoding("pairs that overlap", "aaaaa", "a+a"),
             encoding("no merges", "abc"),
             any_words,
