@@ -79,6 +79,7 @@ class Trace:
         step = self.begin(index)
         if around and isinstance(around.site.node, ast.If | ast.While | ast.For):
             step.conditions = [*around.conditions, *around.inputs[-1:]]
+        earlier_error = self._error
         try:
             yield step
         except BaseException as error:
@@ -87,6 +88,8 @@ class Trace:
             raise
         finally:
             self._close(step)
+        if self._error is not earlier_error:  # raised inside this statement, and caught there
+            self._error = self.stopped_at = None
         if self._watches_arguments and not all(_is_copy(*pair) for pair in self._arguments):
             self.changed_an_argument = self.changed_an_argument or step
         if isinstance(step.site.node, ast.Return):

@@ -5,7 +5,7 @@ from pathlib import Path
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell
 
-from course import material
+from course import material, routes
 
 FIRST_HEADING = "# # "  # as a title stands in a lesson's source
 
@@ -25,8 +25,11 @@ def add_links(notebook: NotebookNode, source: Path) -> None:
 
 def pages_beside_lessons(root: Path) -> dict[Path, str]:
     """What those links open in lessons/. A student's own start page also shows their progress."""
-    lessons = "".join(f"- {_link(path, '')}\n" for path in lesson_sources(root / "solutions"))
-    pages = {root / "lessons" / material.START_PAGE: f"# The lessons\n\n{lessons}"}
+    sources = {path.stem: path for path in lesson_sources(root / "solutions")}
+    page = f"# The lessons\n\nThe short route is {routes.SHORT_ROUTE}.\n"
+    for title, lessons in routes.parts(list(sources)).items():
+        page += f"\n## {title}\n\n" + "".join(f"- {_link(sources[x], '')}\n" for x in lessons)
+    pages = {root / "lessons" / material.START_PAGE: page}
     if (glossary := root / "docs" / material.GLOSSARY).exists():
         text = glossary.read_text(encoding="utf-8")
         pages[root / "lessons" / material.GLOSSARY] = text.replace("](../lessons/", "](")

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from course import routes
 from course.building.source import read_source
 
 START, END = "<!-- syllabus: made by decoder-course build -->", "<!-- end of the syllabus -->"
@@ -15,7 +16,11 @@ def readme_with_syllabus(readme: Path, lessons: list[Path]) -> dict[Path, str]:
     if not (start and end):
         return {}
     rows = ["| Lesson | You build | Minutes |", "|---|---|---|"]
+    parts = routes.parts([source.stem for source in lessons])
+    openings = {names[0]: title for title, names in parts.items()}
     for source in lessons:
+        if source.stem in openings:
+            rows.append(f"| **{openings[source.stem]}** | | |")
         first = read_source(source).cells[0]
         title = first.source.partition("\n")[0].removeprefix("# ").replace(". ", " ", 1)
         builds, minutes = (first.metadata.get(key, "") for key in ("builds", "minutes"))

@@ -57,7 +57,8 @@ class StandIns:
         if used & CHECKS:
             return {}
         if any(name.startswith("explore_") for name in code.co_names):  # it says whose code it runs
-            return {name: why for name, why in reasons.items() if why in (NOT_RUN, BROKEN_CELL)}
+            cannot_run = (NOT_RUN, BROKEN_CELL, TOO_SLOW)
+            return {name: why for name, why in reasons.items() if why in cannot_run}
         return reasons
 
     def used_by(self, code: CodeType, replaced: Iterable[str] = ()) -> set[str]:
