@@ -6,14 +6,16 @@ python -m decoder_models.language.story_models
 import random
 
 import torch
-from torch.nn import functional as F
+from torch import Tensor
 
 from decoder_models.language.loading import SHIPPED
 from decoder_models.language.model import LanguageModel
 from decoder_models.language.stories import stories, story
 from decoder_models.language.template import Template
 from decoder_models.language.tokenizer import Tokenizer
-from decoder_models.optimizer import orthogonalize
+from decoder_models.optimizer import FlatOptimizer, Fuse
+from decoder_models.schedule import Schedule
+from decoder_models.trainer import Batch, Noise, Trainer
 from reference import GPT, GPTConfig, Llama, LlamaConfig
 
 END, TURN_START, TURN_END = "<|endoftext|>", "<|im_start|>", "<|im_end|>"
@@ -28,7 +30,27 @@ REQUESTS = [
     "Tell me a story about the {animal} and the {thing}.",
     "Write about a {trait} {animal}.",
 ]
-CONTEXT, ROWS, STEPS = 256, 4, 1200
+CONTEXT, BATCH_TOKENS, STEPS = 256, 1024, 2000
+RATES = Schedule(muon_rate=0.012, adam_rate=0.02, weight_decay=0.1)
+
+
+class PlainTrainer(Trainer):
+    """Runs the model's own forward pass."""
+
+    def __init__(self, model: GPT | Llama) -> None:
+        def arrange(fuse: Fuse) -> dict[str, Tensor]:
+            return {name: fuse([weight]) for name, weight in model.named_parameters()}
+
+        super().__init__(FlatOptimizer(arrange, [model.blocks], torch.float32))
+        self.model = model
+
+    def forward(self, batch: Batch, noise: Noise) -> tuple[Tensor, Tensor]:
+        (rows,) = batch
+        logits = torch.func.functional_call(self.model, self.optimizer.weights, rows[:, :-1])
+        return logits.flatten(0, 1), rows[:, 1:].flatten()
+
+    def noise_needed(self, batch: Batch) -> int:
+        return 0
 
 
 def document(rng: random.Random, chats: bool) -> str:
@@ -40,20 +62,22 @@ def document(rng: random.Random, chats: bool) -> str:
     return CHATML.render([request, {"role": "assistant", "content": text}], for_reply=False) + END
 
 
-def train(model: GPT | Llama, ids: torch.Tensor) -> float:
-    """Muon on the blocks' matrices, and Adam on the rest. Returns the last loss."""
-    matrices = {x: torch.zeros_like(x) for x in model.blocks.parameters() if x.dim() == 2}
-    adam = torch.optim.Adam([x for x in model.parameters() if x not in matrices])
-    for step, rows in enumerate(ids[: STEPS * ROWS * (CONTEXT + 1)].view(STEPS, ROWS, -1)):
-        rate = adam.param_groups[0]["lr"] = 0.01 * min((step + 1) / 30, 1 - step / STEPS)
-        model.zero_grad()
-        loss = F.cross_entropy(model(rows[:, :-1]).flatten(0, 1), rows[:, 1:].flatten())
-        loss.backward()
-        adam.step()
-        for matrix, momentum in matrices.items():
-            momentum.mul_(0.9).add_(matrix.grad)  # type: ignore[arg-type]
-            matrix.data -= 2 * rate * orthogonalize(momentum[None])[0]
-    return loss.item()
+def train(made: LanguageModel) -> float:
+    """Returns the last loss. Most rows hold one story, from which looking back is soon learnt."""
+    trainer, rng = PlainTrainer(made.model), random.Random(0)
+    for step in range(1, STEPS + 1):
+        time = CONTEXT if step > STEPS / 2 and step % 3 == 0 else CONTEXT // 2
+        texts = (
+            "".join(document(rng, chats=bool(made.template)) for _ in range(time // 64))
+            for _ in range(BATCH_TOKENS // time)
+        )
+        rows = torch.tensor([made.encode(text)[: time + 1] for text in texts])
+        factor = RATES.rate_factor(step / STEPS)
+        muon, adam = factor * RATES.muon_rate, factor * RATES.adam_rate
+        trainer.optimizer.set_rates(step, muon, adam, RATES.weight_decay)
+        trainer.take_loss()
+        trainer.update([rows])
+    return trainer.take_loss()[0]
 
 
 def main() -> None:
@@ -68,9 +92,7 @@ def main() -> None:
         LanguageModel(gpt, tokenizer, stop_ids[:1]),
         LanguageModel(llama, tokenizer, stop_ids, CHATML),
     ):
-        rng = random.Random(0)
-        text = "".join(document(rng, chats=bool(made.template)) for _ in range(16_000))
-        loss = train(made.model, torch.tensor(tokenizer.encode(text)))
+        loss = train(made)
         print(made.save(SHIPPED / f"stories-{made.kind}", overwrite=True), f"loss {loss:.2f}")
 
 

@@ -103,7 +103,7 @@ def post_norm_and_pre_norm() -> Picture:
         return flow(steps, skips=skips, lit=lit, colours=[colours[s] for s in steps], title=title)
 
     return row(
-        wiring(["x", "Sublayer", "Add", "Norm"], "post-norm: the paper, and this course"),
+        wiring(["x", "Sublayer", "Add", "Norm"], "post-norm: the paper, and part one"),
         wiring(["x", "Norm", "Sublayer", "Add"], "pre-norm"),
         gap=60,
     )

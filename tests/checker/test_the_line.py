@@ -14,6 +14,16 @@ from autograder.checks import Case, Exercise, floats
 from tests.support.written import marked_line, written
 
 MARKED = {
+    "an error that the answer catches is no crash": """
+        def softmax(x, dim):
+            try:
+                x = x.floating()
+            except AttributeError:
+                pass
+            exps = (x - x.amax(dim, keepdim=True)).exp()
+            total = exps.sum(0, keepdim=True)  # here
+            return exps / total
+        """,
     "a wrong axis": """
         def softmax(x, dim):
             shifted = x - x.amax(dim, keepdim=True)

@@ -115,7 +115,7 @@ def wiring_mistakes(
         Mistake(
             "pre-norm-layer",
             "You normalise before each sublayer, and leave the sum as it is. That is pre-norm. The "
-            "paper's model, and this course's, normalises after each sum.",
+            "paper's model, and part one's, normalises after each sum.",
             "Give each sublayer `x` as it stands, and let its `AddNorm` add and then normalise.",
             code=[PRE_NORM_ATTENTION | BARE_SUM | PRE_NORM_FEED_FORWARD | (pre_norm or {})],
         ),
