@@ -46,6 +46,7 @@ CASES = {
     "explore_teacher_forcing()": BACK_AND_FORTH,
     "explore_embeddings()": parts("after:0:0"),
     "explore_positions()": parts("table"),
+    "explore_next_token()": BACK_AND_FORTH,
     "explore_attention()": parts("weights:1:1", "weights:2:0"),
     'explore_decoder(box="cross_attention")': BACK_AND_FORTH,
     "explore_generation()": BACK_AND_FORTH,

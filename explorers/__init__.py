@@ -6,6 +6,7 @@ from explorers.explorer import Explorer
 from explorers.generation import explore_generation
 from explorers.leaks import explore_leaks
 from explorers.masks import explore_masks
+from explorers.next_token import explore_next_token
 from explorers.padded_batch import explore_padded_batch
 from explorers.positions import explore_positions
 from explorers.teacher_forcing import explore_teacher_forcing
@@ -19,6 +20,7 @@ __all__ = [
     "explore_generation",
     "explore_leaks",
     "explore_masks",
+    "explore_next_token",
     "explore_padded_batch",
     "explore_positions",
     "explore_teacher_forcing",

@@ -1,4 +1,4 @@
-"""GPT-2's published weights in our GPT, and finding where two models part (lesson 18)."""
+"""GPT-2's published weights in our GPT, and finding where two models first differ (lesson 18)."""
 
 import torch
 from torch import Tensor, nn
@@ -42,7 +42,8 @@ def first_difference(
         name_of = {network.get_submodule(name): name for name in names}
 
         def record(layer: nn.Module, inputs: tuple, output: Tensor | tuple[Tensor, ...]) -> None:
-            outputs[name_of[layer]] = output[0] if isinstance(output, tuple) else output
+            tensor = output[0] if isinstance(output, tuple) else output
+            outputs[name_of[layer]] = tensor.clone()  # a later layer may change it in place
 
         hooks = [layer.register_forward_hook(record) for layer in name_of]
         try:
@@ -54,7 +55,8 @@ def first_difference(
         return outputs
 
     ours, theirs = outputs_of(model), outputs_of(other)
-    for name, output in ours.items():
-        if not ((output - theirs[name]).abs() <= tolerance).all():  # a NaN is a difference too
+    for name in ours:
+        distance = (ours[name] - theirs[name]).abs()
+        if not (distance <= tolerance).all():  # any comparison with NaN is false
             return name
     return None

@@ -53,7 +53,7 @@ LESSONS = {
     ),
     "18_gpt2": Lesson(
         ["16_bpe"],
-        [],
+        ["convert_gpt2", "first_difference"],
     ),
     "19_llama": Lesson(
         ["18_gpt2"],

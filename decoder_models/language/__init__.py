@@ -6,6 +6,7 @@
 
 from decoder_models.hub import NotDownloadedError, PublishedError
 from decoder_models.language.chat import Chat
+from decoder_models.language.gpt2_files import fetch_gpt2_or_tiny
 from decoder_models.language.loading import (
     load,
     load_adapter,
@@ -30,6 +31,7 @@ __all__ = [
     "Sampling",
     "Tokenizer",
     "fetch",
+    "fetch_gpt2_or_tiny",
     "load",
     "load_adapter",
     "load_or_tiny",

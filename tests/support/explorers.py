@@ -22,6 +22,7 @@ LARGEST = [
     ("explore_embeddings(word='hum')", [{"k": 8}]),
     ("explore_positions(length=512, d_model=512)", [{"position": 511, "column": 511}]),
     ("explore_positions(length=8, d_model=8)", []),
+    ("explore_next_token(prompt=LONG, temperature=5.0, seed=0)", ["sample"] * 12),
     ("explore_attention(sentence=LONG, kind='encoder')", []),
     ("explore_attention(sentence=LONG, language='telugu', head='all')", [{"script": "native"}]),
     ("explore_decoder(sentence=LONG, box='encoder_attention')", []),
