@@ -206,14 +206,14 @@ for temperature, top_k in [(0.7, 40), (1.5, 40), (1.5, config.vocab_size)]:
 # weights, with a row for each query.
 #
 # **Predict, then try.** Type `The code is plum violin tiger. Yes, plum violin`. What comes next? Look at layer 4, head 11, and then at the last row
-# of layer 5, head 5. What does each head do? (The tiny model has neither.)
+# of layer 5, head 5. What does each head do? (The tiny model has only 3 layers.)
 #
 # <details><summary>Answer</summary>
 #
 # `␣tiger`, with probability 0.74. In layer 4, head 11, each token gives almost all of its weight to the one before it: this is a *previous-token head*.
 #
 # In layer 5, head 5, the second `␣violin` gives 0.86 of its weight to `␣tiger`, the token that *followed* the first `␣violin`. This is an
-# *induction head*. Such heads let a model continue a pattern from its prompt. Nobody designed either head: both came from training.
+# *induction head*: it helps to continue a pattern. Rows with no repeat put their weight on the first token. Nobody designed either head: both came from training.
 #
 # </details>
 
