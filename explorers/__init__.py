@@ -8,6 +8,7 @@ from explorers.leaks import explore_leaks
 from explorers.masks import explore_masks
 from explorers.padded_batch import explore_padded_batch
 from explorers.positions import explore_positions
+from explorers.speculation import explore_speculation
 from explorers.teacher_forcing import explore_teacher_forcing
 from explorers.walk import explore_decoder
 
@@ -21,5 +22,6 @@ __all__ = [
     "explore_masks",
     "explore_padded_batch",
     "explore_positions",
+    "explore_speculation",
     "explore_teacher_forcing",
 ]

@@ -47,7 +47,7 @@ def tiled_attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, til
         keys = slice(start, start + tile)
         scores = attention_scores(query, key[..., keys, :]) + mask[..., keys]  # (..., query, tile)
         new_largest = torch.maximum(largest, scores.amax(dim=-1, keepdim=True))
-        # While all of a row is blocked its largest is -inf, and -inf less -inf is NaN.
+        # While all of a row is blocked its largest is -inf, and -inf minus -inf is NaN.
         shift = new_largest.masked_fill(new_largest.isneginf(), 0)
         rescale, exps = (largest - shift).exp(), (scores - shift).exp()
         total = total * rescale + exps.sum(dim=-1, keepdim=True)
@@ -78,6 +78,7 @@ def speculate(
         while accepted < len(guessed) and guessed[accepted] == chosen[accepted]:
             accepted += 1
         tokens += chosen[: accepted + 1]  # the right guesses, and the model's own next token
+        # Neither model has read that last token: in its place there may be a refused guess.
         cache.truncate(len(tokens) - 1)
         draft_cache.truncate(len(tokens) - 1)
     return tokens[len(prompt) :]

@@ -65,7 +65,7 @@ LESSONS = {
     ),
     "21_fast_inference": Lesson(
         ["20_masks_today"],
-        [],
+        ["generate", "tiled_attention", "speculate"],
     ),
     "22_chat": Lesson(
         ["17_pretraining", "21_fast_inference"],

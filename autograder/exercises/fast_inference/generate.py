@@ -1,0 +1,226 @@
+"""The exercise `generate`. Its speed is judged by counting the model's calls, with no clock."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import torch
+
+import reference
+from autograder.checks import Case, Drawn, Exercise, Mistake, rules, stopped_with
+from autograder.exercises.fast_inference import common, models
+from autograder.exercises.fast_inference.models import continuation, random_prompt
+from autograder.exercises.generation.scripted_models import breaks
+
+
+def adding(
+    title: str,
+    prompts: list[list[int]] | Drawn,
+    max_tokens: int,
+    stop_ids: Collection[int] = (),
+    call: Callable[..., Any] | None = None,
+) -> Case:
+    return Case(
+        f"{title} ({models.SCRIPT})",
+        call=call,
+        model=models.adding(),
+        prompts=prompts,
+        max_tokens=max_tokens,
+        stop_ids=stop_ids,
+    )
+
+
+def prompts_of(*lengths: int) -> Drawn:
+    return Drawn(lambda rng: [random_prompt(rng, length) for length in lengths])
+
+
+def twice(generate: Callable[..., Any], model: models.AddingModel, **others: Any) -> Any:
+    generate(model, *others.values())
+    model.calls.clear()
+    return generate(model, *others.values())
+
+
+SHORT, LONG = [4], [2, 7, 1]
+# The short prompt ends at its second token, and the long one at its fourth.
+STOPS = [continuation(LONG, 4)[-1], continuation(SHORT, 2)[-1]]
+LENGTHS, STEPS = (5, 2, 6), 4
+one = adding("any prompt", prompts_of(4), 5)
+ending = adding("rows that end at different steps", [SHORT, LONG], 9, STOPS)
+uneven = adding("three prompts", prompts_of(*LENGTHS), STEPS)
+READS_AGAIN = "Some tokens go through the model more than once."
+
+CALL, CACHE = "model(ids, positions, mask, cache)", "ModelCache(model.config.layers)"
+NEXT_POSITION, NEXT_MASK = (
+    "positions[:, -1:] + 1",
+    "torch.nn.functional.pad(mask[:, :, -1:], (0, 1))",
+)
+LENGTH_SO_FAR = "(mask[:, 0, -1] == 0).sum(-1, True)"
+PROMPT_LENGTH = "torch.tensor([[len(prompt)] for prompt in prompts])"
+TOP_LEFT = "causal_mask(cache.length + 1)[None, None, :1]"
+ENDED = "ended[row] = ended[row] or token in stop_ids"
+WHOLE_TEXTS = "[p + o for p, o in zip(prompts, outputs)], 0, table.device, table.dtype"
+
+exercise = Exercise(
+    "21_fast_inference",
+    reference.generate,
+    edges=False,
+    points={"batch": 2, "less_work": 2},
+    checks={
+        "one_prompt": [
+            adding("one new token", [LONG], 1),
+            adding("four new tokens", [LONG], 4),
+            adding("the fourth token is a stop id", [LONG], 7, STOPS),
+            adding("the first token is a stop id", [SHORT], 3, set(continuation(SHORT, 1))),
+            adding("the prompt ends in a stop id", [LONG], 2, LONG[-1:]),
+            adding("no room for a token", [LONG], 0),
+            adding("the second of two calls on one model", [LONG], 2, call=twice),
+            one,
+        ],
+        "batch": [
+            adding("two prompts of one length", [[3, 5], [6, 1]], 3),
+            adding("a short prompt and a long one", [SHORT, LONG], 3),
+            adding("0 is a real token", [[0, 3, 0, 5], [0, 0]], 3),
+            ending,
+            adding("one row ends, and one is cut", [LONG, SHORT], 3, STOPS),
+            Case("a GPT", model=models.TINY_GPT, prompts=prompts_of(1, 5, 3), max_tokens=4),
+            Case("a Llama", model=models.TINY_LLAMA, prompts=prompts_of(5, 1, 3), max_tokens=4),
+            adding("many stop ids", prompts_of(3, 1, 4, 2), 5, tuple(range(0, models.VOCAB, 4))),
+            uneven,
+            rules.KeepsInputs(uneven),
+            rules.FollowsDtype(uneven, torch.bfloat16),
+            rules.FollowsDevice(uneven),
+        ],
+        # A loop may make one last call whose logits it does not use.
+        "less_work": [
+            uneven,
+            common.of_the_calls(
+                READS_AGAIN,
+                uneven,
+                lambda calls: (
+                    sum(call.rows * call.time for call in calls)
+                    <= len(LENGTHS) * (max(LENGTHS) + STEPS)
+                ),
+            ),
+            common.of_the_calls(
+                "The model is called too often. One call should read all of the prompts, and each "
+                "later call should serve every row.",
+                uneven,
+                lambda calls: len(calls) <= STEPS + 1,
+            ),
+            common.of_the_calls(
+                "The model is still called after every row has ended.",
+                ending,
+                lambda calls: len(calls) <= 4 + 1,
+            ),
+            common.keeps_no_gradients(uneven),
+        ],
+    },
+    hints=(
+        "Every call of the model takes ids, positions, a mask and the cache. `left_pad` gives the "
+        "first three for the prefill. What must each be for one new token in every row?",
+        "A row's new token stands one position after that row's last token. It may see all that "
+        "the last token saw, and itself. Keep a flag for each row: has it ended?",
+        "Loop `max_tokens` times: call the model, take the argmax at the last position, and give "
+        "each running row its token or end it. Then the ids are the chosen tokens as a column, the "
+        "positions are their own last column plus 1, and the mask is its own last row with a 0 "
+        "added on the right.",
+    ),
+    mistakes=[
+        Mistake(
+            "cache-offset-counted-twice",
+            "The earlier tokens are counted twice in a new token's position.",
+            "The model adds nothing to the positions that you give it, and nor should you add "
+            "`cache.length`. A new token stands one after its row's last token.",
+            code=[
+                {NEXT_POSITION: f"{start} + cache.length"}
+                for start in (NEXT_POSITION, LENGTH_SO_FAR, PROMPT_LENGTH)
+            ],
+        ),
+        Mistake(
+            "cache-offset-miscounted",
+            "The prefill is right, but the new tokens get the wrong positions.",
+            "After a prompt of 3 tokens, the new ones stand at 3, 4, 5 and so on.",
+            code=[
+                {NEXT_POSITION: position}
+                for position in (
+                    "positions[:, -1:]",
+                    "positions[:, -1:] * 0",
+                    f"{LENGTH_SO_FAR} + 1",
+                    f"{LENGTH_SO_FAR} - {PROMPT_LENGTH}",
+                    PROMPT_LENGTH,
+                )
+            ],
+        ),
+        Mistake(
+            "padding-counts-as-positions",
+            "The padding counts in a short prompt's positions, so its text depends on the other "
+            "prompts of the batch.",
+            "Without `positions`, the model counts from `cache.length`, which includes the pads. "
+            "Pass each row's own positions in every call.",
+            code=[
+                {CALL: "model(ids, None if cache.length else positions, mask, cache)"},
+                {CALL: "model(ids, None, mask, cache)"},
+            ],
+        ),
+        Mistake(
+            "cache-causal-top-left",
+            "After the prefill, your mask is the top row of a causal mask, so the new token sees "
+            "only the first key.",
+            "The new token is the last one, so its row is the bottom row: only pads are blocked.",
+            code=[
+                {NEXT_MASK: TOP_LEFT},
+                {NEXT_MASK: f"{NEXT_MASK} + {TOP_LEFT}"},
+            ],
+        ),
+        Mistake(
+            "padding-seen-after-prefill",
+            "The new tokens can see the padding. Its keys stay in the cache after the prefill.",
+            "Pass a mask in every call, with the pads' columns still blocked.",
+            code=[{CALL: "model(ids, positions, None if cache.length else mask, cache)"}],
+        ),
+        Mistake(
+            "mask-not-grown",
+            "The mask does not fit a decoding step, which has one query and one more key.",
+            "Keep only the mask's last row, and add a column for the new token.",
+            code=[
+                {NEXT_MASK: mask}
+                for mask in ("mask[:, :, -1:]", "mask", "torch.nn.functional.pad(mask, (0, 1))")
+            ],
+        ),
+        Mistake(
+            "cache-not-reset",
+            "A cache is kept from one call of `generate` to the next, so a new prompt goes on from "
+            "an old text.",
+            "Make a new `ModelCache` inside the function.",
+            code=[{CACHE: f"vars(model).setdefault('cache', {CACHE})"}],
+            sign=stopped_with(models.CACHE_NOT_EMPTY),
+            sign_is_proof=True,
+        ),
+        Mistake(
+            "stop-id-kept",
+            "Your result ends with the stop id. It should be left out.",
+            "Test a token before you add it to its row.",
+            code=[
+                {
+                    ENDED: "was, ended[row] = ended[row], ended[row] or token in stop_ids",
+                    "if not ended[row]:": "if not was:",
+                }
+            ],
+        ),
+        Mistake(
+            "stops-on-first-eos",
+            "You stop the whole batch when one row ends, so the other rows are cut short.",
+            "Go on until every row has ended.",
+            code=[{"all(ended)": "any(ended)"}],
+        ),
+        Mistake(
+            "ended-rows-forgotten",
+            "A row goes on collecting tokens after its stop id.",
+            "Once a row has ended, it stays ended. Keep a flag for each row.",
+            code=[{ENDED: "ended[row] = token in stop_ids"}],
+        ),
+        common.PROMPT_IN_RESULT.with_code({"[[] for _ in prompts]": "[list(p) for p in prompts]"}),
+        common.CACHE_NEVER_USED.with_code(
+            {CALL: f"model(*left_pad({WHOLE_TEXTS}))"}, sign=breaks(READS_AGAIN)
+        ),
+    ],
+)
