@@ -132,5 +132,9 @@ def _lengths(calls: list[Call], later: list[Call]) -> Lengths | None:
     """A roll-back shows in the length with which the cache is next used, or is left."""
     if not calls or (last := calls[-1]).cache is None:
         return None
-    kept = next((call.past for call in later if call.cache is last.cache), last.cache.length)
-    return Lengths(calls[0].past, last.past + len(last.read), kept)
+    # An answer may let the draft read its last guess after the model's call, and roll back then.
+    end = next((index + 1 for index, call in enumerate(later) if not call.is_draft), len(later))
+    next_round = [call.past for call in later[:end] if call.cache is last.cache]
+    afterwards = next((call.past for call in later if call.cache is last.cache), last.cache.length)
+    at_start, kept = min(call.past for call in calls), min([afterwards, *next_round])
+    return Lengths(at_start, last.past + len(last.read), kept)

@@ -142,7 +142,7 @@ class SpeculationExplorer(Explorer):
         ]
         verdicts += ["bonus"] * (0 < accepted == count)
         read = f"“{shortened(self._text(now.text_read), WIDTH - 260)}”, then "
-        body = _line(104, "the model reads", "read:0", read + f"{count} guessed")
+        body = _line(104, "the model reads", "read:0", read + _guesses(now))
         body += _boxes(142, "the draft guesses", "guessed", guessed)
         body += _boxes(182, "the model chooses", "chosen", chosen)
         body += _boxes(216, "", "verdicts", [(verdict, "") for verdict in verdicts])
@@ -163,7 +163,7 @@ class SpeculationExplorer(Explorer):
             for name, lengths in caches
             if now.keeps_a_refused_guess(lengths)
         ]
-        agrees = f"agrees with the first {now.accepted} of {len(now.guessed)} guessed"
+        agrees = f"accepts {now.accepted} of {_guesses(now)}"
         own = self._word(now.chosen[now.accepted])
         return [
             *faults,
@@ -177,6 +177,10 @@ class SpeculationExplorer(Explorer):
                 got, wanted = ("nothing" if t is None else f"“{self._word(t)}”" for t in pair)
                 return f"Token {number} differs from plain decoding: {got}, not {wanted}."
         return ""
+
+
+def _guesses(now: Round) -> str:
+    return "1 guess" if len(now.guessed) == 1 else f"{len(now.guessed)} guesses"
 
 
 def _overview(rounds: list[Round], index: int) -> str:

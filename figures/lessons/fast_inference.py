@@ -53,15 +53,15 @@ def roofline() -> Picture:
     """The limits of a machine with 100 GFLOP/s and 20 GB/s."""
     rate, bandwidth = 100, 20
     intensities = [0.1, rate / bandwidth, 1000]
-    tokens = {"1 token": 1, "10 tokens": 10, "256 tokens": 256}
     return lines(
         {"roof": [min(rate, bandwidth * x) for x in intensities]},
         intensities,
-        points={name: (n / 2, min(rate, bandwidth * n / 2)) for name, n in tokens.items()},
+        points={str(n): (n / 2, min(rate, bandwidth * n / 2)) for n in (1, 10, 256)},
         log_x=True,
         log_y=True,
         x_axis="arithmetic intensity: FLOPs for each byte",
         y_axis="GFLOP/s, at best",
+        title="A roof, and calls of 1, 10 and 256 tokens",
         caption="Left of the corner: memory-bound. Right of it: compute-bound.",
     )
 

@@ -41,6 +41,12 @@ attention_scores, left_pad = pieces.attention_scores, pieces.left_pad
 #
 # **Predict, then run.** A call with 256 tokens does about 256 times the arithmetic of a call with one. Does it take 256 times as long?
 #
+# <details><summary>Answer</summary>
+#
+# No, it takes far less. So a model reads many more tokens a second than it writes. The next section shows why.
+#
+# </details>
+#
 # Each time is the best of three, since other programs can only slow us down. The tiny model fits in the processor's own small, fast memory, which
 # would hide the effect. So offline we time a large Llama with random weights.
 
@@ -104,7 +110,7 @@ if not pieces.grading:
 # Expect your points to lie under the roof, because we counted neither Python's own time nor the work of attention and the norms. A point above it means that
 # the roof was measured too low, perhaps while another program ran.
 #
-# Left of the corner, the processor has arithmetic to spare, so **more tokens in a call cost little more time**. A large GPU's corner is much further to the right. But where
+# Left of the corner, the processor has arithmetic to spare, so **extra tokens in a call can cost far less than the first**. A large GPU's corner is much further to the right. But where
 # can decoding find more tokens? In other people's prompts, or in guesses.
 #
 # ## Batching
@@ -314,7 +320,8 @@ for text in ["The train left", "Copy this line.\nThe train left Chennai at six, 
 # %% [markdown]
 # The three texts of a prompt should be equal. Only rounding can separate them, where two logits are almost the same.
 #
-# RESULTS
+# Judge by the seconds, and not only by the calls. In our run on SmolLM2, the first blocks saved at most one call, and took more than twice as long as plain decoding: they were
+# never trained to predict alone. Lookup cut 14 calls to 3 when copying, and halved the time. On the other prompt it saved none, and was slower.
 #
 # ## In your own words
 #
@@ -323,13 +330,13 @@ for text in ["The train left", "Copy this line.\nThe train left Chennai at six, 
 
 # %% [markdown] role="written" id="why-speculation-pays"
 # Decoding one token is memory-bound: most of the time goes on fetching the weights, and not on arithmetic. A call that checks several guesses
-# fetches the weights only once, so it costs little more and can give several tokens. A poor draft cannot spoil the text, because a guess is kept
+# fetches the weights only once, so it costs far less than a call for each, and can give several tokens. A poor draft cannot spoil the text, because a guess is kept
 # only if it equals the model's own choice. It is slower when few guesses are accepted, when the draft is costly, or when the calls are already compute-bound.
 #
 # **Rubric.**
 #
 # - Says that decoding one token is limited by fetching the weights, and not by arithmetic.
-# - Says that one call checks several guesses for little more time than one token takes.
+# - Says that one call checks several guesses in less time than a call for each would take.
 # - Says that the text is unchanged, because only the model's own choices are kept.
 # - Names a case in which it is slower: few accepted guesses, a costly draft, or compute-bound calls.
 

@@ -7,7 +7,7 @@ import torch
 
 import reference
 from autograder.checks.editing import edited
-from autograder.exercises.fast_inference.models import AddingModel, continuation
+from autograder.exercises.fast_inference.models import SummingModel, continuation
 from decoder_models import language
 from explorers import explore_speculation
 from explorers.rounds import record
@@ -33,7 +33,7 @@ def poor_draft():
 
 
 def test_the_rounds_of_a_draft_that_is_wrong_once():
-    run = record(reference.speculate, AddingModel(), AddingModel("draft", [3]), [2, 7], 6, 3)
+    run = record(reference.speculate, SummingModel(), SummingModel("draft", [3]), [2, 7], 6, 3)
     text = continuation([2, 7], 6)
     first, second = run.rounds
     assert (run.tokens, run.draft_calls) == (text, 6)
@@ -51,7 +51,7 @@ def test_the_rounds_of_a_draft_that_is_wrong_once():
     ],
 )
 def test_other_right_answers_are_read_truly_and_not_flagged(speculate, accepted):
-    run = record(speculate, AddingModel(), AddingModel("draft", [3]), [2, 7], 6, 3)
+    run = record(speculate, SummingModel(), SummingModel("draft", [3]), [2, 7], 6, 3)
     assert [each.accepted for each in run.rounds] == accepted
     assert not any(r.keeps_a_refused_guess(c) for r in run.rounds for c in (r.cache, r.draft_cache))
 

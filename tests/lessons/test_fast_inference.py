@@ -85,7 +85,7 @@ def test_a_token_costs_about_two_flops_for_each_weight():
 @pytest.mark.parametrize("wrong_at", [(), (3,), (5, 6, 11), range(100)])
 @pytest.mark.parametrize("guesses", [1, 3])
 def test_the_model_is_called_once_a_round(wrong_at, guesses):
-    model, draft = models.AddingModel(), models.AddingModel("draft", wrong_at)
+    model, draft = models.SummingModel(), models.SummingModel("draft", wrong_at)
     assert speculate(model, draft, [2, 7, 1], 16, guesses) == models.continuation([2, 7, 1], 16)
     assert len(model.calls) == rounds_needed(3, 19, guesses, wrong_at)
     assert wrong_at or len(model.calls) == math.ceil(16 / (guesses + 1))

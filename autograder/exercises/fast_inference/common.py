@@ -28,7 +28,6 @@ PROMPT_IN_RESULT = Mistake(
 )
 CACHE_NEVER_USED = Mistake(
     "cache-never-used",
-    "Your tokens are right, but the whole text is read again at each step, so the work grows with "
-    "its length.",
+    "Your tokens are right, but earlier tokens are read again, which the cache should prevent.",
     "Make a `ModelCache` before the loop, and pass it in each call with only the unread tokens.",
 )

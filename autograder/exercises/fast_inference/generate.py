@@ -12,7 +12,7 @@ from autograder.exercises.fast_inference.models import continuation, random_prom
 from autograder.exercises.generation.scripted_models import breaks
 
 
-def adding(
+def summing(
     title: str,
     prompts: list[list[int]] | Drawn,
     max_tokens: int,
@@ -22,7 +22,7 @@ def adding(
     return Case(
         f"{title} ({models.SCRIPT})",
         call=call,
-        model=models.adding(),
+        model=models.summing(),
         prompts=prompts,
         max_tokens=max_tokens,
         stop_ids=stop_ids,
@@ -33,7 +33,7 @@ def prompts_of(*lengths: int) -> Drawn:
     return Drawn(lambda rng: [random_prompt(rng, length) for length in lengths])
 
 
-def twice(generate: Callable[..., Any], model: models.AddingModel, **others: Any) -> Any:
+def twice(generate: Callable[..., Any], model: models.SummingModel, **others: Any) -> Any:
     generate(model, *others.values())
     model.calls.clear()
     return generate(model, *others.values())
@@ -42,10 +42,12 @@ def twice(generate: Callable[..., Any], model: models.AddingModel, **others: Any
 SHORT, LONG = [4], [2, 7, 1]
 # The short prompt ends at its second token, and the long one at its fourth.
 STOPS = [continuation(LONG, 4)[-1], continuation(SHORT, 2)[-1]]
-LENGTHS, STEPS = (5, 2, 6), 4
-one = adding("any prompt", prompts_of(4), 5)
-ending = adding("rows that end at different steps", [SHORT, LONG], 9, STOPS)
-uneven = adding("three prompts", prompts_of(*LENGTHS), STEPS)
+ROWS, LENGTH, STEPS = 3, 5, 4
+one = summing("any prompt", prompts_of(4), 5)
+uneven = summing("three prompts", prompts_of(5, 2, 6), STEPS)
+# These have no padding, so that a mistake with it costs only one part.
+even = summing("three prompts of one length", prompts_of(*[LENGTH] * ROWS), STEPS)
+ending_early = summing("the fourth token is a stop id", [LONG], 9, STOPS)
 READS_AGAIN = "Some tokens go through the model more than once."
 
 CALL, CACHE = "model(ids, positions, mask, cache)", "ModelCache(model.config.layers)"
@@ -66,24 +68,24 @@ exercise = Exercise(
     points={"batch": 2, "less_work": 2},
     checks={
         "one_prompt": [
-            adding("one new token", [LONG], 1),
-            adding("four new tokens", [LONG], 4),
-            adding("the fourth token is a stop id", [LONG], 7, STOPS),
-            adding("the first token is a stop id", [SHORT], 3, set(continuation(SHORT, 1))),
-            adding("the prompt ends in a stop id", [LONG], 2, LONG[-1:]),
-            adding("no room for a token", [LONG], 0),
-            adding("the second of two calls on one model", [LONG], 2, call=twice),
+            summing("one new token", [LONG], 1),
+            summing("four new tokens", [LONG], 4),
+            ending_early,
+            summing("the first token is a stop id", [SHORT], 3, set(continuation(SHORT, 1))),
+            summing("the prompt ends in a stop id", [LONG], 2, LONG[-1:]),
+            summing("no room for a token", [LONG], 0),
+            summing("the second of two calls on one model", [LONG], 2, call=twice),
             one,
         ],
         "batch": [
-            adding("two prompts of one length", [[3, 5], [6, 1]], 3),
-            adding("a short prompt and a long one", [SHORT, LONG], 3),
-            adding("0 is a real token", [[0, 3, 0, 5], [0, 0]], 3),
-            ending,
-            adding("one row ends, and one is cut", [LONG, SHORT], 3, STOPS),
+            summing("two prompts of one length", [[3, 5], [6, 1]], 3),
+            summing("a short prompt and a long one", [SHORT, LONG], 3),
+            summing("0 is a real token", [[0, 3, 0, 5], [0, 0]], 3),
+            summing("rows that end at different steps", [SHORT, LONG], 9, STOPS),
+            summing("one row ends, and one is cut", [LONG, SHORT], 3, STOPS),
             Case("a GPT", model=models.TINY_GPT, prompts=prompts_of(1, 5, 3), max_tokens=4),
             Case("a Llama", model=models.TINY_LLAMA, prompts=prompts_of(5, 1, 3), max_tokens=4),
-            adding("many stop ids", prompts_of(3, 1, 4, 2), 5, tuple(range(0, models.VOCAB, 4))),
+            summing("many stop ids", prompts_of(3, 1, 4, 2), 5, tuple(range(0, models.VOCAB, 4))),
             uneven,
             rules.KeepsInputs(uneven),
             rules.FollowsDtype(uneven, torch.bfloat16),
@@ -91,27 +93,24 @@ exercise = Exercise(
         ],
         # A loop may make one last call whose logits it does not use.
         "less_work": [
-            uneven,
+            even,
             common.of_the_calls(
                 READS_AGAIN,
-                uneven,
-                lambda calls: (
-                    sum(call.rows * call.time for call in calls)
-                    <= len(LENGTHS) * (max(LENGTHS) + STEPS)
-                ),
+                even,
+                lambda calls: sum(c.rows * c.time for c in calls) <= ROWS * (LENGTH + STEPS),
             ),
             common.of_the_calls(
                 "The model is called too often. One call should read all of the prompts, and each "
                 "later call should serve every row.",
-                uneven,
+                even,
                 lambda calls: len(calls) <= STEPS + 1,
             ),
             common.of_the_calls(
                 "The model is still called after every row has ended.",
-                ending,
+                ending_early,
                 lambda calls: len(calls) <= 4 + 1,
             ),
-            common.keeps_no_gradients(uneven),
+            common.keeps_no_gradients(even),
         ],
     },
     hints=(
@@ -220,7 +219,7 @@ exercise = Exercise(
         ),
         common.PROMPT_IN_RESULT.with_code({"[[] for _ in prompts]": "[list(p) for p in prompts]"}),
         common.CACHE_NEVER_USED.with_code(
-            {CALL: f"model(*left_pad({WHOLE_TEXTS}))"}, sign=breaks(READS_AGAIN)
+            {CALL: f"model(*left_pad({WHOLE_TEXTS}))"}, sign=breaks(READS_AGAIN), sign_is_proof=True
         ),
     ],
 )

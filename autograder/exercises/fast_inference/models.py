@@ -25,7 +25,7 @@ class Call:
     has_gradients: bool
 
 
-class AddingModel(nn.Module):
+class SummingModel(nn.Module):
     """Called as a GPT is. Any wrong id, position or mask cell changes what it says next.
 
     As a draft, it says another token for each position in `wrong_at`.
@@ -76,7 +76,10 @@ class AddingModel(nn.Module):
         if len(self.calls) > MOST_CALLS:
             raise Refusal(NEVER_STOPS)
         if not ids.numel():
-            raise Refusal(f"In its call {len(self.calls)}, the {self.name} is given no tokens.")
+            raise Refusal(
+                f"In its call {len(self.calls)}, the {self.name} is given no tokens to read. Its "
+                f"cache holds {max(map(len, cached), default=0)}."
+            )
 
 
 def _fitted(name: str, x: Tensor, shape: tuple[int, ...], axes: str, least_axes: int = 0) -> Tensor:
@@ -87,15 +90,15 @@ def _fitted(name: str, x: Tensor, shape: tuple[int, ...], axes: str, least_axes:
 
 
 def continuation(prompt: Sequence[int], length: int) -> list[int]:
-    """What an `AddingModel` writes after the prompt."""
+    """What a `SummingModel` writes after the prompt."""
     text = list(prompt)
     for _ in range(length):
         text.append(sum(token + place + 1 for place, token in enumerate(text)) % VOCAB)
     return text[len(prompt) :]
 
 
-def adding(name: str = "model", wrong_at: Collection[int] = ()) -> Drawn:
-    return Drawn(lambda _: AddingModel(name, wrong_at).eval())
+def summing(name: str = "model", wrong_at: Collection[int] = ()) -> Drawn:
+    return Drawn(lambda _: SummingModel(name, wrong_at).eval())
 
 
 def random_prompt(rng: Generator, length: int) -> list[int]:

@@ -6,7 +6,7 @@ from typing import Any
 import reference
 from autograder.checks import Case, Drawn, Exercise, Mistake, Refusal, rules, stopped_with
 from autograder.exercises.fast_inference import common, models
-from autograder.exercises.fast_inference.models import AddingModel, continuation, random_prompt
+from autograder.exercises.fast_inference.models import SummingModel, continuation, random_prompt
 
 DRAFT_UNUSED = "The draft is never called."
 ALWAYS = range(100)
@@ -14,8 +14,8 @@ ALWAYS = range(100)
 
 def with_a_clean_cache(
     speculate: Callable[..., Any],
-    model: AddingModel,
-    draft: AddingModel,
+    model: SummingModel,
+    draft: SummingModel,
     prompt: list[int],
     max_tokens: int,
     guesses: int,
@@ -44,8 +44,8 @@ def with_a_clean_cache(
 
 def with_few_calls(
     speculate: Callable[..., Any],
-    model: AddingModel,
-    draft: AddingModel,
+    model: SummingModel,
+    draft: SummingModel,
     prompt: list[int],
     max_tokens: int,
     guesses: int,
@@ -93,8 +93,8 @@ def drafting(
     return Case(
         f"the draft is {draft} ({models.SCRIPT})",
         call=call,
-        model=models.adding(),
-        draft=models.adding("draft", wrong_at),
+        model=models.summing(),
+        draft=models.summing("draft", wrong_at),
         prompt=prompt,
         max_tokens=max_tokens,
         guesses=guesses,
@@ -109,7 +109,7 @@ def real(title: str, model: Drawn, draft: Drawn) -> Case:
     return Case(title, model=model, draft=draft, prompt=prompt_of(4), max_tokens=3, guesses=2)
 
 
-mixed = drafting(prompt_of(3), 8, 3, [4, 9])
+mixed = drafting(prompt_of(3), 6, 3, [4])
 DRAFT_CALL = "choices(draft, tokens + guessed, draft_cache)"
 MODEL_CALL = "choices(model, tokens + guessed, cache)"
 ROLL_BACK, DRAFT_ROLL_BACK = (
@@ -117,8 +117,14 @@ ROLL_BACK, DRAFT_ROLL_BACK = (
     "draft_cache.truncate(len(tokens) - 1)",
 )
 KEPT, GUESSES = "chosen[: accepted + 1]", "min(guesses, wanted - 1)"
-AGREES = " and guessed[accepted] == chosen[accepted]"
+CUT_AT_THE_END = {GUESSES: "guesses", "[len(prompt) :]": "[len(prompt) :][:max_tokens]"}
 ONLY_THE_NEWEST = "[0] * draft_cache.length + (tokens + guessed)[-1 if draft_cache.length else 0 :]"
+
+
+def either_ending(*edits: dict[str, str]) -> list[dict[str, str]]:
+    """Each mistake in an answer that makes fewer guesses at the end, and in one that does not."""
+    return [each | ending for ending in ({}, CUT_AT_THE_END) for each in edits]
+
 
 exercise = Exercise(
     "21_fast_inference",
@@ -127,7 +133,6 @@ exercise = Exercise(
     points={"same_text": 2, "fewer_calls": 2},
     checks={
         "same_text": [
-            drafting([2, 7], 3, 2),
             drafting([2, 7], 5, 2),
             drafting([2, 7], 6, 3, [3]),
             drafting([4], 3, 2, ALWAYS),
@@ -135,7 +140,7 @@ exercise = Exercise(
             drafting([4], 0, 2),
             real("a GPT, with a Llama as its draft", models.TINY_GPT, models.TINY_LLAMA),
             real("a Llama, with a GPT as its draft", models.TINY_LLAMA, models.TINY_GPT),
-            drafting(prompt_of(2), 5, 1, [4]),
+            drafting(prompt_of(2), 4, 1, [2]),
             mixed,
             rules.KeepsInputs(mixed),
             rules.FollowsDevice(mixed),
@@ -162,26 +167,25 @@ exercise = Exercise(
             "The refused guesses stay in the model's cache, so it goes on from a text that it "
             "never wrote.",
             "After each round, `truncate` the cache to the tokens that you kept and it has read.",
-            code=[{ROLL_BACK: " pass"}, {ROLL_BACK: " pass", DRAFT_ROLL_BACK: "pass"}],
+            code=either_ending({ROLL_BACK: " pass"}, {ROLL_BACK: " pass", DRAFT_ROLL_BACK: "pass"}),
         ),
         Mistake(
             "draft-cache-not-rolled-back",
             "The draft's cache keeps a refused guess.",
             "The draft has read its own guesses too. Roll its cache back as far as the model's.",
-            code=[
-                {DRAFT_ROLL_BACK: "pass"},
-                {DRAFT_ROLL_BACK: "draft_cache.truncate(len(tokens))"},
-            ],
+            code=either_ending(
+                {DRAFT_ROLL_BACK: "pass"}, {DRAFT_ROLL_BACK: "draft_cache.truncate(len(tokens))"}
+            ),
         ),
         Mistake(
             "own-token-counted-as-cached",
             "You roll back one token too few. The model has not read its own new token: at that "
             "position, its cache holds the refused guess.",
             "The caches should end one token before the text does.",
-            code=[
+            code=either_ending(
                 {ROLL_BACK: " cache.truncate(len(tokens))"},
                 {"truncate(len(tokens) - 1)": "truncate(len(tokens))"},
-            ],
+            ),
         ),
         Mistake(
             "bonus-token-skips-a-guess",
@@ -215,11 +219,7 @@ exercise = Exercise(
             "The first guess is checked by the choice after the last token of the text.",
             code=[
                 {"== chosen[accepted]": "== chosen[accepted + 1]"},
-                {
-                    "[-len(guessed) - 1 :]": "[-len(guessed) :]",
-                    GUESSES: "guesses",
-                    "[len(prompt) :]": "[len(prompt) :][:max_tokens]",
-                },
+                {"[-len(guessed) - 1 :]": "[-len(guessed) :]", **CUT_AT_THE_END},
             ],
         ),
         Mistake(
