@@ -61,8 +61,8 @@ def roofline() -> Picture:
         log_y=True,
         x_axis="arithmetic intensity: FLOPs for each byte",
         y_axis="GFLOP/s, at best",
-        title="A roof, and calls of 1, 10 and 256 tokens",
-        caption="Left of the corner: memory-bound. Right of it: compute-bound.",
+        caption="The points are calls of 1, 10 and 256 tokens.\n"
+        "Left of the corner: memory-bound. Right of it: compute-bound.",
     )
 
 
