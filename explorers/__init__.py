@@ -12,6 +12,7 @@ from explorers.next_token import explore_next_token
 from explorers.padded_batch import explore_padded_batch
 from explorers.positions import explore_positions
 from explorers.rope import explore_rope
+from explorers.speculation import explore_speculation
 from explorers.teacher_forcing import explore_teacher_forcing
 from explorers.walk import explore_decoder
 
@@ -29,5 +30,6 @@ __all__ = [
     "explore_padded_batch",
     "explore_positions",
     "explore_rope",
+    "explore_speculation",
     "explore_teacher_forcing",
 ]

@@ -35,6 +35,7 @@ LARGEST = [
     ("explore_generation(sentence=LONG, view='beam')", [{"width": 5}, *["next"] * 11]),
     ("explore_generation(sentence=LONG, view='cache')", ["next"] * 11),
     ("explore_bpe(text='The monkey walked to the station: ट्रेन 🚂')", ["next"] * 11),
+    ("explore_speculation(prompt=LONG, guesses=6)", []),
 ]
 LARGEST_SETUP = f"""
 from explorers import *
