@@ -36,6 +36,7 @@ class TranslationJob:
         filtered: bool,
         size: str | None,
         seed: int,
+        columns: str | None = None,
     ) -> None:
         from translator import recipes
         from translator.pairs import read_pairs, split_by_source
@@ -48,12 +49,13 @@ class TranslationJob:
             say("The phrasebook is synthetic and model-written; no native speaker has checked it.")
         else:
             if path is not None:
-                corpus = read_pairs(path)
+                corpus = read_pairs(path, () if columns is None else columns.split(","))
             else:
                 from translator.tatoeba import fetch_pairs
 
                 corpus = fetch_pairs(tatoeba or "", filtered)
             say(corpus.summary())
+            say(corpus.preview())
             self.training, self.held_out = split_by_source(corpus.pairs, at_most=HELD_OUT)
         say(f"Training on {len(self.training):,} pairs, with {len(self.held_out):,} held out.")
         if len(self.training) < FEW_PAIRS:

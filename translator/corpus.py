@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 Pair = tuple[str, str]
 
 MAX_SENTENCE_CHARACTERS = 2_000
+SHOWN_CHARACTERS = 60
 TATOEBA_CREDIT = "Sentences by the contributors of Tatoeba (https://tatoeba.org), CC BY 2.0 FR."
 
 # Tatoeba's codes (ISO 639-3) for the languages that can be asked for by name.
@@ -56,6 +57,17 @@ class Corpus:
             shown = ", ".join(map(str, lines[:5])) + (", ..." if len(lines) > 5 else "")
             report.append(f"Skipped {_count(len(lines), 'line')} ({shown}): {reason}.")
         return "\n".join(filter(None, [*report, self.credit]))
+
+    def preview(self) -> str:
+        """The first, the middle and the last pair, by which a user sees a wrong column at once."""
+        places = sorted({0, len(self.pairs) // 2, len(self.pairs) - 1}) if self.pairs else []
+        return "\n".join("  " + "  ->  ".join(map(shortened, self.pairs[i])) for i in places)
+
+
+def shortened(text: str) -> str:
+    """The start of a user's text, without the control characters that a terminal would obey."""
+    start = "".join(" " if unicodedata.category(c) == "Cc" else c for c in text[:SHOWN_CHARACTERS])
+    return start + "..." * (len(text) > SHOWN_CHARACTERS)
 
 
 def _tidy(text: str) -> str:

@@ -30,7 +30,15 @@ class Size(StrEnum):
 def train(
     out: Annotated[Path, typer.Option(help="The model's folder. An unfinished run there resumes.")],
     pairs: Annotated[
-        Path | None, typer.Option(help="Your sentence pairs: TSV, CSV, or an Anki text or zip.")
+        Path | None,
+        typer.Option(help="Your sentence pairs: TSV, CSV, JSON Lines or Anki's text; or zipped."),
+    ] = None,
+    columns: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SOURCE,TARGET",
+            help="Two columns of --pairs, by heading or number. Default: those with sentences.",
+        ),
     ] = None,
     tatoeba: Annotated[
         str | None, typer.Option(metavar="LANGUAGE", help="Download English and this language.")
@@ -66,6 +74,8 @@ def train(
     started = time.monotonic()
     if [pairs, tatoeba, phrasebook, text].count(None) != 3:
         stop("Give one of --pairs FILE, --tatoeba LANGUAGE, --phrasebook LANGUAGE and --text FILE.")
+    if columns is not None and pairs is None:
+        stop("--columns goes with --pairs FILE.")
     if minutes is not None and steps is not None:
         stop("Give --minutes or --steps, not both.")
     if minutes is not None and not 0 < minutes < math.inf:
@@ -89,7 +99,7 @@ def train(
         if text:
             job = TextJob(text, size, 60 * (minutes or DEFAULT_MINUTES), seed)
         else:
-            job = TranslationJob(pairs, tatoeba, phrasebook, filtered, size, seed)
+            job = TranslationJob(pairs, tatoeba, phrasebook, filtered, size, seed, columns)
         with _claim(out):
             refuse_finished(out, overwrite)  # another run may have ended meanwhile
             saved = find_resumable(out, job.identity, overwrite)
