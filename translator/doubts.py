@@ -10,6 +10,11 @@ SENTENCE_BREAK = re.compile(r"\w[^\w.?!;।]*[.?!;।]\W*\w")
 INNER_MARK = re.compile(r"\w\s*[^\w\s]\W*\w")
 # Marks that change no meaning: those of "don't" and of "Tomorrow, I will go".
 HARMLESS = re.compile(r"(?<=\w)['’‘`´](?=\w)|^\W*(every day|now|today|tomorrow|yesterday),", re.I)
+QUESTION_MARKS = "?？؟፧՞"
+ASKED = re.compile(rf"[{QUESTION_MARKS}][^\w{QUESTION_MARKS}]*+$")
+SUBJECT_FIRST = re.compile(
+    r"\W*(i|you|he|she|it|we|they|there|this|that|the|an?|my|your|his|her|our|their)\b", re.I
+)
 
 
 def doubt(english: str, translation: str, language: str) -> str:
@@ -34,6 +39,21 @@ def doubt(english: str, translation: str, language: str) -> str:
     if " ".join(translation.split()) not in (right.roman, right.native):
         return f'This differs from the phrasebook\'s "{right.roman}".'
     return ""
+
+
+def lost_question(source: str, translation: str, writes_marks: bool) -> str:
+    """For a model that has no grammar to be checked against: a question became a statement.
+
+    Of one that never writes a question mark, only "You are a doctor?" and its like are doubted.
+    """
+    is_marked = has_question_mark(translation) or translation.endswith(";")  # as in Greek
+    if ASKED.search(source) and not is_marked and (writes_marks or SUBJECT_FIRST.match(source)):
+        return 'This is a question, but its translation has no "?", and may be a statement.'
+    return ""
+
+
+def has_question_mark(text: str) -> bool:
+    return any(mark in text for mark in QUESTION_MARKS)
 
 
 def named(words: list[str]) -> str:

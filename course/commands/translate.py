@@ -1,6 +1,5 @@
 """`decoder-course translate`."""
 
-import io
 import os
 import sys
 from collections.abc import Iterator
@@ -12,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from course.commands import stop
-from decoder_course.files import write_whole
+from decoder_course.files import STREAMS, write_whole
+from decoder_course.text import decoded
 
 if TYPE_CHECKING:
     from course.engines import Engine
@@ -46,11 +46,14 @@ def translate(
         ),
     ] = None,
     input_file: Annotated[
-        Path | None, typer.Option("--input", help="A UTF-8 file, one sentence a line.")
+        Path | None, typer.Option("--input", help="A text file, one sentence a line.")
     ] = None,
     output_file: Annotated[
         Path | None, typer.Option("--output", help="Write here, in UTF-8, not to standard output.")
     ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the --output file, if there is one.")
+    ] = False,
     script: Annotated[
         Script, typer.Option(case_sensitive=False, help="With --to. A tab separates both.")
     ] = Script.both,
@@ -65,7 +68,7 @@ def translate(
     if [to, model, published].count(None) != 2:
         stop("Give either --to hindi, --to telugu, --model FOLDER or --published NAME.")
     try:
-        _check_files(sentences, input_file, output_file)
+        _check_files(sentences, input_file, output_file, overwrite)
         from course.engines import Notes, course_engine, published_engine
 
         notes, own = Notes(), None
@@ -78,17 +81,19 @@ def translate(
                 engine = course_engine(to, model, script, beams, device, notes, own)
             else:
                 engine = published_engine(published, beams, device, notes, own)
-            _write(_translated(engine, _read(sentences, input_file)), output_file)
+            _write(_translated(engine, _read(sentences, input_file)), output_file, overwrite)
     except BrokenPipeError:
         raise  # such as `| head`: typer ends quietly
     except (ValueError, OSError) as error:
         stop(str(error))
     notes.sum_up()
-    if notes.refused:
+    if notes.left_empty:
         raise typer.Exit(1)
 
 
-def _check_files(sentences: list[str] | None, source: Path | None, target: Path | None) -> None:
+def _check_files(
+    sentences: list[str] | None, source: Path | None, target: Path | None, overwrite: bool
+) -> None:
     if sentences and source:
         raise ValueError("Give sentences or --input, not both.")
     if source and not source.exists():
@@ -97,8 +102,10 @@ def _check_files(sentences: list[str] | None, source: Path | None, target: Path 
         raise ValueError(f"--output needs a file's name in a folder that exists, not {target}.")
     if target and target.exists() and not os.access(target, os.W_OK):
         raise ValueError(f"{target} is read-only. Choose another name.")
-    if source and target and target.exists() and target.samefile(source):
+    if source and target and target.is_file() and target.samefile(source):
         raise ValueError("--output would overwrite --input. Choose another name.")
+    if target and target.is_file() and not overwrite and not any(map(target.match, STREAMS)):
+        raise ValueError(f"{target} exists. Choose another name, or add --overwrite to replace it.")
 
 
 def _read(sentences: list[str] | None, path: Path | None) -> Iterator[list[str]]:
@@ -111,14 +118,10 @@ def _read(sentences: list[str] | None, path: Path | None) -> Iterator[list[str]]
         typer.echo("Type a sentence, then Enter. Ctrl-C ends.", err=True)
         yield from ([line] for line in sys.stdin)
     else:
+        from translator.lines import split_lines
+
         data = path.read_bytes() if path else sys.stdin.buffer.read()
-        try:
-            lines = io.StringIO(data.decode("utf-8-sig"), newline=None).readlines()
-        except UnicodeDecodeError as error:
-            line = data.count(b"\n", 0, error.start) + 1
-            raise ValueError(
-                f"Line {line} of {path or 'the input'} is not UTF-8 text. Save it as UTF-8."
-            ) from error
+        lines = split_lines(decoded(data, str(path or "the input")))
         for start in range(0, len(lines), LINES_AT_ONCE):
             yield lines[start : start + LINES_AT_ONCE]
 
@@ -130,9 +133,9 @@ def _translated(engine: "Engine", runs: Iterator[list[str]]) -> Iterator[str]:
         first += len(lines)
 
 
-def _write(texts: Iterator[str], path: Path | None) -> None:
+def _write(texts: Iterator[str], path: Path | None, overwrite: bool) -> None:
     if path:  # only once all is translated, so that a failure leaves an older file as it was
-        write_whole(path, "".join(texts))
+        write_whole(path, "".join(texts), replace=overwrite)
     else:
         for text in texts:
             typer.echo(text, nl=False)

@@ -78,7 +78,7 @@ def test_a_file_is_not_replaced_where_that_is_promised(tmp_path):
 
 def translating(folder):
     (out := folder / "out.txt").write_bytes(b"older")
-    return out, ["translate", "--to", "hindi", "We are friends", "--output", out]
+    return out, ["translate", "--to", "hindi", "We are friends", "--output", out, "--overwrite"]
 
 
 def starting(folder):

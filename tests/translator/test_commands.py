@@ -13,8 +13,11 @@ from course.cli import app
 from decoder_course.files import LOCK, locked
 from decoder_models import checkpoint
 from decoder_models.checkpoint import FINISHED, UNFINISHED
-from translator import phrasebook, tatoeba
+from reference import Transformer
+from tests.support.tuned import TINY
+from translator import Translator, phrasebook, tatoeba
 from translator.pairs import read_pairs
+from translator.tokenizers import Subwords
 
 SENTENCES = phrasebook.sentences("hindi")[::1100]
 
@@ -71,9 +74,89 @@ def test_files_stay_aligned(tmp_path, monkeypatch):
     files = ["--input", source, "--output", target]
     result = run("translate", "--to", "hindi", "--script", "native", *files)
     lines = target.read_text(encoding="utf-8").split("\n")
-    assert (result.exit_code, result.stdout, len(lines)) == (0, "", 5)
-    assert lines[:3] == ["हम दोस्त हैं", "", "हम दोस्त हैं"]
-    assert "Line 4: Only the first 64" in result.stderr
+    assert (result.exit_code, result.stdout, len(lines)) == (1, "", 5)
+    assert lines[:4] == ["हम दोस्त हैं", "", "हम दोस्त हैं", ""]
+    assert "Line 4: A sentence has 99 tokens, and the model reads 64" in result.stderr
+
+
+ROMAN = ("translate", "--to", "hindi", "--script", "roman")
+FRIENDS = "hum dost hain"
+
+
+def test_no_separator_inside_a_line_gives_another_line():
+    lines = [f"We are{separator}friends" for separator in "\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"]
+    for result in (run(*ROMAN, input="\r\r\n".join(lines).encode()), run(*ROMAN, *lines)):
+        assert (result.exit_code, result.stdout) == (0, f"{FRIENDS}\n" * len(lines))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-8-sig"])
+def test_what_powershell_writes_is_read(tmp_path, encoding):
+    data = "We are friends\r\n\r\nWe’re friends\r\n".encode(encoding)
+    (path := tmp_path / "in.txt").write_bytes(data)
+    for result in (run(*ROMAN, "--input", path), run(*ROMAN, input=data)):
+        assert (result.exit_code, result.stdout) == (0, f"{FRIENDS}\n\n{FRIENDS}\n")
+
+
+def test_a_long_line_is_translated_whole_or_left_empty_and_is_always_named():
+    lines = ["I love pizza"] * 25 + ["We are friends. " * 100, "We are friends. " + "we " * 500]
+    result = run(*ROMAN, input="\n".join(lines))
+    assert result.stdout.splitlines() == [""] * 25 + [" ".join([FRIENDS] * 100), ""]
+    assert "Line 26: It is long, so its 100 sentences" in result.stderr
+    assert "Line 27: A sentence has 500 tokens" in result.stderr
+    assert "remarks on 5 more" in result.stderr and "empty: 26 (1-25, 27)." in result.stderr
+    assert result.exit_code == 1 and run(*ROMAN, lines[25]).exit_code == 0
+
+
+def test_a_translation_that_is_cut_off_is_not_given(monkeypatch):
+    monkeypatch.setattr(Translator, "translate", lambda *_: ["hum " * 64])
+    result = run(*ROMAN, "We are friends")
+    assert (result.exit_code, result.stdout) == (1, "\n")
+    assert "Line 1: Its translation did not end within 64 tokens" in result.stderr
+
+
+def test_an_output_is_replaced_only_when_asked(tmp_path):
+    (path := tmp_path / "out.txt").write_bytes(b"mine")
+    result = run(*ROMAN, "We are friends", "--output", path)
+    assert (result.exit_code, path.read_bytes()) == (1, b"mine")
+    assert "--overwrite" in result.stderr and "Device" not in result.stderr
+    assert run(*ROMAN, "--output", path, "--overwrite", input=b"caf\xe9\n").exit_code == 1
+    assert path.read_bytes() == b"mine"
+    assert run(*ROMAN, "We are friends", "--output", path, "--overwrite").exit_code == 0
+    assert path.read_bytes() == f"{FRIENDS}\n".encode()
+
+
+def test_an_output_that_appears_meanwhile_is_kept(tmp_path, monkeypatch):
+    path = tmp_path / "out.txt"
+    monkeypatch.setattr(Translator, "translate", lambda *_: path.write_bytes(b"mine") and ["hum"])
+    assert run(*ROMAN, "We are friends", "--output", path).exit_code == 1
+    assert path.read_bytes() == b"mine"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="has no /dev")
+def test_a_stream_needs_no_overwrite(tmp_path):
+    with (path := tmp_path / "redirected").open("wb") as file:
+        for stream in (f"/dev/fd/{file.fileno()}", "/dev/null"):
+            assert run(*ROMAN, "We are friends", "--output", stream).exit_code == 0
+    assert path.read_bytes() == f"{FRIENDS}\n".encode()
+
+
+def test_a_trained_model_that_makes_a_question_a_statement_gets_a_remark(tmp_path, monkeypatch):
+    pieces = Subwords.learn(["you are a doctor?"], fold=True, size=50)
+    Translator(Transformer(TINY.config(pieces, pieces)), pieces, pieces).save(tmp_path)
+    monkeypatch.setattr(Translator, "translate", lambda *_: ["a doctor?", "a doctor", "a doctor"])
+    lines = ["You are a doctor?", "You are a doctor?", "You are a doctor"]
+    [_, remark] = run("translate", "--model", tmp_path, *lines).stderr.splitlines()
+    assert remark.startswith("Line 2: This is a question")
+
+
+def test_training_asks_which_columns_and_shows_those_it_uses(tmp_path):
+    (path := tmp_path / "three.csv").write_bytes(b"en,fr,de\nI sing.,Je chante.,Ich singe.\n")
+    command = ["train", "--pairs", path, "--steps", 1, "--out", tmp_path / "model"]
+    result = run(*command)
+    assert result.exit_code == 1 and "--columns 1,2" in result.stderr
+    assert not (tmp_path / "model").exists()
+    said = run(*command, "--columns", "de, 1").stderr
+    assert said.index("  Ich singe.  ->  I sing.\n") < said.index("Training on")
 
 
 def test_training_says_what_it_read_and_how_well_it_did(trained):
@@ -170,7 +253,9 @@ def test_a_run_that_began_during_the_download_is_kept(pairs, tmp_path, monkeypat
         ("translate --to hindi --input old.txt --output old.txt", "would overwrite"),
         ("translate --to hindi --input old.txt hello", "not both"),
         ("translate --to hindi --output no/out.txt hello", "folder that exists"),
+        ("translate --to hindi --output old.txt hello", "add --overwrite"),
         ("train --out x", "Give one of"),
+        ("train --out x --phrasebook hindi --columns 1,2", "goes with --pairs"),
         ("train --out x --phrasebook hindi --pairs old.txt", "Give one of"),
         ("train --out x --phrasebook tamil", "hindi and telugu"),
         ("train --out x --phrasebook hindi --minutes 0", "more than 0"),

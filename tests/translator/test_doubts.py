@@ -8,6 +8,7 @@ import reference
 import translator
 from tests.support.tuned import TINY
 from translator import Translator, doubt, phrasebook
+from translator.doubts import lost_question
 from translator.tokenizers import Subwords, Words
 
 EVERYDAY = [
@@ -84,3 +85,18 @@ def test_a_model_of_other_pairs_is_not_held_to_the_phrasebook():
         assert other.language == other.doubt("We are friends", "somos amigos") == ""
         assert '"朋友"' in other.doubt("We are 朋友", "somos")
         assert "Only the first" in other.doubt("we " * 999, "somos")
+
+
+@pytest.mark.parametrize(
+    ("source", "translation", "writes_marks", "is_doubted"),
+    [
+        ("You are a doctor?", "आप डॉक्टर हैं।", True, True),
+        ('"Are you a doctor?!"', "आप डॉक्टर हैं।", True, True),
+        ("You are a doctor?", "aap doctor hain", False, True),
+        ("Are you a doctor?", "kya aap doctor hain", False, False),
+        ("You are a doctor?", "你是医生吗？", True, False),
+        ("You are a doctor.", "आप डॉक्टर हैं।", True, False),
+    ],
+)
+def test_a_question_that_lost_its_mark(source, translation, writes_marks, is_doubted):
+    assert bool(lost_question(source, translation, writes_marks)) == is_doubted

@@ -265,9 +265,19 @@ def translate(*arguments, input=None):
 def test_the_command_gives_a_line_for_each_line(made):
     lines = [*LINES[:2], "", "We are friends " * 64]
     result = translate("--published", made[0], "--beams", 2, input="\r\n".join(lines))
-    assert result.exit_code == 0
-    assert result.stdout.splitlines() == published.load(made[0]).translate(lines, beams=2)
-    assert "Line 4: Only the first 64 of its" in result.stderr
+    assert result.exit_code == 1
+    wanted = published.load(made[0]).translate(lines[:3], beams=2)
+    assert result.stdout.splitlines() == [*wanted, ""]
+    assert "Line 4: A sentence has" in result.stderr and "reads 64 at most" in result.stderr
+
+
+@pytest.mark.parametrize("tag", ["", ">>hin<< "])
+def test_the_command_translates_a_long_line_sentence_by_sentence(made, tag):
+    sentences = ["We are friends.", "Do you live in Delhi?"] * 8
+    result = translate("--published", made[0], "--beams", 1, tag + " ".join(sentences))
+    wanted = published.load(made[0]).translate([tag + sentence for sentence in sentences])
+    assert (result.exit_code, result.stdout) == (0, " ".join(wanted) + "\n")
+    assert "Line 1: It is long, so its 16 sentences" in result.stderr
 
 
 def test_the_command_downloads_a_name_once(hub):
