@@ -10,7 +10,8 @@ from translator.corpus import LANGUAGE_CODES, PairsError, shortened
 from translator.tables import MOST_COLUMNS, Row, Table, usual_width
 
 # A column's score runs from 0 to 1, where each of its cells is a different sentence.
-SINGLE_WORD = 0.4  # what a cell of one word counts for
+SINGLE_WORD = 0.6  # what a cell of one word counts for
+FEW_ROWS, SINGLE_WORD_IN_FEW = 10, 0.4  # less, where a label has no room to repeat
 POSSIBLE = 0.15  # of the best score: a column below this holds labels
 LIKELY = 0.5  # of the second best: a column above this could be one of the two
 
@@ -71,7 +72,8 @@ class Column:
         # A repeated cell counts once, so labels score little: "travel", "en" or "Lesson 4".
         texts = (cell[:200] for cell in self.cells)
         different = {re.sub(r"\d+", "", x) for x in texts if not NOT_WORDS.fullmatch(x)}
-        worth = sum(1 if SEVERAL_WORDS.search(text) else SINGLE_WORD for text in different)
+        word = SINGLE_WORD_IN_FEW if len(self.cells) < FEW_ROWS else SINGLE_WORD
+        worth = sum(1 if SEVERAL_WORDS.search(text) else word for text in different)
         self.score = worth / max(1, len(self.cells))
 
     def __str__(self) -> str:
@@ -98,16 +100,16 @@ def choose_columns(
     possible = [column for column in scored if column.score >= POSSIBLE * best]
     likely = [column for column in possible if column.score >= LIKELY * second]
     if len(possible) < 2:
-        problem = (
-            f"{name} does not seem to have two columns of sentences. "
-            "If its letters show as question marks, save it again as UTF-8."
-        )
+        problem = f"{name} does not seem to have two columns of sentences."
+        if any("???" in cell for cells in rows for cell in cells):
+            problem += " Some letters were saved as question marks: save it again as UTF-8."
         raise _doubt(problem, columns, likely)
     if named := _named(likely):
         return _in_order(named)
-    if len(likely) == 2 and not _named(possible):
+    passed_over = [c for c in columns if c not in likely and c.heading not in ("", "source")]
+    if len(likely) == 2 and not passed_over:
         return _in_order(likely)
-    raise _doubt(f"More than two columns of {name} may hold the sentences.", columns, likely)
+    raise _doubt(f"It is not clear which two columns of {name} hold the pairs.", columns, likely)
 
 
 def _heading(title: str) -> str:

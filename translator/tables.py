@@ -48,8 +48,6 @@ class Table:
 
 
 def read_table(text: str, name: str) -> Table:
-    if JSON_START.match(text):
-        return _json_table(text, name)
     settings, start = {}, 0
     while setting := SETTING.match(text, start):
         settings[setting[1] or setting[2]], start = setting[3], setting.end()
@@ -57,6 +55,8 @@ def read_table(text: str, name: str) -> Table:
     lines = [line[:10_000] for _, line in islice(_filled_lines(text), SAMPLE_ROWS)]
     if not lines:
         raise PairsError(f"{name} is empty.")
+    if JSON_START.match(text) or 2 * sum(bool(JSON_START.match(x)) for x in lines) > len(lines):
+        return _json_table(text, name)
 
     given = settings.pop("sep", "")[:1] or settings.get("separator", "")
     separator = ANKI_SEPARATORS.get(given.strip("\t ;,").lower(), given[:1])
@@ -70,6 +70,7 @@ def read_table(text: str, name: str) -> Table:
 
     def rows() -> Iterator[Row]:
         for line, cells in _split(text, separator, quoting, first_line):
+            cells = [_unquoted_if_sure(cell) for cell in cells] if bare_quotes else cells
             cells = [(_without_html(cell) if is_html else cell).strip() for cell in cells]
             if any(cells):
                 yield line, cells
@@ -137,6 +138,12 @@ def _split(text: str, separator: str, quoting: bool = True, line: int = 1) -> It
         line, start = line + text.count("\n", start, end), end
 
 
+def _unquoted_if_sure(cell: str) -> str:
+    """Only a program that quotes cells writes a quotation mark twice."""
+    quoted = re.fullmatch(QUOTED, cell.strip()) if '""' in cell else None
+    return quoted[1].replace('""', '"') if quoted else cell
+
+
 def _without_html(cell: str) -> str:
     """The words that a card shows."""
     return html.unescape(HTML_UNSEEN.sub("", HTML_BREAK.sub(" ", cell)))
@@ -148,7 +155,7 @@ def _json_table(text: str, name: str) -> Table:
     is_list = isinstance(whole, list) and all(isinstance(x, dict | list) for x in whole)
 
     def records() -> Iterator[tuple[int, dict[str, str]]]:
-        lines = ((number, _parsed(line)) for number, line in _filled_lines(text))
+        lines = ((number, _parsed(line.rstrip(", \n"))) for number, line in _filled_lines(text))
         for number, record in enumerate(whole, start=1) if is_list else lines:
             yield number, _fields(record)
 

@@ -81,6 +81,9 @@ FORMS = {
     "xz": lzma.compress(TSV.encode("utf-16")),
     "json lines": as_json({"id": 7, "hi": t, "en": s} for s, t in PAIRS),
     "nested json lines": as_json({"translation": {"en": s, "hi": t}} for s, t in PAIRS),
+    "json lines from a chat": "```\n" + as_json({"en": s, "hi": t} for s, t in PAIRS) + "```",
+    "json lines with commas": as_json(PAIRS).replace("\n", ",\n"),
+    "spreadsheet tabs and a typed line": saved(PAIRS, delimiter="\t") + '"Go" he said.',
     "json lines of lists": as_json(PAIRS),
     "json": json.dumps([{"target": t, "source": s} for s, t in PAIRS], indent=1),
     "anki with settings": "#separator:tab\n#html:false\n#guid column:1\n#notetype column:2\n"
@@ -146,12 +149,14 @@ def test_words_and_repeated_sentences_are_pairs_too(read, wanted):
         ("en,hi,te", "{s},{t},{t}"),
         ("", "See {s},{s},{t}"),
         ("source,english,translation", "A talk on {s},{s},{t}"),
+        ("notes,english,hindi", "See {s},{s},"),
+        ("", "{t},{s},{word}"),
         ("", "EN-{n},{s}"),
         ("", "travel,{s}"),
     ],
 )
 def test_a_doubt_asks_for_the_columns(read, header, row):
-    rows = [row.format(s=s, t=t, n=n) for n, (s, t) in enumerate(MANY)]
+    rows = [row.format(s=s, t=t, n=n, word="ab" + "c" * n) for n, (s, t) in enumerate(MANY)]
     with pytest.raises(PairsError, match=r"(?s)column \d.*: The kite is by.*--columns 1,2"):
         read("\n".join([header, *rows]))
     assert read("\n".join([header, *rows]), [2, 1]).pairs == [
