@@ -139,8 +139,8 @@ def _split(text: str, separator: str, quoting: bool = True, line: int = 1) -> It
 
 
 def _unquoted_if_sure(cell: str) -> str:
-    """Only a program that quotes cells writes a quotation mark twice."""
-    quoted = re.fullmatch(QUOTED, cell.strip()) if '""' in cell else None
+    """A program that quotes cells doubles both marks of a quotation."""
+    quoted = re.fullmatch(QUOTED, cell.strip()) if cell.count('""') > 1 else None
     return quoted[1].replace('""', '"') if quoted else cell
 
 

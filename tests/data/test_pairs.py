@@ -180,6 +180,10 @@ def test_quotation_marks_that_enclose_no_cell_are_kept(read):
     assert corpus.skipped == {"no translation": [9]}
 
 
+def test_two_quotations_that_touch_are_kept(read):
+    assert read(TSV + '"Why?""Because."\tक्यों\n').pairs[-1][0] == '"Why?""Because."'
+
+
 @given(st.lists(st.tuples(*[st.text('ab,;" \n')] * 2), min_size=1))
 def test_cells_are_read_as_the_csv_module_writes_them(rows):
     table = read_table("sep=,\n" + saved(rows, lineterminator="\n") + "a,b", "pairs.csv")
