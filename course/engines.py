@@ -62,16 +62,26 @@ class Engine(ABC):
         parts = [self._parts(line) for line in lines]
         refusals = [self._refusal(line, own) for line, own in zip(lines, parts, strict=True)]
         parts = [[] if refusal else own for own, refusal in zip(parts, refusals, strict=True)]
-        texts = iter(self.translator.translate([x for own in parts for x in own], self.beams))
+        sentences = [part for own in parts for part in own]
+        outputs = iter(self.translator.translate_to_ids(sentences, self.beams))
         results = []
         for number, (own, refusal) in enumerate(zip(parts, refusals, strict=True), first):
-            translated = [(part, next(texts)) for part in own]
+            written = [next(outputs) for _ in own]
+            if any(len(ids) >= self.longest for ids in written):
+                refusal = (
+                    f"Its translation did not end within {self.longest} tokens. Split it.",
+                    True,
+                )
+            translated = list(zip(own, map(self.decode, written), strict=True))
             results.append(self._line(number, translated, refusal))
         return results
 
     @abstractmethod
     def length(self, source: str) -> int:
         """In tokens."""
+
+    @abstractmethod
+    def decode(self, ids: list[int]) -> str: ...
 
     @abstractmethod
     def doubt(self, source: str, translation: str) -> str: ...
@@ -82,9 +92,6 @@ class Engine(ABC):
     def unknown_words(self, line: str) -> str:
         """A remark, if the line has words that would make any translation nonsense."""
         return ""
-
-    def is_cut_off(self, translation: str) -> bool:
-        return False
 
     def spell(self, translation: str) -> str:
         return translation
@@ -106,8 +113,6 @@ class Engine(ABC):
     def _line(
         self, number: int, translated: list[tuple[str, str]], refusal: tuple[str, bool] | None
     ) -> str:
-        if any(self.is_cut_off(text) for _, text in translated):
-            refusal = f"Its translation did not end within {self.longest} tokens. Split it.", True
         if refusal:
             self.notes.add(number, *refusal)
             self.notes.left_empty.append(number)
@@ -146,8 +151,8 @@ class CourseEngine(Engine):
         is_refused = isinstance(source, Words) and source.unknown(line)
         return self.translator.doubt(line, "") if is_refused else ""
 
-    def is_cut_off(self, translation: str) -> bool:
-        return len(self.translator.target.encode(translation)) >= self.longest
+    def decode(self, ids: list[int]) -> str:
+        return self.translator.target.decode(ids)
 
     def spell(self, translation: str) -> str:
         if not self.language or not translation or self.script == "roman":
@@ -159,6 +164,9 @@ class CourseEngine(Engine):
 class PublishedEngine(Engine):
     def length(self, source: str) -> int:
         return len(self.translator.files.vocabulary.encode(source))
+
+    def decode(self, ids: list[int]) -> str:
+        return self.translator.files.vocabulary.decode(ids)
 
     def doubt(self, source: str, translation: str) -> str:
         return doubts.lost_question(source, translation, writes_marks=True)

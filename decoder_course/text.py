@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 ADVICE = "Save it as plain text, in UTF-8."
+NULS_A_LINE = 1  # some programs end each line or text with one
 
 
 def decoded(data: bytes, name: str) -> str:
@@ -15,9 +16,9 @@ def decoded(data: bytes, name: str) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ValueError(f"Line {line:,} of {name} is not UTF-8 text. {ADVICE}") from error
-    if "\0" in text:
+    if text.count("\0") > NULS_A_LINE * (text.count("\n") + 1):
         raise ValueError(f"{name} is a binary file, not text. {ADVICE}")
-    return text
+    return text.replace("\0", "")
 
 
 def lines_of(stream: Any, name: str) -> Iterator[str]:

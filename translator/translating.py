@@ -38,11 +38,13 @@ class Translator:
 
         An empty line gives an empty one, and a line is cut at the model's `max_length` tokens.
         """
+        return [self.target.decode(ids) for ids in self.translate_to_ids(lines, beams)]
+
+    def translate_to_ids(self, lines: Iterable[str], beams: int = 1) -> list[list[int]]:
         check_request(lines, beams)
         longest = self.model.config.max_length
         sources = [self.source.encode(line)[:longest] for line in lines]
-        outputs = search(self.model, sources, length_limits(sources, longest), SPECIALS, beams)
-        return [self.target.decode(ids) for ids in outputs]
+        return search(self.model, sources, length_limits(sources, longest), SPECIALS, beams)
 
     @property
     def language(self) -> str:

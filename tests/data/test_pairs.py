@@ -71,7 +71,7 @@ FORMS = {
     "title": saved([("My words", ""), ("", ""), ("SOURCE", "Target"), *PAIRS, ("", "")]),
     "english last": "id\tHindi\tEnglish sentence\n" + lines("{n}\t{1}\t{0}\n"),
     "language codes": lines("eng\t{}\thin\t{}\r"),
-    "ids as a spreadsheet shows them": lines("{n}.2E+07\t{}\t{}\n"),
+    "ids as a spreadsheet shows them": lines("{n}.2E+07\t{}\t{}\0\n"),
     "no-break spaces": TSV.replace(" ", "\xa0"),
     "stray separators": TSV.replace("kite ", "kite\r").replace("my ", "my\u2028"),
     "excel's sep": "sep=;\n" + saved(PAIRS, delimiter=";"),

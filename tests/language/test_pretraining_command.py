@@ -88,7 +88,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, line_end
         pytest.param(b" \n" * 3000, "is empty", id="blank"),
         pytest.param(b"To be, or not to be", "too short", id="short"),
         pytest.param(b"a" * 2500, "one window takes", id="one letter"),
-        pytest.param(b"PK\x03\x04" + bytes(range(128)) * 30, "binary", id="zip"),
+        pytest.param(b"PK\x03\x04" + b"\0\0\x08ab" * 900, "binary", id="zip"),
         pytest.param(np.random.default_rng(0).bytes(5000), "not UTF-8", id="noise"),
         pytest.param(b"fine\n" * 600 + "café".encode("cp1252"), "Line 601", id="cp1252"),
     ],

@@ -25,13 +25,15 @@ class PublishedTranslator:
 
         An empty line gives an empty one, and a line is cut at the model's `max_length` tokens.
         """
+        return [self.files.vocabulary.decode(ids) for ids in self.translate_to_ids(lines, beams)]
+
+    def translate_to_ids(self, lines: Iterable[str], beams: int = 1) -> list[list[int]]:
         check_request(lines, beams)
         files, longest = self.files, self.files.config.max_length
         specials = Specials(files.start_id, files.eos_id, files.config.pad_id)
         sources = [files.vocabulary.encode(line)[:-1][: longest - 1] for line in lines]
         ended = [[*ids, files.eos_id] for ids in sources]
-        outputs = search(self.model, ended, length_limits(sources, longest), specials, beams)
-        return [files.vocabulary.decode(ids) for ids in outputs]
+        return search(self.model, ended, length_limits(sources, longest), specials, beams)
 
 
 def load(
