@@ -108,7 +108,7 @@ def test_a_long_line_is_translated_whole_or_left_empty_and_is_always_named():
 
 
 def test_a_translation_that_is_cut_off_is_not_given(monkeypatch):
-    monkeypatch.setattr(Translator, "translate", lambda *_: ["hum " * 64])
+    monkeypatch.setattr(Translator, "translate_to_ids", lambda *_: [[5] * 64])
     result = run(*ROMAN, "We are friends")
     assert (result.exit_code, result.stdout) == (1, "\n")
     assert "Line 1: Its translation did not end within 64 tokens" in result.stderr
