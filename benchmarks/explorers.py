@@ -51,6 +51,7 @@ CASES = {
     "explore_generation()": BACK_AND_FORTH,
     'explore_generation(view="beam")': BACK_AND_FORTH,
     'explore_generation(view="cache")': BACK_AND_FORTH,
+    "explore_loss_mask()": ['[data-value="system"]', '[data-value="nothing"]'],
 }
 
 # The clock stops once the frame that holds the new picture has been painted.

@@ -5,6 +5,7 @@ from explorers.embeddings import explore_embeddings
 from explorers.explorer import Explorer
 from explorers.generation import explore_generation
 from explorers.leaks import explore_leaks
+from explorers.loss_mask import explore_loss_mask
 from explorers.masks import explore_masks
 from explorers.padded_batch import explore_padded_batch
 from explorers.positions import explore_positions
@@ -18,6 +19,7 @@ __all__ = [
     "explore_embeddings",
     "explore_generation",
     "explore_leaks",
+    "explore_loss_mask",
     "explore_masks",
     "explore_padded_batch",
     "explore_positions",

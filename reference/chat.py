@@ -14,7 +14,7 @@ def chat_example(
     wanted: list[int] = []
     for message in messages:
         header = [start_id, *encode(message["role"] + "\n")]
-        body = [*encode(message["content"]), end_id]
+        body = [*encode(message["content"]), end_id]  # apart from the header, so no merge crosses
         gap = encode("\n")
         learnt = body if message["role"] == "assistant" else [-100] * len(body)
         ids += header + body + gap
@@ -24,9 +24,8 @@ def chat_example(
 
 def dpo_loss(logits: Tensor, reference_logits: Tensor, labels: Tensor, beta: float = 0.1) -> Tensor:
     """Direct preference optimisation. In each pair, reply 0 was chosen and reply 1 rejected."""
-    # The logits are (batch, 2, time, vocab), and the labels (batch, 2, time).
-    counts = labels != -100
-    picks = labels.masked_fill(~counts, 0)[..., None]
+    counts = labels != -100  # (batch, 2, time)
+    picks = labels.masked_fill(~counts, 0)[..., None]  # (batch, 2, time, 1): -100 is no index
 
     def log_probability(scores: Tensor) -> Tensor:
         of_tokens = scores.log_softmax(dim=-1).gather(-1, picks)[..., 0]  # (batch, 2, time)

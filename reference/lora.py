@@ -2,6 +2,7 @@
 
 import copy
 
+import torch
 from torch import Tensor, nn
 
 
@@ -18,13 +19,14 @@ class LoRALinear(nn.Module):
         self.scale = alpha / rank
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.base(x) + self.scale * self.up(self.down(x))
+        return self.base(x) + self.scale * self.up(self.down(x))  # (..., outputs)
 
     def merged(self) -> nn.Linear:
         """A new plain layer that computes the same. This one is left as it is."""
         layer = copy.deepcopy(self.base)
-        update = self.up.weight @ self.down.weight  # (outputs, inputs)
-        layer.weight += self.scale * update.detach()
+        with torch.no_grad():
+            update = self.up.weight @ self.down.weight  # (outputs, inputs)
+            layer.weight += self.scale * update
         return layer
 
 

@@ -69,6 +69,6 @@ LESSONS = {
     ),
     "22_chat": Lesson(
         ["17_pretraining", "21_fast_inference"],
-        [],
+        ["chat_example", "lora_linear", "dpo_loss"],
     ),
 }

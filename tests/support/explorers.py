@@ -30,6 +30,7 @@ LARGEST = [
     ("explore_generation(sentence=LONG)", [{"temperature": 10.0}, *["sample"] * 12]),
     ("explore_generation(sentence=LONG, view='beam')", [{"width": 5}, *["next"] * 11]),
     ("explore_generation(sentence=LONG, view='cache')", ["next"] * 11),
+    ("explore_loss_mask(user=LONG, assistant=LONG, before='exchange')", ["next"]),
 ]
 LARGEST_SETUP = f"""
 from explorers import *
