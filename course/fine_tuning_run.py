@@ -15,7 +15,7 @@ from typing import Any, Self
 from IPython.display import HTML, DisplayHandle
 from torch import nn
 
-from autograder import evaluate
+import autograder  # a cell that reaches the bare name `evaluate` gets no stand-ins
 from decoder_models.language import LanguageModel, quiz, save_adapter
 from decoder_models.language.quiz_scores import Score, score
 from explorers.training import unused_folder
@@ -38,7 +38,8 @@ class FineTuningRun:
 
     def __init__(self, base: LanguageModel, steps: int, alpha: float, **answers: Any) -> None:
         self.base, self.steps, self.alpha = base, steps, alpha
-        self.failing = [n for n, x in answers.items() if not evaluate(n, x, brief=True).passed]
+        reports = [autograder.evaluate(name, piece, brief=True) for name, piece in answers.items()]
+        self.failing = [report.exercise for report in reports if not report.passed]
         self.tuned = base
         self.losses: list[float] = []
         self.folder: Path | None = None

@@ -2,9 +2,11 @@
 
 import torch
 
-from figures import Picture, bars, column, decoder_only, flow, grid, label, lines, row
-from figures.token_strip import Position, in_rows, token_strip
-from reference import Llama, LlamaConfig, add_lora, chat_example
+from figures import Picture, bars, column, decoder_only, flow, grid, lines, row
+from figures.style import BLUE, GREEN, GREY, MUTED, YELLOW
+from figures.svg import arrow, box, text
+from figures.token_strip import Position, token_strip
+from reference import LlamaBlock, LlamaConfig, add_lora, chat_example
 
 TOKENS = ["", "<|im_start|>", "<|im_end|>", "\n", "user", "assistant", "system", "Hi", "Hello", "!"]
 TEXTS = {"user\n": [4, 3], "assistant\n": [5, 3], "\n": [3], "Hi": [7], "Hello!": [8, 9]}
@@ -39,20 +41,30 @@ def the_loss_mask() -> Picture:
         Position(names[token], None if wanted == -100 else names[wanted])
         for token, wanted in zip(inputs.tolist(), labels.tolist(), strict=True)
     ]
-    return token_strip(positions, in_rows(positions, 620))
+    return token_strip(positions, [list(range(6)), list(range(6, 12))])  # a row for each turn
 
 
 def two_paths() -> Picture:
     """The frozen layer and the update both read the input."""
-    frozen = flow(["base: frozen"], ["576 numbers"], colours=["grey"])
-    update = flow(
-        ["down", "up", "× alpha / rank"],
-        ["8 numbers", "576 numbers", ""],
-        colours=["green", "green", "yellow"],
-        lit=[0, 1],
-    )
-    paths = column(row("->", frozen, "->"), "+", row("->", update, "->"), gap=2)
-    return row(label("x\n576 numbers"), paths, label("their sum\n576 numbers"))
+    boxes = [
+        ("base: frozen", 150, 0, 400, GREY, "576 numbers"),
+        ("down", 150, 90, 100, GREEN, "8 numbers"),
+        ("up", 285, 90, 100, GREEN, "576 numbers"),
+        ("× alpha / rank", 420, 90, 130, YELLOW, ""),
+        ("Add", 590, 45, 60, BLUE, ""),
+    ]
+    body = text(45, 65, "x", 20) + text(45, 92, "576 numbers", 14, fill=MUTED)
+    for words, x, y, width, colour, result in boxes:
+        body += box(x, y, width, 40, colour, strong=colour == GREEN)
+        body += text(x + width / 2, y + 20, words)
+        body += text(x + width / 2, y + 55, result, 14, fill=MUTED)
+    for y, end in ((20, 43), (110, 87)):
+        body += arrow([(62, 65), (110, 65), (110, y), (148, y)])
+        body += arrow([(552, y), (620, y), (620, end)])
+    for x, y in ((252, 110), (387, 110), (652, 65)):
+        body += arrow([(x, y), (x + 31, y)])
+    alt = "x goes through the frozen base, and through down, up and a scale. The results are added."
+    return Picture(body + text(698, 65, "y", 20), 710, 155, alt)
 
 
 def a_low_rank_update() -> Picture:
@@ -79,11 +91,11 @@ def a_low_rank_update() -> Picture:
 
 def memory_for_training() -> Picture:
     """A trained parameter takes four floats: itself, its gradient, and AdamW's two means."""
-    with torch.device("meta"):
-        model = Llama(LlamaConfig())
-        add_lora(model, LINEAR_LAYERS, rank=8, alpha=16)
-    frozen = sum(each.numel() for each in model.parameters() if not each.requires_grad)
-    added = sum(each.numel() for each in model.parameters() if each.requires_grad)
+    config = LlamaConfig()
+    add_lora(block := LlamaBlock(config), LINEAR_LAYERS, rank=8, alpha=16)
+    added = config.layers * sum(each.numel() for each in block.parameters() if each.requires_grad)
+    frozen = config.layers * sum(each.numel() for each in block.parameters()) - added
+    frozen += (config.vocab_size + 1) * config.d_model  # the tied table, and the final norm
     floats = {"chat only": frozen, "train with LoRA": frozen + 4 * added, "train all": 4 * frozen}
     sizes = {name: 4 * count / 1e6 for name, count in floats.items()}
     title = "SmolLM2 in float32, in MB"
@@ -92,15 +104,12 @@ def memory_for_training() -> Picture:
 
 def the_dpo_curve() -> Picture:
     """The loss falls as the chosen reply gains on the rejected one."""
-    margins = torch.linspace(-4, 4, 81)
+    margins = torch.linspace(-2, 4, 61)
 
     def loss(margin: torch.Tensor) -> torch.Tensor:
         return -torch.nn.functional.logsigmoid(margin)
 
-    points = {
-        f"{name}: {loss(torch.tensor(at)):.2f}": (at, loss(torch.tensor(at)).item())
-        for name, at in (("at the start", 0.0), ("the example", 1.0))
-    }
+    points = {f"{loss(at):.2f}": (at.item(), loss(at).item()) for at in torch.tensor([0.0, 1])}
     return lines(
         {"loss": loss(margins)}, margins, points=points, x_axis="beta × margin", y_axis="loss"
     )

@@ -39,7 +39,7 @@ question = "What is the capital of India?"
 #
 # <details><summary>Answer</summary>
 #
-# Nothing does. The question could be one line of an exam paper, so the model may write more questions, or stop at once.
+# Nothing does. The question could be one line of an exam paper, so the model may write more questions. SmolLM2 stops at once, and gives an empty text.
 #
 # </details>
 
@@ -48,7 +48,7 @@ print(repr(smol.generate(question, max_tokens=20)))
 
 # %% [markdown]
 # A chat is a list of *messages*. Each has a *role*: `user`, `assistant`, or `system` for standing instructions. A *chat template* turns that list into one text,
-# with special tokens around each message. SmolLM2's layout is called ChatML.
+# with special tokens around each message. This layout is called ChatML.
 
 # %%
 print(smol.template.render([{"role": "user", "content": question}]))
@@ -138,7 +138,7 @@ for name, ids in [("together", smol.encode(header + code)), ("apart", smol.encod
 #
 # <details><summary>Answer</summary>
 #
-# Yes. The reply still reads the question, and SmolLM2 now finds "New Delhi" far less likely. The tiny model knows no capitals, so its loss is high for both.
+# Yes. The reply still reads the question, and SmolLM2 now finds that reply less likely. The tiny model knows no capitals, so its loss is high for both.
 #
 # </details>
 
@@ -196,7 +196,7 @@ explore_loss_mask(chat_example, model=smol)
 # %% [markdown]
 # ## Fine-tune SmolLM2
 #
-# We will teach it a manner that no published model has: to give every answer as an owl in a story would. `quiz` makes questions by code, from patterns and facts that a language model wrote.
+# We will teach it a new manner: to give every answer as an owl in a story would. `quiz` makes questions by code, from patterns and facts that a language model wrote.
 # Its training set asks for capitals, opposites, plurals and sums. Its test set has only other subjects, and half of it is other kinds of question, such as colours.
 
 # %%
@@ -244,11 +244,19 @@ if not pieces.grading:  # marking needs no training
 
 # %% [markdown]
 # **Predict, then run.** SmolLM2 has now seen 48 examples. Will the owl answer kinds of question that it never trained on? Will more of its answers be right?
-# The test takes up to a minute. It cuts each reply at 20 tokens, and looks for the answer among those.
+# The test takes about a minute. It cuts each reply at 20 tokens, and looks for the answer among those.
 #
 # <details><summary>Answer</summary>
 #
-# RESULTS
+# It uses the manner for new kinds of question too, but is right no more often. One run gave these scores, and yours may differ a little:
+#
+# | | Test loss | In the owl's format | Has the answer |
+# |---|---|---|---|
+# | Before | 3.82 | 0 of 16 | 8 of 16 |
+# | After | 0.30 | 16 of 16 | 8 of 16 |
+#
+# The loss fell because most tokens of a reply are the format. Some answers became right, and others wrong: that owl gave Jakarta as the capital of Japan. Damage to what a model
+# could do before is called *forgetting*. So read the replies, and not only the loss. The tiny model can learn the manner too, but has no facts to give.
 #
 # </details>
 
@@ -270,7 +278,7 @@ if not pieces.grading:
 # ## Going further: learning from preferences
 #
 # It is often easier to choose the better of two replies than to write a good one. *Reinforcement learning from human feedback* (RLHF) trains a second model to predict such choices, and then trains the chat model
-# to please it. *Direct preference optimisation* (DPO) learns from the pairs directly.
+# to get high scores from it. *Direct preference optimisation* (DPO) learns from the pairs directly.
 #
 # A reply's log-probability is the sum over its tokens. Its *gain* is how much higher that is under the model than under the *reference model*, a frozen copy from before this training.
 # So a reply gets no credit just for being short, or likely already. The *margin* is the chosen reply's gain minus the rejected reply's:
@@ -303,7 +311,7 @@ if not pieces.grading:
 # Suppose that someone chose the owl's reply over a plain one. The published model is the reference model. Against itself it has a margin of 0, and your fine-tuned model should do better.
 
 # %%
-if not pieces.grading:
+if not pieces.grading and run.losses:
     inputs, labels = make_batch([(question, '"New Delhi," said the owl.'), (question, "It is New Delhi.")])
     with torch.no_grad():
         published, tuned = smol.model(inputs)[None], run.tuned.model(inputs)[None]  # (1, 2, time, vocab)
