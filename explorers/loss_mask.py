@@ -59,7 +59,7 @@ class LossMaskExplorer(Explorer):
     def __init__(
         self, student: Student, model: language.LanguageModel | None, **settings: Any
     ) -> None:
-        self._model_name = "stories-llama" if model is None else "the model that you gave"
+        self._whose_losses = "stories-llama" if model is None else "the model that you gave"
         self.language_model = model or language.load("stories-llama")
         self.chatml = ChatML(self.language_model)
         self._losses = lru_cache(maxsize=8)(self._run_model)  # turning a page runs no model
@@ -91,7 +91,7 @@ class LossMaskExplorer(Explorer):
         if len(right[0]) > (most := min(MOST_TOKENS, self.language_model.context)):
             raise NothingToShow(f"That makes {len(right[0]):,} tokens. Shorten it to {most}.")
         inputs, labels = self._students(deepcopy(messages), *arguments) or right
-        self.student.shown["model"] = f"with the losses of {self._model_name}"
+        self.student.shown["model"] = f"with the losses of {self._whose_losses}"
 
         following = [*inputs[1:], IGNORED]
         targets = [t if x == IGNORED else x for x, t in zip(labels, following, strict=True)]

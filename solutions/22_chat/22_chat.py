@@ -6,7 +6,7 @@
 # ![The Llama, with its input tokens, its attention and its feed-forward network lit.](figure:chat.todays_boxes)
 #
 # A language model only continues text. This last lesson shows how it comes to answer questions, and then you change how it answers.
-# It needs no new box. The model is SmolLM2, on your own Llama: a download of 270 MB, unless you have it from lesson 19. With no network,
+# The model is SmolLM2, on your own Llama: a download of 270 MB, unless you have it from lesson 19. With no network,
 # the lesson uses a tiny model that knows only animal stories.
 
 # %% role="setup"
@@ -92,7 +92,7 @@ for text in ["What is the capital of Japan?", "And of India?"]:
 #
 # <details><summary>Answer</summary>
 #
-# Every real end token is hidden too, so nothing teaches the model to stop. The loss looks normal. Mask by position, and never by id.
+# Every real end token is hidden too, so nothing teaches the model to stop. Mask by position, and never by id.
 #
 # </details>
 #
@@ -220,7 +220,7 @@ def make_batch(exchanges: list[tuple[str, str]]) -> tuple[Tensor, Tensor]:
 # %% tags=["settings"]
 LAYERS = ["q_proj", "k_proj", "v_proj", "out_proj", "gate_proj", "up_proj", "down_proj"]
 RANK, ALPHA, BATCH_SIZE = 8, 16, 3
-STEPS, RATE = (200, 0.003) if is_tiny else (16, 0.001)  # the tiny model has far more to learn
+STEPS, RATE = (200, 0.01) if is_tiny else (16, 0.001)  # the tiny model has far more to learn
 
 def new_lora_model() -> tuple[nn.Module, torch.optim.Optimizer]:
     torch.manual_seed(0)

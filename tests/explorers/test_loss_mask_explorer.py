@@ -3,6 +3,7 @@
 import re
 from xml.etree import ElementTree
 
+import anywidget
 import pytest
 import torch
 
@@ -117,3 +118,7 @@ def test_a_model_that_cannot_chat_is_refused():
     for model in (language.load("stories-gpt"), "stories-llama"):
         with pytest.raises(ValueError, match="chat"):
             explore_loss_mask(model=model)
+
+
+def test_the_browser_is_told_the_widgets_own_class():
+    assert explore_loss_mask()._model_name == anywidget.AnyWidget()._model_name
