@@ -6,6 +6,7 @@ from explorers.embeddings import explore_embeddings
 from explorers.explorer import Explorer
 from explorers.generation import explore_generation
 from explorers.leaks import explore_leaks
+from explorers.loss_mask import explore_loss_mask
 from explorers.masks import explore_masks
 from explorers.masks_today import explore_masks_today
 from explorers.next_token import explore_next_token
@@ -24,6 +25,7 @@ __all__ = [
     "explore_embeddings",
     "explore_generation",
     "explore_leaks",
+    "explore_loss_mask",
     "explore_masks",
     "explore_masks_today",
     "explore_next_token",
