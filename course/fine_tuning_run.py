@@ -16,8 +16,8 @@ from IPython.display import HTML, DisplayHandle
 from torch import nn
 
 import autograder  # a cell that reaches the bare name `evaluate` gets no stand-ins
-from decoder_models.language import LanguageModel, quiz, save_adapter
-from decoder_models.language.quiz_scores import Score, score
+from decoder_models.language import LanguageModel, trivia, save_adapter
+from decoder_models.language.trivia_scores import Score, score
 from explorers.training import unused_folder
 from figures import lines
 
@@ -70,11 +70,11 @@ class FineTuningRun:
 
     @cached_property
     def before(self) -> Score:
-        return score(self.base, quiz.TEST)
+        return score(self.base, trivia.TEST)
 
     @cached_property
     def after(self) -> Score:
-        return score(self.tuned, quiz.TEST)
+        return score(self.tuned, trivia.TEST)
 
     def test(self) -> None:
         """Print each reply to the test set, and the scores, before and after the training."""
@@ -84,13 +84,13 @@ class FineTuningRun:
         if len(self.losses) < self.steps:
             print(f"This model is unfinished: it had {len(self.losses)} of {self.steps} steps.")
         scores = {"before": self.before, "after": self.after}
-        for index, question in enumerate(quiz.TEST):
+        for index, question in enumerate(trivia.TEST):
             print(f"{question.text} ({question.answer})")
             for name, each in scores.items():
                 print(f"    {name:8}{' '.join(each.replies[index].split())}")
         print(f"\n{'':8}{'loss':>6}{'in the format':>16}{'has the answer':>17}")
         for name, each in scores.items():
-            in_format, right = (f"{n} of {len(quiz.TEST)}" for n in (each.in_format, each.right))
+            in_format, right = (f"{n} of {len(trivia.TEST)}" for n in (each.in_format, each.right))
             print(f"{name:8}{each.loss:6.2f}{in_format:>16}{right:>17}")
 
     def save(self, name: str, base: str) -> None:

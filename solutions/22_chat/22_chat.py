@@ -21,7 +21,7 @@ from autograder import check, hint
 from course import begin
 from course.fine_tuning_run import FineTuningRun
 from decoder_models import language
-from decoder_models.language import quiz
+from decoder_models.language import trivia
 from decoder_models.language.chatml import ChatML
 from explorers import explore_loss_mask
 
@@ -196,12 +196,12 @@ explore_loss_mask(chat_example, model=smol)
 # %% [markdown]
 # ## Fine-tune SmolLM2
 #
-# We will teach it a new manner: to give every answer as an owl in a story would. `quiz` makes questions by code, from patterns and facts that a language model wrote.
+# We will teach it a new manner: to give every answer as an owl in a story would. `trivia` makes questions by code, from patterns and facts that a language model wrote.
 # Its training set asks for capitals, opposites, plurals and sums. Its test set has only other subjects, and half of it is other kinds of question, such as colours.
 
 # %%
-print(f"{len(quiz.TRAINING)} training questions, and {len(quiz.TEST)} test questions")
-for each in next(quiz.batches(steps=1, size=3)):
+print(f"{len(trivia.TRAINING)} training questions, and {len(trivia.TEST)} test questions")
+for each in next(trivia.batches(steps=1, size=3)):
     print(f"{each.text:36}{each.reply}")
 
 # %% [markdown]
@@ -236,7 +236,7 @@ if not pieces.grading:  # marking needs no training
     with FineTuningRun(smol, STEPS, ALPHA, chat_example=chat_example, LoRALinear=LoRALinear) as run:
         model, optimizer = new_lora_model()
         run.watch(model)
-        for step, questions in enumerate(quiz.batches(STEPS, BATCH_SIZE)):
+        for step, questions in enumerate(trivia.batches(STEPS, BATCH_SIZE)):
             optimizer.param_groups[0]["lr"] = RATE * (1 - step / STEPS)
             loss = pieces.accumulate(model, *make_batch([(q.text, q.reply) for q in questions]), BATCH_SIZE)
             optimizer.step()

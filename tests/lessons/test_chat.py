@@ -10,7 +10,7 @@ from torch import nn
 
 import reference
 from decoder_models import language
-from decoder_models.language import quiz
+from decoder_models.language import trivia
 from decoder_models.language.chatml import ChatML
 from figures.lessons import chat as figures
 
@@ -87,17 +87,17 @@ def test_dpo_agrees_with_products_of_probabilities():
     torch.testing.assert_close(loss, -(ratio(0) / (ratio(0) + ratio(1))).log())
 
 
-def test_the_quiz_keeps_its_test_set_apart():
-    for kind in quiz.KINDS:
+def test_the_trivia_keeps_its_test_set_apart():
+    for kind in trivia.KINDS:
         training, test = (set(each.replace(":", ", ").split(", ")) for each in kind[1:])
         assert all(word.isdigit() for word in training & test)
-    assert not {each.text for each in quiz.TRAINING} & {each.text for each in quiz.TEST}
-    assert 2 * sum(not kind.training for kind in quiz.KINDS) == len(quiz.KINDS)
-    assert len(quiz.TEST) == 2 * len(quiz.KINDS)
-    for each in quiz.TRAINING + quiz.TEST:
-        assert quiz.is_in_format(each.reply) and each.is_answered_by(each.reply)
-    assert not quiz.is_in_format('"8," said the owl. "8," said the owl.')
-    assert not quiz.Question("What is 4 + 4?", "8").is_answered_by("18")
+    assert not {each.text for each in trivia.TRAINING} & {each.text for each in trivia.TEST}
+    assert 2 * sum(not kind.training for kind in trivia.KINDS) == len(trivia.KINDS)
+    assert len(trivia.TEST) == 2 * len(trivia.KINDS)
+    for each in trivia.TRAINING + trivia.TEST:
+        assert trivia.is_in_format(each.reply) and each.is_answered_by(each.reply)
+    assert not trivia.is_in_format('"8," said the owl. "8," said the owl.')
+    assert not trivia.Question("What is 4 + 4?", "8").is_answered_by("18")
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""How well a chat model does on the quiz. The reference's code makes the batch and the replies."""
+"""How well a chat model does on the trivia. The reference's code makes the batch and the replies."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from decoder_models.language.chatml import ChatML
 from decoder_models.language.model import LanguageModel
-from decoder_models.language.quiz import Question, is_in_format
+from decoder_models.language.trivia import Question, is_in_format
 from reference import chat_example, generate
 
 MOST_TOKENS = 20  # of a reply
