@@ -7,8 +7,7 @@ from torch import Tensor, nn
 
 
 def windows(ids: Tensor, context: int, stride: int) -> tuple[Tensor, Tensor]:
-    """Inputs and labels: every whole window of `context` tokens that starts at a multiple of
-    `stride`, and the same windows one token later."""
+    """A text's inputs and labels: a window of `context` tokens after every `stride` tokens."""
     count = max(0, (len(ids) - 1 - context) // stride + 1)
     starts = stride * torch.arange(count, device=ids.device)  # (windows,)
     places = starts[:, None] + torch.arange(context, device=ids.device)  # (windows, context)
@@ -52,7 +51,7 @@ def accumulate(model: nn.Module, inputs: Tensor, labels: Tensor, rows: int) -> f
         logits = model(some_inputs).flatten(0, 1)  # (rows * time, vocab)
         summed = nn.functional.cross_entropy(logits, some_labels.flatten(), reduction="sum")
         loss = summed / counted
-        loss.backward()
+        loss.backward()  # adds to the gradients, and frees this group's activations
         total += loss.item()
     return total
 

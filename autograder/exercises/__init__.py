@@ -49,7 +49,7 @@ LESSONS = {
     ),
     "17_pretraining": Lesson(
         ["16_bpe"],
-        [],
+        ["windows", "adamw_step", "accumulate", "bits_per_byte"],
     ),
     "18_gpt2": Lesson(
         ["16_bpe"],

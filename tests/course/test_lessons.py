@@ -20,7 +20,7 @@ from tests.support.notebooks import cell, insert, marks, nbgrader, points, save,
 from tests.support.voila import serving
 
 LESSONS = material.lesson_names()
-TRAINED_IN_THEIR_OWN_TESTS = ["10_training", "13_break_it"]
+TRAINED_IN_THEIR_OWN_TESTS = ["10_training", "13_break_it", "17_pretraining"]
 
 NO_NETWORK = """
 import sys

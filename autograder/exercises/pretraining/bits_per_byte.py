@@ -1,0 +1,153 @@
+import torch
+
+import reference
+from autograder.checks import Case, Exercise, Mistake, floats, given, rules, tokens
+from autograder.exercises.common import mistakes
+
+WORDS = [b"a", b" the", b" train", b"ing", b".", b" left", b"re"]
+# "é" and "ह" whole, and then pieces of "ह", which are no text on their own.
+LETTERS = [b"a", b"\xc3\xa9", b"\xe0\xa4\xb9", b"\xe0\xa4", b"\xb9", b" \xe0", b"\xa4"]
+WITH_SPECIALS = [b"a", b"", b" train", b"ing", b"", b" left", b""]
+
+
+def one_row(title: str, labels: list[int], vocab: list[bytes], scale: float = 1.0) -> Case:
+    logits = [[scale * logit for logit in row] for row in ([2, 0, 1], [0, 1, 3])]
+    return Case(
+        title,
+        logits=given([logits], "batch", "time", "vocab"),
+        labels=given([labels], "batch", "time"),
+        tokens=vocab,
+    )
+
+
+def batch(title: str, vocab: list[bytes]) -> Case:
+    """Each row starts with a token that has bytes, so that every cut of it has an answer."""
+    labels = tokens(7, batch=3, time=5).then(lambda ids: ids.index_fill(1, torch.tensor(0), 2))
+    return Case(title, logits=floats(2, batch=3, time=5, vocab=7), labels=labels, tokens=vocab)
+
+
+words = batch("a batch", WORDS)
+with_specials = batch("a batch with special tokens", WITH_SPECIALS)
+SIZE, NATS, BYTES = "len(token)", "nats[label_sizes > 0].sum()", "label_sizes.sum()"
+LOG_PROBS = "logits.float().log_softmax(dim=-1)"
+
+exercise = Exercise(
+    "17_pretraining",
+    reference.bits_per_byte,
+    checks={
+        "bits": [
+            one_row("two tokens, of 1 and 4 bytes", [0, 1], WORDS[:3]),
+            one_row("a sure guess that is wrong", [1, 2], WORDS[:3], scale=100.0),
+            words,
+            rules.KeepsInputs(words),
+            rules.KeepsNoState(words),
+            rules.FollowsDevice(words),
+        ],
+        "bytes": [
+            one_row("letters of 2 and 3 bytes", [1, 2], LETTERS[:3]),
+            one_row("one letter, cut into two tokens", [1, 2], LETTERS[2:5]),
+            batch("a batch of letters and pieces of letters", LETTERS),
+        ],
+        "specials": [
+            one_row("the second label is a special token", [2, 1], WITH_SPECIALS[:3]),
+            with_specials,
+            rules.KeepsInputs(with_specials),
+        ],
+    },
+    hints=(
+        "You need two totals over the whole batch: the labels' bits, and the labels' bytes.",
+        "Find each position's loss, and the length of each label's bytes. Add up the losses where "
+        "that length is not 0. Divide by the total length, and turn nats into bits.",
+        '`cross_entropy(..., reduction="none")` gives each loss in nats. Make a tensor of every '
+        "token's length on the labels' device, and index it with `labels`. A bit is `math.log(2)` "
+        "nats.",
+    ),
+    mistakes=[
+        Mistake(
+            "broken-character-counts-three",
+            "You decode each token and encode it again. A piece of a character then becomes the "
+            "replacement character, which has three bytes, so the score looks better than it is.",
+            "A token is already bytes. Take its length as it is.",
+            code=[{SIZE: 'len(token.decode(errors="replace").encode())'}],
+        ),
+        Mistake(
+            "characters-for-bytes",
+            "You decode the tokens to measure them. A character can have several bytes, and a "
+            "token can hold only part of one.",
+            "A token is already bytes. Take its length as it is.",
+            code=[
+                {SIZE: "len(token.decode())"},
+                {SIZE: "len(token.decode().encode())"},
+                {SIZE: 'len(token.decode(errors="replace"))'},
+                {SIZE: 'len(token.decode(errors="ignore"))'},
+            ],
+        ),
+        Mistake(
+            "special-loss-counted",
+            "You count the loss of special tokens, which add no bytes. A model would score worse "
+            "only because its text has more of them.",
+            "Leave their positions out of the sum of losses too.",
+            code=[{NATS: "nats.sum()"}],
+        ),
+        Mistake(
+            "special-bytes-counted",
+            "You count a byte for each special token. It stands for no text.",
+            "It adds nothing to either total.",
+            code=[
+                {BYTES: "label_sizes.clamp(min=1).sum()"},
+                {SIZE: "max(1, len(token))"},
+            ],
+        ),
+        Mistake(
+            "nats-for-bits",
+            "Your result is in nats, because PyTorch's logarithms are natural ones.",
+            "One bit is ln 2 = 0.693 nats, so divide by that.",
+            code=[{" / math.log(2)": ""}],
+        ),
+        Mistake(
+            "nats-times-log-two",
+            "You multiply by ln 2. A bit is less than a nat, so there must be more bits than nats.",
+            "Divide by `math.log(2)`.",
+            code=[{"/ math.log(2)": "* math.log(2)"}],
+        ),
+        Mistake(
+            "bits-per-token",
+            "You divide by the number of tokens, so the score still depends on the tokeniser.",
+            "Divide by the total length of the labels' bytes.",
+            code=[{BYTES: "(label_sizes > 0).sum()"}],
+        ),
+        Mistake(
+            "mean-of-ratios",
+            "You divide for each token, or each row, and then take a mean. A byte of a short one "
+            "then counts more than a byte of a long one.",
+            "Add up all the bits, add up all the bytes, and divide once.",
+            code=[
+                {f"{NATS} / {BYTES}": "(nats / label_sizes)[label_sizes > 0].mean()"},
+                {
+                    f"{NATS} / {BYTES}": "((nats * (label_sizes > 0)).sum(1) "
+                    "/ label_sizes.sum(1)).mean()"
+                },
+            ],
+        ),
+        Mistake(
+            "mean-loss-over-all-bytes",
+            "You divide the mean loss by the total of the bytes, so a longer text scores better.",
+            "Use the sum of the losses. `cross_entropy` takes the mean unless you tell it not to.",
+            code=[{NATS: "nats[label_sizes > 0].mean()"}],
+        ),
+        Mistake(
+            "log-of-rounded-softmax",
+            "You take the logarithm after softmax. A tiny probability rounds to 0 first, and its "
+            "loss becomes infinite.",
+            "`log_softmax` and `cross_entropy` do both in one safe step.",
+            code=[{LOG_PROBS: "logits.softmax(dim=-1).log()"}],
+        ),
+        Mistake(
+            "score-returned-as-tensor",
+            "You return the score as a tensor.",
+            "`.item()` gives a Python float.",
+            code=[{".item()": ""}],
+        ),
+        mistakes.CPU_TENSOR.with_code({", device=labels.device": ""}),
+    ],
+)
