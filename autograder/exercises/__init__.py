@@ -54,7 +54,7 @@ LESSONS = {
     ),
     "17_pretraining": Lesson(
         ["16_bpe"],
-        [],
+        ["windows", "adamw_step", "accumulate", "bits_per_byte"],
     ),
     "18_gpt2": Lesson(
         ["16_bpe"],
