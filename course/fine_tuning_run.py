@@ -1,10 +1,5 @@
 """Lesson 22's run: how far it got, what it changed, and whether its adapter may be saved."""
 
-import os
-import shlex
-import shutil
-import subprocess
-import sysconfig
 import time
 from dataclasses import replace
 from functools import cached_property
@@ -16,7 +11,8 @@ from IPython.display import HTML, DisplayHandle
 from torch import nn
 
 import autograder  # a cell that reaches the bare name `evaluate` gets no stand-ins
-from decoder_models.language import LanguageModel, trivia, save_adapter
+from course.terminal import command_line
+from decoder_models.language import LanguageModel, save_adapter, trivia
 from decoder_models.language.trivia_scores import Score, score
 from explorers.training import unused_folder
 from figures import lines
@@ -126,11 +122,3 @@ class FineTuningRun:
         if not self.after.loss < self.before.loss:  # true of NaN too
             return "The loss on the test set did not fall. Look at your settings, and train again."
         return ""
-
-
-def command_line(*arguments: str) -> str:
-    """A command that works in any folder, even where the environment is not activated."""
-    name = "decoder-course"
-    program = name if shutil.which(name) else shutil.which(name, path=sysconfig.get_path("scripts"))
-    words = [program or name, *arguments]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

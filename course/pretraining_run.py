@@ -1,11 +1,6 @@
 """A run of lesson 17: its curves and samples, whose code trained it, and whether it is saved."""
 
 import math
-import os
-import shlex
-import shutil
-import subprocess
-import sysconfig
 import time
 from collections.abc import Callable
 from html import escape
@@ -16,6 +11,7 @@ from torch import nn
 
 from course.pieces import Pieces
 from course.pretraining_text import TokenisedText
+from course.terminal import command_line
 from decoder_models.language import LanguageModel
 from explorers.training import unused_folder
 from figures import Picture, lines
@@ -149,12 +145,8 @@ class PretrainingRun:
 
 
 def generate_command(folder: Path, prompt: str) -> str:
-    """A command of one line that works in any folder, even with no environment activated."""
-    name = "decoder-course"
-    program = name if shutil.which(name) else shutil.which(name, path=sysconfig.get_path("scripts"))
     prompt = " ".join(prompt.split()).lstrip("- ")  # a first hyphen would make it an option
-    words = [program or name, "generate", "--model", str(folder), prompt]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    return command_line("generate", "--model", folder, prompt)
 
 
 def _shown(text: str) -> str:

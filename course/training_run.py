@@ -1,10 +1,6 @@
 """Lesson 10's run: how far it got, whose code trained it, and whether it may be saved."""
 
 import os
-import shlex
-import shutil
-import subprocess
-import sysconfig
 from collections.abc import Iterable
 from pathlib import Path
 from types import TracebackType
@@ -13,6 +9,7 @@ from typing import Self
 from IPython.display import display
 
 from course.pieces import Pieces
+from course.terminal import command_line
 from explorers.training import LiveRun, unused_folder
 from figures import bars, row
 from reference import Transformer, evaluating, sequence_loss, shift_right
@@ -110,7 +107,8 @@ class TrainingRun:
             self.folder = self.translator.save(unused_folder(name)).resolve()
         if self.borrowed:
             print("The reference stood in for some earlier pieces: the set-up cell names them.")
-        print(f"Saved. In a terminal, try:\n    {translate_command(self.folder)}")
+        command = command_line("translate", "--model", self.folder, "We are friends")
+        print(f"Saved. In a terminal, try:\n    {command}")
         from_lesson_11 = Path(os.path.relpath(self.folder, Path.cwd().parent / "11_generation"))
         print(f'In lesson 11, set:\n    HINDI = "{from_lesson_11.as_posix()}"')
 
@@ -135,11 +133,3 @@ class TrainingRun:
                 f"{GOOD_ENOUGH:.0%}. Look at your checks and your settings, and train again."
             )
         return ""
-
-
-def translate_command(folder: Path) -> str:
-    """A command that works in any folder, even where the environment is not activated."""
-    name = "decoder-course"
-    program = name if shutil.which(name) else shutil.which(name, path=sysconfig.get_path("scripts"))
-    words = [program or name, "translate", "--model", str(folder), "We are friends"]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

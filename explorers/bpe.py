@@ -101,7 +101,8 @@ class BPEExplorer(Explorer):
         for byte in reference.byte_tokens(text + "".join(SENTENCES.values())):
             if byte not in tables.vocab:
                 raise NothingToShow(f"This tokeniser has no token for the byte {spelt(byte)}.")
-        return tables, *self._use("bpe_encode", _encoded, tables, text)
+        steps, costs = self._use("bpe_encode", _encoded, tables, text)
+        return tables, steps, costs
 
     def _use(self, name: str, work: Callable[..., Any], *arguments: Any) -> Any:
         """`work(piece, *arguments)`, wholly on the student's piece, or wholly on the reference."""

@@ -1,4 +1,4 @@
-"""How well a chat model does on the trivia. The reference's code makes the batch and the replies."""
+"""How well a chat model answers the trivia. The reference makes the batch and the replies."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

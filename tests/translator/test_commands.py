@@ -127,7 +127,9 @@ def test_an_output_is_replaced_only_when_asked(tmp_path):
 
 def test_an_output_that_appears_meanwhile_is_kept(tmp_path, monkeypatch):
     path = tmp_path / "out.txt"
-    monkeypatch.setattr(Translator, "translate", lambda *_: path.write_bytes(b"mine") and ["hum"])
+    monkeypatch.setattr(
+        Translator, "translate_to_ids", lambda *_: path.write_bytes(b"mine") and [[5]]
+    )
     assert run(*ROMAN, "We are friends", "--output", path).exit_code == 1
     assert path.read_bytes() == b"mine"
 
@@ -143,7 +145,8 @@ def test_a_stream_needs_no_overwrite(tmp_path):
 def test_a_trained_model_that_makes_a_question_a_statement_gets_a_remark(tmp_path, monkeypatch):
     pieces = Subwords.learn(["you are a doctor?"], fold=True, size=50)
     Translator(Transformer(TINY.config(pieces, pieces)), pieces, pieces).save(tmp_path)
-    monkeypatch.setattr(Translator, "translate", lambda *_: ["a doctor?", "a doctor", "a doctor"])
+    written = [pieces.encode(text) for text in ("a doctor?", "a doctor", "a doctor")]
+    monkeypatch.setattr(Translator, "translate_to_ids", lambda *_: written)
     lines = ["You are a doctor?", "You are a doctor?", "You are a doctor"]
     [_, remark] = run("translate", "--model", tmp_path, *lines).stderr.splitlines()
     assert remark.startswith("Line 2: This is a question")
