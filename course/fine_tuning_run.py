@@ -10,7 +10,7 @@ from typing import Any, Self
 from IPython.display import HTML, DisplayHandle
 from torch import nn
 
-import autograder  # a cell that reaches the bare name `evaluate` gets no stand-ins
+from autograder import evaluate
 from course.terminal import command_line
 from decoder_models.language import LanguageModel, save_adapter, trivia
 from decoder_models.language.trivia_scores import Score, score
@@ -34,7 +34,7 @@ class FineTuningRun:
 
     def __init__(self, base: LanguageModel, steps: int, alpha: float, **answers: Any) -> None:
         self.base, self.steps, self.alpha = base, steps, alpha
-        reports = [autograder.evaluate(name, piece, brief=True) for name, piece in answers.items()]
+        reports = [evaluate(name, piece, brief=True) for name, piece in answers.items()]
         self.failing = [report.exercise for report in reports if not report.passed]
         self.tuned = base
         self.losses: list[float] = []

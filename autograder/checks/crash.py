@@ -2,26 +2,24 @@
 
 import dis
 import linecache
+import os
 import re
 import sys
 import sysconfig
 import traceback
 from dataclasses import dataclass, field
-from pathlib import Path
 from types import CodeType, FrameType
 
 import numpy as np
 import torch
 from torch import Tensor
 
-_PROJECT = Path(__file__).parents[2]
+from decoder_course import HOME, PACKAGES
+
 # Lines from these places are never shown: they are no help, or they are the solution.
 _NOT_THE_STUDENTS = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    *(
-        str(_PROJECT / package)
-        for package in ("autograder", "decoder_models", "reference", "translator")
-    ),
+    *(f"{HOME / package}{os.sep}" for package in PACKAGES),
     *(library.__path__[0] for library in (torch, np)),
     "<frozen",
 )
@@ -74,7 +72,7 @@ def is_students(code: CodeType) -> bool:
 
 
 def is_the_checkers(code: CodeType) -> bool:
-    return code.co_filename.startswith(str(_PROJECT / "autograder"))
+    return code.co_filename.startswith(str(HOME / "autograder"))
 
 
 def line_in_cell(filename: str, line: int) -> int:

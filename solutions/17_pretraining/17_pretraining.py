@@ -14,13 +14,13 @@ import torch
 from IPython.display import display
 from torch import Tensor, nn
 
-import figures
 from autograder import check, hint
 from course import begin
 from course.pretraining_run import PretrainingRun
 from course.pretraining_text import TokenisedText, split_text
 from decoder_models.hardware import choose_device
 from decoder_models.language import LanguageModel, Tokenizer
+from figures import grid, lines, row
 
 pieces = begin("17_pretraining")
 GPT, GPTConfig, model_cost = pieces.GPT, pieces.GPTConfig, pieces.model_cost
@@ -71,7 +71,7 @@ LanguageModel(untrained, byte_tokenizer).generate("The train left", max_tokens=2
 sentence = torch.tensor(byte_tokenizer.encode("The train left the station at six."))
 inputs, labels = windows(sentence, 6, 6)
 letters = [[[chr(byte).replace(" ", "·") for byte in line] for line in part.tolist()] for part in (inputs, labels)]
-figures.row(figures.grid(letters[0], title="inputs"), figures.grid(letters[1], title="labels", colour="green"), gap=30)
+row(grid(letters[0], title="inputs"), grid(letters[1], title="labels", colour="green"), gap=30)
 
 # %% [markdown]
 # ## Which way to move a weight
@@ -327,7 +327,7 @@ if not pieces.grading:
         parameters, flops, _ = model_cost(each.model.config, CONTEXT)
         compute = 3 * flops * each.steps * BATCH_SIZE * CONTEXT
         points[f"{parameters / 1000:.0f}k parameters, {each.steps} steps"] = compute / 1e9, each.validation[-1]
-    display(figures.lines({}, points=points, log_x=True, x_axis="compute in billions of FLOPs (log scale)", size=(620, 300),
+    display(lines({}, points=points, log_x=True, x_axis="compute in billions of FLOPs (log scale)", size=(620, 300),
                           y_axis="validation bits per byte", alt="Each run's final score, against its compute."))
 
 # %% [markdown]

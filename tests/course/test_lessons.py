@@ -56,7 +56,8 @@ def offline(tmp_path_factory):
     home = tmp_path_factory.mktemp("ipython")
     (home / "profile_default/startup").mkdir(parents=True)
     (home / "profile_default/startup/offline.py").write_text(NO_NETWORK, encoding="utf-8")
-    return {"IPYTHONDIR": str(home), "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
+    no_models = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(home / "no-models")}
+    return {"IPYTHONDIR": str(home), "OMP_NUM_THREADS": "1", **no_models}
 
 
 @pytest.fixture(scope="module")
