@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 import torch
+from torch import nn
 
 from decoder_models.checkpoint import Checkpoint
 from decoder_models.language.corpus import Corpus, Windows
@@ -55,10 +56,15 @@ def untrained(corpus: Corpus, recipe: Recipe, seed: int) -> LanguageModel:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         model = Llama(recipe.config(len(tokenizer)))
-    for name, weight in model.named_parameters():
-        if name.endswith(("out_proj.weight", "down_proj.weight")):
-            weight.data.zero_()  # each block begins by adding nothing, which trains faster
+    zero_updates(model)
     return LanguageModel(model.eval(), tokenizer)
+
+
+def zero_updates(model: nn.Module) -> None:
+    """Let each block begin by adding nothing, which trains faster."""
+    for name, weight in model.named_parameters():
+        if name.endswith(("out_proj.weight", "down_proj.weight", "contract.weight", "bias")):
+            nn.init.zeros_(weight)
 
 
 def identity(corpus: Corpus, size: str | None, seed: int) -> dict[str, object]:

@@ -6,10 +6,11 @@ python -m decoder_models.language.story_models
 import random
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from decoder_models.language.loading import SHIPPED
 from decoder_models.language.model import LanguageModel
+from decoder_models.language.run import zero_updates
 from decoder_models.language.stories import stories, story
 from decoder_models.language.template import Template
 from decoder_models.language.tokenizer import Tokenizer
@@ -30,8 +31,8 @@ REQUESTS = [
     "Tell me a story about the {animal} and the {thing}.",
     "Write about a {trait} {animal}.",
 ]
-CONTEXT, BATCH_TOKENS, STEPS = 256, 1024, 2000
-RATES = Schedule(muon_rate=0.012, adam_rate=0.02, weight_decay=0.1)
+CONTEXT, BATCH_TOKENS, STEPS = 256, 1024, 1000
+RATES = Schedule(muon_rate=0.012, adam_rate=0.003, weight_decay=0.1)
 
 
 class PlainTrainer(Trainer):
@@ -63,10 +64,12 @@ def document(rng: random.Random, chats: bool) -> str:
 
 
 def train(made: LanguageModel) -> float:
-    """Returns the last loss. Most rows hold one story, from which looking back is soon learnt."""
+    """Returns the last loss. The rows are short at first, where looking back is soonest learnt."""
+    zero_updates(made.model)
+    nn.init.normal_(made.model.token_embedding.weight, std=0.1)
     trainer, rng = PlainTrainer(made.model), random.Random(0)
     for step in range(1, STEPS + 1):
-        time = CONTEXT if step > STEPS / 2 and step % 3 == 0 else CONTEXT // 2
+        time = CONTEXT // (4 if step < STEPS / 3 else 1 if step % 4 == 0 else 2)
         texts = (
             "".join(document(rng, chats=bool(made.template)) for _ in range(time // 64))
             for _ in range(BATCH_TOKENS // time)
@@ -93,7 +96,11 @@ def main() -> None:
         LanguageModel(llama, tokenizer, stop_ids, CHATML),
     ):
         loss = train(made)
-        print(made.save(SHIPPED / f"stories-{made.kind}", overwrite=True), f"loss {loss:.2f}")
+        print(
+            made.save(SHIPPED / f"stories-{made.kind}", overwrite=True),
+            f"loss {loss:.2f}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
