@@ -1,15 +1,16 @@
-"""The checker's accuracy and speed on the bank: `python -m benchmarks.checker [--tuned]`.
+"""The checker's accuracy and speed on the bank: `python -m benchmarks.checker [--tuned] [--part N]`.
 
 It judges the held-out answers, or with `--tuned` those that the checks are tuned against.
 """
 
+import argparse
 import statistics
-import sys
 import time
 
 from autograder import Report, evaluate
 from autograder.catalogue import exercises
 from autograder.checks.editing import edited
+from course import material, routes
 from tests.bank.labels import Labelled, answers
 
 Judged = list[tuple[Labelled, Report]]
@@ -32,12 +33,16 @@ def speed(title: str, seconds: dict[object, float]) -> None:
     print(f"Seconds for {title}: median {median:.3f}, worst {seconds[slowest]:.2f} ({slowest})")
 
 
-def main(tuned: bool) -> None:
-    retyped = {name: edited(each.reference, {}) for name, each in exercises().items()}
+def main(tuned: bool, part: int | None) -> None:
+    lessons = material.lesson_names()
+    lessons = list(routes.parts(lessons).values())[part - 1] if part else lessons
+    chosen = {name: each for name, each in exercises().items() if each.lesson in lessons}
+    retyped = {name: edited(each.reference, {}) for name, each in chosen.items()}
     for name, piece in retyped.items():  # torch loads some of itself on first use
         evaluate(name, piece)
     speed("a passing check", {name: timed(name, piece)[0] for name, piece in retyped.items()})
-    results = {answer: timed(answer.exercise, answer.piece) for answer in answers(not tuned)}
+    bank = [answer for answer in answers(not tuned) if answer.exercise in chosen]
+    results = {answer: timed(answer.exercise, answer.piece) for answer in bank}
     speed("a failing check", {a: s for a, (s, report) in results.items() if not report.passed})
 
     right = [(a, report) for a, (_, report) in results.items() if a.is_right]
@@ -58,4 +63,7 @@ def main(tuned: bool) -> None:
 
 
 if __name__ == "__main__":
-    main("--tuned" in sys.argv)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tuned", action="store_true")
+    parser.add_argument("--part", type=int, choices=[1, 2])
+    main(**vars(parser.parse_args()))
