@@ -1,4 +1,4 @@
-"""The checker's accuracy and speed on the bank: `python -m benchmarks.checker [--tuned] [--part N]`.
+"""The checker's accuracy and speed: `python -m benchmarks.checker [--tuned] [--part N]`.
 
 It judges the held-out answers, or with `--tuned` those that the checks are tuned against.
 """
