@@ -12,6 +12,7 @@ from typing import Any
 from autograder.catalogue import exercises
 from autograder.linking import originals, parts_of
 from autograder.rebind import rebind
+from decoder_course import HOME
 
 NOT_OWN = re.compile(r"From the course's reference: ([^.]*)\.")  # in the file's docstring
 BUILT_IN = {"Transformer": "09_stack", "GPT": "15_gpt", "Llama": "19_llama"}
@@ -56,6 +57,9 @@ class OwnCode:
         try:
             with self.faults_reported(anywhere=True):
                 trial()
+        except FloatingPointError as error:
+            suspects = ", ".join(name for name in ran if lesson_of(name) and name != "stream_decode")
+            raise ValueError(f"{error} One of these pieces makes them: {suspects}.") from error
         finally:
             sys.setprofile(before)
         listed = NOT_OWN.search(self.names.get("__doc__") or "")
@@ -81,11 +85,14 @@ class OwnCode:
         except SyntaxError as error:
             raise ValueError(f"Line {error.lineno} of {self.path}: {error.msg}.") from error
         except Exception as error:
+            # Their `stream_decode` calls our loop, so the last frame of either says whose it is.
+            places = (str(self.path), str(HOME / "decoder_models"))
             frames = traceback.extract_tb(error.__traceback__)
-            inside = [frame for frame in frames if frame.filename == str(self.path)]
-            if not inside and not anywhere:
+            inside = [frame for frame in frames if frame.filename.startswith(places)]
+            is_theirs = bool(inside) and inside[-1].filename == str(self.path)
+            if not is_theirs and (not anywhere or isinstance(error, FloatingPointError)):
                 raise
-            where = f"Line {inside[-1].lineno} of {self.path}" if inside else f"With {self.path}"
+            where = f"Line {inside[-1].lineno} of {self.path}" if is_theirs else f"With {self.path}"
             if isinstance(error, NameError):
                 raise ValueError(
                     f"{where} needs `{error.name}`, which the file lacks. {EXPORT_AGAIN}"

@@ -145,18 +145,13 @@ def test_an_adapter_changes_the_text_as_its_layers_do(tmp_path, llama):
 def test_ctrl_c_stops_a_reply_and_the_chat_goes_on(tmp_path, llama):
     model = shaken(reference.Llama(replace(llama.model.config, context=100_000)))
     replace(llama, model=model, stop_ids=[]).save(tmp_path)
-    command = [sys.executable, "-m", "course", "chat", "--model", tmp_path, "--max-tokens", "20000"]
+    command = [sys.executable, "-m", "course", "chat", "--model", tmp_path, "--max-tokens", "4000"]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     restore = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
     with subprocess.Popen(command, **pipes, bufsize=0, preexec_fn=restore) as process:
-        for _ in range(2):
-            process.stdin.write(b"Hi\n")
-            heard = b""
-            while len(heard) < 300:
-                heard += (piece := process.stdout.read(10_000))
-                assert piece, process.stderr.read()
-            process.send_signal(signal.SIGINT)
-            assert any(b"stopped" in line for line in process.stderr)
-            process.stdout.read(100_000)
-        process.stdin.close()
-        assert process.wait(60) == 0
+        process.stdin.write(b"Hi\n")
+        assert process.stdout.read(1)
+        process.send_signal(signal.SIGINT)
+        _, remarks = process.communicate(b"Hi again\n", timeout=300)
+    assert process.returncode == 0
+    assert remarks.index(b"was stopped") < remarks.index(b"cut at 4,000 tokens")
