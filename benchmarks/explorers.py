@@ -48,12 +48,14 @@ CASES = {
     "explore_embeddings()": parts("after:0:0"),
     "explore_positions()": parts("table"),
     "explore_rope()": [f'[data-control="base"] [data-value="{base}"]' for base in (100, 10_000)],
+    "explore_next_token()": BACK_AND_FORTH,
     "explore_attention()": parts("weights:1:1", "weights:2:0"),
     'explore_decoder(box="cross_attention")': BACK_AND_FORTH,
     "explore_generation()": BACK_AND_FORTH,
     'explore_generation(view="beam")': BACK_AND_FORTH,
     'explore_generation(view="cache")': BACK_AND_FORTH,
     "explore_bpe()": BACK_AND_FORTH,
+    "explore_speculation()": BACK_AND_FORTH,
 }
 
 # The clock stops once the frame that holds the new picture has been painted.

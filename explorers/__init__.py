@@ -8,9 +8,11 @@ from explorers.generation import explore_generation
 from explorers.leaks import explore_leaks
 from explorers.masks import explore_masks
 from explorers.masks_today import explore_masks_today
+from explorers.next_token import explore_next_token
 from explorers.padded_batch import explore_padded_batch
 from explorers.positions import explore_positions
 from explorers.rope import explore_rope
+from explorers.speculation import explore_speculation
 from explorers.teacher_forcing import explore_teacher_forcing
 from explorers.walk import explore_decoder
 
@@ -24,8 +26,10 @@ __all__ = [
     "explore_leaks",
     "explore_masks",
     "explore_masks_today",
+    "explore_next_token",
     "explore_padded_batch",
     "explore_positions",
     "explore_rope",
+    "explore_speculation",
     "explore_teacher_forcing",
 ]

@@ -58,7 +58,7 @@ LESSONS = {
     ),
     "18_gpt2": Lesson(
         ["16_bpe"],
-        [],
+        ["convert_gpt2", "first_difference"],
     ),
     "19_llama": Lesson(
         ["18_gpt2"],
@@ -70,7 +70,7 @@ LESSONS = {
     ),
     "21_fast_inference": Lesson(
         ["20_masks_today"],
-        [],
+        ["generate", "tiled_attention", "speculate"],
     ),
     "22_chat": Lesson(
         ["17_pretraining", "21_fast_inference"],

@@ -25,6 +25,7 @@ LARGEST = [
     ("explore_positions(length=512, d_model=512)", [{"position": 511, "column": 511}]),
     ("explore_positions(length=8, d_model=8)", []),
     ("explore_rope(query=31, key=31, shift=1000, base=100_000)", []),
+    ("explore_next_token(prompt=LONG, temperature=5.0, seed=0)", ["sample"] * 12),
     ("explore_attention(sentence=LONG, kind='encoder')", []),
     ("explore_attention(sentence=LONG, language='telugu', head='all')", [{"script": "native"}]),
     ("explore_decoder(sentence=LONG, box='encoder_attention')", []),
@@ -34,6 +35,7 @@ LARGEST = [
     ("explore_generation(sentence=LONG, view='beam')", [{"width": 5}, *["next"] * 11]),
     ("explore_generation(sentence=LONG, view='cache')", ["next"] * 11),
     ("explore_bpe(text='The monkey walked to the station: ट्रेन 🚂')", ["next"] * 11),
+    ("explore_speculation(prompt=LONG, guesses=6)", []),
 ]
 LARGEST_SETUP = f"""
 from explorers import *
