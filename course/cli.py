@@ -10,7 +10,7 @@ import typer
 COMMANDS = {
     "For students": ["start", "check", "export"],
     "Your own models": ["train", "translate", "generate", "chat"],
-    "For instructors": ["demo", "handout", "grade", "totals", "fill", "gradescope"],
+    "For instructors": ["demo", "handout", "grade", "quiz", "totals", "fill", "gradescope"],
     "For authors": ["build"],
 }
 

@@ -17,7 +17,7 @@ from autograder.grading.results import Mark, Result
 from autograder.grading.scheme import Scheme
 from autograder.grading.uploads import Upload, from_file, in_folder, unpacked
 from autograder.notebooks import Cell, Notebook
-from autograder.notebooks.plan import Test, checked_by, is_hidden, plan_for
+from autograder.notebooks.plan import Request, Test, checked_by, is_hidden, plan_for
 from autograder.notebooks.replay import Outcome, Replayer
 from autograder.notebooks.settings import HOME, Limits, Settings
 from autograder.notebooks.verdicts import Verdict
@@ -62,10 +62,13 @@ class Grader:
     def read(self, student: str, uploads: Sequence[Upload]) -> Paper:
         return read_paper(student, uploads, self.scheme, self._other_lessons)
 
-    def replayer(self, limits: Limits, sandbox: Sandbox) -> Replayer:
-        """One that has rehearsed the solved lesson."""
+    def replayer(
+        self, limits: Limits, sandbox: Sandbox, requests: Sequence[Request] = ()
+    ) -> Replayer:
+        """One that has rehearsed the solved lesson, and these questions about it."""
         scheme = self.scheme
         rehearsal = plan_for(scheme.lesson, scheme.lesson, private=True)
+        rehearsal.requests = list(requests)
         files = {(HOME, *path): data for path, data in scheme.files.items()}
         files |= {(FOLDER, name): data for name, data in scheme.private.items()}
         return Replayer(Settings(rehearsal, limits), sandbox, files)

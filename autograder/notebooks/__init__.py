@@ -7,6 +7,7 @@
 
 In this process:  reading, extraction, damage, plan, replay, supervision, job, verdicts
 In the sandbox:   worker, shell, execution, repairs, judging, tampering, carrying, tracing, guard
+In both:          asking, for the quiz
 """
 
 from autograder.notebooks.extraction import Submission, extract, recognise

@@ -57,6 +57,8 @@ class Execution:
     def run(self) -> None:
         _seed()
         for index, step in enumerate(self.plan.steps):
+            if self.plan.stand_ins:
+                self.stand_in(self.plan.stand_ins, {})
             if not isinstance(step.action, Test):
                 self.run_cell(index)
             elif step.action not in self.passed:
@@ -121,6 +123,8 @@ class Execution:
             if self.tracer:
                 self.tracer.send_modules()
                 self.send("kept", name, statements or self.tracer.count)
+            elif self.plan.requests:
+                self._ask(index, name)
             elif self.plan.keep:
                 self.send("kept", name, carrying.pack(self.names[name], self.names, self.accepted))
             self.accepted[name] = self.names.get(name)
@@ -153,6 +157,17 @@ class Execution:
         is_last = test.exercise not in [later.exercise for later in self._tests_below(index)]
         if is_last and errors & {TOO_SLOW, KILLED} and not test.code:
             self.stand_in([test.exercise], {})  # or each cell that calls it would hang too
+
+    def _ask(self, index: int, name: str) -> None:
+        """Each question has a turn of its own, and so a cell's time. A failure ends the asking."""
+        from autograder.notebooks.asking import ask_about  # which only a quiz needs
+
+        for number, request in enumerate(self.plan.requests):
+            if request.exercise == name and self._begin(index, again=True):
+                fields = ask_about(request, self.names[name], self.seconds)
+                if self.untamper(True) or not fields:
+                    return
+                self.send("question", number, fields)
 
     def _tests_below(self, index: int) -> list[Test]:
         actions = (step.action for step in self.plan.steps[index + 1 :])

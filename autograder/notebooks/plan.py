@@ -38,6 +38,15 @@ class Step:
     author: Literal["student", "setup", "demo"] = "student"
 
 
+@dataclass(frozen=True)
+class Request:
+    """A question to ask about an answer, once that has passed. See `autograder.questions`."""
+
+    exercise: str
+    kind: str
+    seed: str
+
+
 @dataclass
 class Plan:
     """All that one replay is told."""
@@ -46,7 +55,10 @@ class Plan:
     answers: list[str] = field(default_factory=list)  # the lesson's exercises, in order
     set_up_was_edited: bool = False
     private: bool = False  # with the private cases and the hidden tests
-    keep: Literal["", "values", "sources"] = ""  # of passing answers: for `begin`, or `export`
+    #: Of passing answers: for `begin`, `export` or `quiz`.
+    keep: Literal["", "values", "sources", "questions"] = ""
+    requests: list[Request] = field(default_factory=list)
+    stand_ins: list[str] = field(default_factory=list)  # answers that the reference replaces
     struck: dict[Turn, str] = field(default_factory=dict)  # what is left out, and why
     brief: set[int] = field(default_factory=set)  # steps that were too slow once, by index
 

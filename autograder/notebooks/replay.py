@@ -6,16 +6,19 @@ import threading
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from autograder.checks.isolation import patience
 from autograder.errors import GradingError
 from autograder.notebooks.job import Job
-from autograder.notebooks.plan import Plan, Test
+from autograder.notebooks.plan import Plan, Request, Test
 from autograder.notebooks.settings import Settings
 from autograder.notebooks.supervision import Files, Supervisor
 from autograder.notebooks.verdicts import KILLED, TOO_SLOW, Verdict, plain_text
 from decoder_course.sandbox import Enclosure, Sandbox
+
+if TYPE_CHECKING:
+    from autograder.questions import Question
 
 Item = TypeVar("Item")
 Done = TypeVar("Done")
@@ -41,6 +44,7 @@ class Outcome:
     flags: list[str] = field(default_factory=list)
     #: For `begin` and `export`: the events "kept", "statement" and "module" of the last run.
     kept: list[list[Any]] = field(default_factory=list)
+    questions: dict[Request, "Question"] = field(default_factory=dict)  # for `quiz`
 
     @property
     def notes(self) -> list[str]:
@@ -134,6 +138,12 @@ class Replayer:
         kind, index, *values = event
         if kind in ("kept", "statement", "module"):
             outcome.kept.append(event)
+            return
+        if kind == "question":
+            from autograder.notebooks.asking import question_from
+
+            request = outcome.plan.requests[index]
+            outcome.questions[request] = question_from(values[0], request)
             return
         plan, step = outcome.plan, outcome.plan.steps[index]
         if kind == "flag":

@@ -33,7 +33,8 @@ def fill(
     only_final: Annotated[
         bool,
         typer.Option(
-            "--only-final/--partial", help="Skip those whose written answers await a person."
+            "--only-final/--partial",
+            help="Skip those whose written answers or quiz await a person.",
         ),
     ] = True,
 ) -> None:

@@ -1,17 +1,16 @@
 """`decoder-course grade`."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from course.commands import refusals, stop, tell
+from course.commands.progress import shown_progress
 
 if TYPE_CHECKING:
     from course.term.publishing import Publication
-    from course.term.replaying import Progress
 
 MOST_LISTED = 15
 LMS, LIMITS = "Back to the LMS", "Running students' code"
@@ -94,7 +93,7 @@ def grade(
         out, course, sheet, column, scale, seconds, memory, workers, sandbox, overwrite, replace
     )
     try:
-        with refusals(), _progress() as progress:
+        with refusals(), shown_progress("{}: {} to grade, {} already graded.") as progress:
             publication = running.grade(homework, submissions, options, progress)
     except KeyboardInterrupt:
         stop("Stopped. What is graded is kept: run the same command to finish the rest.", 130)
@@ -102,36 +101,6 @@ def grade(
     tell(_lines(publication))
     if problems := publication.outputs.problems:
         stop(" ".join([*problems[:5], "All else is written: run `grade` again."]))
-
-
-@contextmanager
-def _progress() -> Iterator["Progress"]:
-    """A bar in a terminal, and ten lines in a log."""
-    from rich import progress as bars
-    from rich.console import Console
-
-    from course.term.replaying import Progress
-
-    console = Console(stderr=True)
-    columns = [bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()]
-    bar = bars.Progress(*columns, console=console, transient=True)
-    task = bar.add_task("", total=None)
-
-    def start(lesson: str, to_grade: int, kept: int) -> None:
-        stack.close()
-        typer.echo(f"{lesson}: {to_grade} to grade, {kept} already graded.")
-        bar.reset(task, total=to_grade)
-        if console.is_terminal and to_grade:
-            stack.enter_context(bar)
-
-    def graded() -> None:
-        bar.advance(task)
-        done, total = int(bar.tasks[0].completed), int(bar.tasks[0].total or 1)
-        if not console.is_terminal and done * 10 // total > (done - 1) * 10 // total:
-            typer.echo(f"{done} of {total}", err=True)
-
-    with ExitStack() as stack:
-        yield Progress(start, graded)
 
 
 def _lines(publication: "Publication") -> Iterator[str]:
@@ -158,6 +127,8 @@ def _lines(publication: "Publication") -> Iterator[str]:
         yield " ".join(f"{word}: {count}." for word, count in counts.items() if count)
     for name, count in summary.unmarked.items():
         yield f"To mark:  {out / 'marking' / name}.csv ({count} left)"
+    if facts.quiz and facts.quiz.papers and summary.unmarked_papers:
+        yield f"To mark:  {facts.quiz.folder / 'key.csv'} ({summary.unmarked_papers} papers left)"
     yield f"Marks:    {out / 'grades.csv'}"
     yield f"Report:   {out / 'report.html'}"
     yield f"Feedback: {out / 'feedback.zip'}"

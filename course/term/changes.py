@@ -14,6 +14,7 @@ MOST_REMEMBERED = 2_000
 NUMBERS = {
     "tests": "the tests' points went",
     "written": "the written marks went",
+    "quiz": "the quiz's points went",
     "by hand": "formgrader's changes went",
     "penalty": "the late penalty went",
     "adjust": "the adjustment went",
@@ -76,6 +77,7 @@ def _parts(standing: Standing) -> dict[str, Any]:
         "tests": sum(mark.points for mark in marks),
         "written": sum(q.points or 0 for result in results for q in result.written),
         "by hand": sum(m.score - m.points for m in marks) + sum(r.adjustment for r in results),
+        "quiz": standing.quiz_points,
         "penalty": standing.penalty,
         "adjust": standing.allowance.adjust,
         "set": standing.allowance.score,
@@ -101,6 +103,7 @@ def _why(old: dict[str, Any], new: dict[str, Any]) -> str:
     if old and old["status"] != new["status"]:
         reasons.append(f"it was {old['status']}, and is now {new['status']}")
     elif old:
+        old = dict.fromkeys(NUMBERS, "none") | old
         moved = (name for name in NUMBERS if old[name] != new[name])
         reasons += [f"{NUMBERS[name]} from {old[name]} to {new[name]}" for name in moved]
     words = "; ".join(reasons) or "newly among the students"

@@ -12,12 +12,15 @@ from course.term.gradebook.lookup import look_up
 from course.term.gradebook.places import Places
 from course.term.identity import Claim, Identities
 from course.term.intake import TIMESTAMP
+from course.term.kept import FILE as KEPT
 from course.term.kept import Kept
 from course.term.lateness import Exchange, due_date, lateness
 from course.term.lms.filenames import MOODLE
 from course.term.lms.filling import read_sheet
 from course.term.lms.sheet import Sheet
 from course.term.markers import KEY, Answer, Judgement, Marking
+from course.term.quiz.marks import Quiz, QuizMark
+from course.term.quiz.papers import FOLDER as QUIZ
 from course.term.roster import Roster, read_roster
 from course.term.settings import Course, Homework
 from course.term.standing import Part, Standing, at_points
@@ -58,6 +61,7 @@ class Facts:
         self.schemes = {scheme.name: scheme for scheme in course.schemes(homework)}
         self.points = {name: homework.points(scheme) for name, scheme in self.schemes.items()}
         self.max_score = sum(sum(points.values()) for points in self.points.values())
+        self.max_score += homework.quiz
 
         self.places = course.root and Places(course.root, works.kept)
         self.gradebook = self.places and Database(self.places.database, homework.lessons)
@@ -81,14 +85,36 @@ class Facts:
         self.remarks: list[str] = []  # on the homework as a whole
         everyone = self.roster or Roster(claim.student for claim in self.identities.claims)
         self.allowances = read_exceptions(course, homework, everyone, self.max_score, self.remarks)
+        self.quiz: Quiz | None = None
         if homework.quiz:
-            self.remarks.append("This release has no quiz, so its points are not counted.")
+            self.quiz = Quiz(self.out, homework.quiz, everyone, is_complete=bool(course.roster))
+        self.remarks += self._remarks_on_the_quiz()
         lms = {work.origin.lms for claim in self.claims for work in claim.works}
         if course.root and not self.roster and MOODLE in lms:
             self.remarks.append(
                 "With no roster and no --sheet, Moodle's students are known by their names alone, "
                 "and a team counts as one student."
             )
+
+    def _remarks_on_the_quiz(self) -> list[str]:
+        name, quiz = self.homework.name, self.quiz
+        if not quiz:
+            is_made = (self.out / QUIZ / KEPT).exists()
+            return [f"course.toml gives {name} no quiz, so its papers do not count."] * is_made
+        if not quiz.papers:
+            return [f"No mark is final until the quiz is marked. `quiz {name}` makes its papers."]
+        scaled = {mark.paper.max_points for mark in quiz.marks.values() if mark.paper}
+        return quiz.remarks + [
+            f"Papers out of {most:g} were scaled to the quiz's {quiz.worth:g} points."
+            for most in sorted(scaled - {quiz.worth})
+        ]
+
+    def may_yet_come(self, standing: Standing) -> str:
+        """Why work that is missing may not stay so."""
+        if self.identities.held or self.identities.maybe_teams:
+            return "missing, unless work that is held or a team's is theirs"
+        due = self.due_for(standing)
+        return "not due yet" if due and due > datetime.now(due.tzinfo) else ""
 
     def due_for(self, standing: Standing) -> datetime | None:
         return due_date(standing.claim, standing.allowance, Exchange(), self.homework, self.course)
@@ -140,7 +166,11 @@ class Facts:
         lessons = self.homework.lessons if has_files or (claim.works and not self.roster) else ()
         parts = [self._part(claim, lesson) for lesson in lessons]
         allowance = None if claim.held else self.allowances.get(claim.student.id)
-        return Standing(claim, parts, self.max_score, allowance or Allowance())
+        standing = Standing(claim, parts, self.max_score, allowance or Allowance())
+        if quiz := self.quiz:
+            standing.quiz = QuizMark(quiz.worth) if claim.held else quiz.mark(claim.student.id)
+            standing.may_yet_come = "" if parts else self.may_yet_come(standing)
+        return standing
 
     def _part(self, claim: Claim, lesson: str) -> Part:
         """The lesson counts from the newest work that has it."""

@@ -25,26 +25,26 @@ def feedback(standing: Standing, facts: Facts, is_for_a_team: bool = False) -> s
             f"data:image/{kinds[n]};base64,{base64.b64encode(files[n]).decode()}" for n in files
         ]
 
-    page = _templates().get_template("feedback.html")
+    page = templates().get_template("feedback.html")
     return page.render(
         standing=standing, facts=facts, pictures=pictures, is_for_a_team=is_for_a_team
     )
 
 
 def report(summary: Summary) -> str:
-    page = _templates().get_template("report.html")
+    page = templates().get_template("report.html")
     return page.render(
         summary=summary, facts=summary.facts, statistics=statistics, outcomes=OUTCOMES
     )
 
 
 def questions(facts: Facts) -> str:
-    return _templates().get_template("questions.html").render(facts=facts)
+    return templates().get_template("questions.html").render(facts=facts)
 
 
 @cache
-def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
+def templates() -> jinja2.Environment:
+    found = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
         auto_reload=False,
@@ -52,7 +52,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    templates.filters |= {"with_code": with_code, "markdown": markdown}
-    templates.filters["number"] = lambda value: shown(value and round(value, 2))
-    templates.filters["link"] = lambda student, held="": quote(page_name(student, bool(held)))
-    return templates
+    found.filters |= {"with_code": with_code, "markdown": markdown}
+    found.filters["number"] = lambda value: shown(value and round(value, 2))
+    found.filters["link"] = lambda student, held="": quote(page_name(student, bool(held)))
+    return found

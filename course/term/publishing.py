@@ -10,7 +10,6 @@ from pathlib import Path
 from autograder.grading.results import to_json
 from course.term import markers, pages
 from course.term.changes import Changes
-from course.term.exceptions import Allowance
 from course.term.facts import Facts, answers_in
 from course.term.lms.filenames import MOODLE, Origin
 from course.term.lms.filling import Choices, Filling
@@ -75,7 +74,7 @@ class Publication:
     def _write_pages(self) -> None:
         """Each student's results and feedback page, and the zip of those pages."""
         facts, outputs = self.facts, self.outputs
-        with_work = [standing for standing in facts.standings if standing.parts]
+        with_work = [standing for standing in facts.standings if standing.has_feedback]
         results = {
             result_name(result.student, result.lesson, facts.homework): result
             for standing in facts.students
@@ -129,4 +128,5 @@ def _page_name(standing: Standing) -> str:
 def _as_a_team(member: Standing) -> Standing:
     claim = replace(member.claim, student=Student(member.parts[0].work.origin.name))
     parts = [replace(part, penalty=0) for part in member.parts]
-    return replace(member, claim=claim, parts=parts, allowance=Allowance())
+    most = member.max_score - (member.quiz.worth if member.quiz else 0)
+    return Standing(claim, parts, most)

@@ -24,7 +24,7 @@ RISK = (
     "and the results among them."
 )
 NO_SANDBOX = (
-    "Nothing was graded, because there is no sandbox: {why}. Grade on Linux with bubblewrap or "
+    "{outcome}, because there is no sandbox: {why}. Grade on Linux with bubblewrap or "
     f"Landlock, or on macOS. To grade here all the same, add --no-sandbox. {RISK}"
 )
 
@@ -51,9 +51,11 @@ class Replaying:
 
     def each(self, submissions: Path | None, progress: Progress) -> Iterator[tuple[Work, Result]]:
         """Each result, as soon as it is kept. The run has begun once the checks are loaded."""
-        facts, sandbox = self.facts, self._sandbox(submissions)
+        facts, sandbox = self.facts, Sandbox()
+        if self.in_a_sandbox:
+            sandbox = sandbox_for(facts, "Nothing was graded", submissions)
         with head_start(sandbox, min(2, self.workers, max(map(len, self.waiting.values())))):
-            with _without_collecting():
+            with without_collecting():
                 from autograder.grading.marking import Grader
 
             graders = {lesson: Grader(scheme) for lesson, scheme in facts.schemes.items()}
@@ -72,15 +74,6 @@ class Replaying:
     def _is_current(self, result: Result) -> bool:
         needs_a_sandbox = self.in_a_sandbox and result.isolation == NONE
         return result.graded_by == self.stamps[result.lesson] and not needs_a_sandbox
-
-    def _sandbox(self, submissions: Path | None) -> Sandbox:
-        if not self.in_a_sandbox:
-            return Sandbox()
-        facts = self.facts
-        hidden = [facts.out, submissions, *(scheme.source for scheme in facts.schemes.values())]
-        if not (sandbox := Sandbox.for_a_class(facts.course.root, *filter(None, hidden))):
-            raise GradingError(NO_SANDBOX.format(why=sandbox.why))
-        return sandbox
 
     def _marked(
         self, grader: "Grader", waiting: list[list[Work]], sandbox: Sandbox
@@ -109,8 +102,16 @@ class Replaying:
                     break
 
 
+def sandbox_for(facts: Facts, outcome: str, submissions: Path | None = None) -> Sandbox:
+    """One that hides all of the course. `outcome` starts the refusal, if there is none."""
+    hidden = [facts.out, submissions, *(scheme.source for scheme in facts.schemes.values())]
+    if not (sandbox := Sandbox.for_a_class(facts.course.root, *filter(None, hidden))):
+        raise GradingError(NO_SANDBOX.format(outcome=outcome, why=sandbox.why))
+    return sandbox
+
+
 @contextmanager
-def _without_collecting() -> Iterator[None]:
+def without_collecting() -> Iterator[None]:
     """Loading torch makes many objects and no garbage."""
     gc.disable()
     try:

@@ -46,7 +46,7 @@ def grade(
     progress = progress or Progress()
     course = read_course(options.course or _root(options.out, submissions))
     homework = course.homework(name)
-    out = options.out or _usual_folder(course, homework)
+    out = options.out or usual_folder(course, homework)
     if submissions and out.resolve() == submissions.resolve():
         raise GradingError("The results would be mixed with the submissions. Name another --out.")
     with _opened(out) as kept, _taking_turns(course.root, out):
@@ -124,7 +124,7 @@ def _taking_turns(root: Path | None, out: Path) -> AbstractContextManager[None]:
     return locked(root, wait=True) if root and root != out.resolve() else nullcontext()
 
 
-def _usual_folder(course: Course, homework: Homework) -> Path:
+def usual_folder(course: Course, homework: Homework) -> Path:
     folder = (course.root or Path.cwd()) / MARKS / homework.name
     return folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
 

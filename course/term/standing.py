@@ -13,6 +13,7 @@ from course.term.identity import Claim
 from course.term.lateness import Lateness
 from course.term.lms.filenames import MOODLE
 from course.term.markers import Answer, Judgement
+from course.term.quiz.marks import QuizMark
 from course.term.works import Work
 
 MISSING, EXCUSED, HELD = "missing", "excused", "held"
@@ -98,6 +99,25 @@ class Standing:
     parts: list[Part]  # one for each lesson, or none where nothing was handed in
     max_score: float
     allowance: Allowance = field(default_factory=Allowance)
+    quiz: QuizMark | None = None  # where the homework has one
+    may_yet_come: str = ""  # why, where nothing was handed in
+
+    @property
+    def sat_the_quiz(self) -> bool:
+        return bool(self.quiz and self.quiz.typed)
+
+    @property
+    def has_feedback(self) -> bool:
+        return bool(self.parts) or self.sat_the_quiz
+
+    @property
+    def quiz_points(self) -> float | None:
+        """One who is excused from it gets the share that their notebooks earned."""
+        if not (quiz := self.quiz) or not (quiz.typed or quiz.absence):
+            return None
+        if quiz.is_excused and (rest := self.max_score - quiz.worth):
+            return round(quiz.worth * min(1, sum(part.points for part in self.counted) / rest), 6)
+        return quiz.points
 
     @property
     def counted(self) -> list[Part]:
@@ -114,14 +134,14 @@ class Standing:
     def status(self) -> str:
         if self.allowance.excused:
             return EXCUSED
-        if self.allowance.score is not None or (self.parts and not self.cause):
+        if self.allowance.score is not None or (self.has_feedback and not self.cause):
             return GRADED
         return NOT_GRADED if self.parts else HELD if self.claim.may_own else MISSING
 
     @property
     def earned(self) -> float:
         """Before any penalty or adjustment."""
-        return sum(part.points for part in self.counted)
+        return sum(part.points for part in self.counted) + (self.quiz_points or 0)
 
     @property
     def penalty(self) -> float:
@@ -144,8 +164,10 @@ class Standing:
     @property
     def awaiting(self) -> float:
         """The points that a person has yet to give or withhold."""
-        is_open = self.status == GRADED and self.allowance.score is None
-        return sum(part.result.awaiting for part in self.counted) if is_open else 0
+        if self.status not in (GRADED, MISSING) or self.allowance.score is not None:
+            return 0
+        written = sum(part.result.awaiting for part in self.counted)
+        return written + (self.quiz.awaiting if self.quiz else 0)
 
     @property
     def is_final(self) -> bool:
@@ -162,6 +184,8 @@ class Standing:
     def flags(self) -> list[str]:
         """What a person should look at, though the mark stands."""
         found = list(self.claim.flags)
+        if self.quiz and self.quiz.flag:
+            found.append(self.quiz.flag)
         for part in self.parts:
             own = [flag for flag in part.result.flags + part.remarks if flag not in self.doubts]
             found += self._by_lesson(part, own)
@@ -176,6 +200,8 @@ class Standing:
             found += self._by_lesson(part, part.result.notes)
             if part.result.is_absent and not self.cause:
                 found.append(f"{part.result.lesson} was not handed in, and earns 0.")
+        if self.sat_the_quiz and not self.parts:
+            found.append("No notebook was handed in, so all but the quiz earns 0.")
         return found
 
     def results(self) -> Iterator[Result]:
@@ -187,7 +213,7 @@ class Standing:
             flags = result.flags + part.remarks + [*part.disputed.values()]
             if len(self.parts) == 1:
                 adjustment += (
-                    (self.score or 0) - (part.points - part.penalty)
+                    (self.score or 0) - (self.quiz_points or 0) - (part.points - part.penalty)
                     if self.score is not None
                     else 0
                 )
@@ -210,6 +236,8 @@ class Standing:
             yield part.lateness.doubt
         if self.counted and all(UNTOUCHED in part.result.flags for part in self.counted):
             yield UNTOUCHED
+        if self.sat_the_quiz and self.may_yet_come:
+            yield f"Only the quiz has points. The rest is {self.may_yet_come}."
         if claim.may_own:
             yield f"Work that is held may be theirs: {', '.join(claim.may_own[:3])}."
         if not entry or self.allowance.handed_in:

@@ -135,6 +135,11 @@ class Summary:
         keys = {answer.key for answer in answers if answer} & self.homes.keys()
         return dict(sorted(Counter(self.homes[key] for key in keys).items()))
 
+    @property
+    def unmarked_papers(self) -> int:
+        """How many students' marks wait for the quiz."""
+        return sum(bool(s.quiz and s.quiz.awaiting and s.awaiting) for s in self.students)
+
     def bands(self) -> list[int]:
         """How many scores lie in each tenth of the maximum. The last number counts full marks."""
         most = self.facts.max_score or 1
@@ -146,7 +151,8 @@ class Summary:
             ["student", "status", "score", "max_score", "awaiting"],
             ["extra_credit", "penalty", "adjust", "final", "name", "note"],
         )
-        yield [*start, *(topic.heading for topic in self.topics), *end]
+        quiz = ["quiz"] if self.facts.quiz else []
+        yield [*start, *(topic.heading for topic in self.topics), *quiz, *end]
         for standing in self.students:
             student, is_graded = standing.claim.student, standing.status == GRADED
             extra = sum(part.extra for part in standing.counted)
@@ -156,6 +162,7 @@ class Summary:
                 *(student.id, standing.status, standing.score, standing.max_score),
                 standing.awaiting if is_graded else None,
                 *(topic.earned(standing) for topic in self.topics),
+                *([standing.quiz_points] if quiz else []),
                 *(value if is_graded else None for value in changes),
                 "yes" if standing.is_final else "no" if is_graded else "",
                 student.name,

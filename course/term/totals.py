@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 
 from autograder.errors import GradingError
@@ -120,10 +119,7 @@ def _entry(standing: Standing, facts: Facts) -> Entry:
         return Entry(state="in doubt" if standing.doubts else "awaits a marker")
     if standing.status != MISSING:
         return Entry(state=standing.status)
-    if facts.held or facts.identities.maybe_teams:
-        return Entry(state="missing, unless work that is held or a team's is theirs")
-    due = facts.due_for(standing)
-    return Entry(state="not due yet" if due and due > datetime.now(due.tzinfo) else MISSING)
+    return Entry(state=facts.may_yet_come(standing) or MISSING)
 
 
 def _weights(course: Course) -> dict[str, float]:

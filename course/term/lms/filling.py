@@ -25,7 +25,7 @@ class Heading(StrEnum):
     NOBODYS = "Handed in, but by nobody who is known"
     HELD = "Not written, because the match is in doubt"
     DOUBTFUL = "Not written, because the mark is in doubt"
-    AWAITING = "Not written, because written answers await a person"
+    AWAITING = "Not written, because written answers or the quiz await a person"
     WITHDRAWN = "The LMS has an earlier mark of ours, which no longer holds: clear it there"
     LOCKED = "Not written, because Moodle does not let the grade be changed"
     TOO_HIGH = "Above the maximum, which is all that Moodle takes, so that was written"
@@ -33,7 +33,7 @@ class Heading(StrEnum):
     REPLACED = "Replaced"
     EXEMPT = "Excused or not assigned, so left as they were"
     NO_WORK = "In the file, but with no submission, so left as they were"
-    PARTIAL = "Given the points so far, though written answers await a person"
+    PARTIAL = "Given the points so far, though written answers or the quiz await a person"
     LATE = "Late"
     FLAGGED = "Flagged by the grader"
     BY_NAME = "Matched by name alone"
@@ -81,7 +81,7 @@ class Filling:
             entry, claim = standing.claim.entry, standing.claim
             if entry and (entry in placed) == bool(standing.parts or standing.score is not None):
                 self._enter(standing, entry)
-            elif standing.parts:
+            elif standing.has_feedback:
                 earned = standing.cause or f"{standing.score or 0:g} of {max_score:g}."
                 heading = Heading.NOBODYS if claim.held else Heading.NO_ROW
                 heading = Heading.HELD if claim.is_ambiguous else heading
