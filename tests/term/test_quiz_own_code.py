@@ -16,7 +16,7 @@ from course.term.quiz import own_code
 from decoder_course.sandbox import Sandbox
 from tests.support import classroom, quiz, term
 from tests.support.classroom import FILE, LESSON, solution, starting_with
-from tests.support.notebooks import insert
+from tests.support.notebooks import cell, insert, untouched
 
 CHOICE = [("decoder_mask", "trace"), ("causal_mask", "mistake"), ("padding_mask", "explain")]
 
@@ -56,7 +56,7 @@ def test_each_student_gets_their_own_code_or_is_told_why_not(root, monkeypatch):
         "s7": (only_in_the_quiz("while True: pass"), own_code.DID_NOT_RUN),
         "s8": (only_in_the_quiz("os._exit(0)"), own_code.DID_NOT_RUN),
         "s9": (b"{", own_code.UNREADABLE),
-        "s10": (term.notebook(decoder_mask=starting_with("decoder_mask", "raise NotImplementedError()")), own_code.NOT_ATTEMPTED),
+        "s10": (term.notebook(decoder_mask=cell(untouched(LESSON), "decoder_mask").source), own_code.NOT_ATTEMPTED),
         "s11": (None, own_code.NO_WORK),
         "s12": (None, ""),
     }  # fmt: skip
@@ -92,18 +92,14 @@ def test_each_student_gets_their_own_code_or_is_told_why_not(root, monkeypatch):
 def test_a_short_plan_has_only_the_cells_that_the_answer_needs():
     answer = starting_with("decoder_mask", "ids = same(ids)")
     notebook = classroom.solved(decoder_mask=answer)
-    cells = ["import copy", "%time\ndef same(x): return copy.copy(x)", "ids = 1\nwhile ids: pass"]
+    cells = ["import copy", "%time\ndef same(it): return copy.copy(it)", "ids = 1\nwhile ids: pass"]
     for source in cells:
         insert(notebook, source, before="decoder_mask")
     lesson = read_notebook(material.solution_path(LESSON))
     whole = plan_for(parse_notebook(classroom.saved(notebook)), lesson)
     plan = shortened(asking(whole, [], ["decoder_mask-future"], failed=["causal_mask"]))
-    assert [getattr(step.action, "grade_id", step.action) for step in plan.steps[1:]] == [
-        solution("padding_mask"),
-        *cells[:2],
-        answer,
-        "decoder_mask-future",
-    ]
+    actions = [getattr(step.action, "grade_id", step.action) for step in plan.steps[1:]]
+    assert actions == [solution("padding_mask"), *cells[:2], answer, "decoder_mask-future"]
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ class Sitter:
 
 
 def choose(facts: Facts, secret: str) -> Choice:
-    """From the exercises that are worth points in this homework. An instructor's own stay secret."""
+    """From the exercises that are worth points here. An instructor's own stay secret."""
     tests = [(lesson, test) for lesson, scheme in facts.schemes.items() for test in scheme.tests]
     counted = {test.exercise for lesson, test in tests if facts.points[lesson][test.grade_id]}
     counted -= {n for n, e in exercises().items() if not without_private_cases(e).cases()}
