@@ -1,38 +1,23 @@
-"""Questions for a pencil, made from an exercise's inputs, its known mistakes and a student's code."""
+"""Questions for a pencil, made from an exercise's cases, its known mistakes and a student's code.
 
-import random
-from collections.abc import Collection
+for exercise, kind in choose(["05_masks"], seed="week 3"):
+    question = ask(exercise, kind, seed="week 3, student 17", answer=their_piece)
+"""
 
-from autograder.questions.question import KINDS, MOST_LINES, WIDEST, Question
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Question", "ask", "choose"]
+from autograder.questions.question import NoQuestion, Question
 
+if TYPE_CHECKING:
+    from autograder.questions.asking import ask, choose
 
-def choose(lessons: list[str], seed: str, skip: Collection[str] = ()) -> list[tuple[str, str]]:
-    """The (exercise, kind) of each question of a paper."""
-    from autograder import catalogue
-
-    names = [n for n, e in catalogue.exercises().items() if e.lesson in lessons and n not in skip]
-    random.Random(seed).shuffle(names)
-    return list(zip(names * 3, KINDS, strict=False))
+__all__ = ["NoQuestion", "Question", "ask", "choose"]
 
 
-def ask(exercise: str, kind: str, seed: str, answer: object | None = None) -> Question:
-    """A first form, which only has the right shape: it asks for a sum."""
-    import inspect
+def __getattr__(name: str) -> Any:
+    """These names load torch, which printing a question can do without."""
+    if name not in __all__:
+        raise AttributeError(f"module 'autograder.questions' has no attribute {name!r}")
+    from autograder.questions import asking
 
-    from autograder import catalogue
-
-    piece, is_own = catalogue.find(exercise).reference, False
-    try:
-        lines = inspect.getsource(answer).splitlines()  # type: ignore[arg-type]
-        is_own = len(lines) <= MOST_LINES and max(map(len, lines)) <= WIDEST
-    except (OSError, TypeError):
-        lines = []
-    if kind == "mistake" or not is_own:
-        lines, is_own = inspect.getsource(piece).splitlines(), False
-    code = tuple(line[:WIDEST] for line in lines[:MOST_LINES])
-    a, b = random.Random(f"{exercise} {kind} {seed}").sample(range(2, 99), 2)
-    given, working = (f"a = {a}", f"b = {b}"), (f"{a} + {b} = {a + b}",)
-    text = "What is `a + b`?"
-    return Question(exercise, kind, code, (len(code),), given, text, str(a + b), working, is_own)
+    return getattr(asking, name)

@@ -21,3 +21,22 @@ class Question:
     answer: str  # one line; for "explain", what a marker should look for
     working: tuple[str, ...]
     is_own: bool  # the code is the student's, and not the reference's
+
+    def numbered_code(self) -> list[str]:
+        """The code with its line numbers, and a `>` before each marked line."""
+        return [
+            f"{'>' if number in self.marked else ' '}{number:>3}  {line}"
+            for number, line in enumerate(self.code, 1)
+        ]
+
+
+class NoQuestion(ValueError):
+    """The code gives no question of this kind that a pencil can answer."""
+
+
+class Unfit(Exception):
+    """These inputs make no fair question. Others may."""
+
+
+class NeverFit(Unfit):
+    """These lines make no fair question, whatever the inputs."""

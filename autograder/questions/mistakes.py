@@ -1,0 +1,86 @@
+"""The reference with one known mistake in it, fragment by fragment beside the right code."""
+
+import ast
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from autograder.checks import Mistake
+from autograder.checks.editing import apply_edits, source_of
+from autograder.questions.fragments import Fragment, fragments_of
+from autograder.questions.listing import Listing, listings_of
+from autograder.questions.question import Unfit
+from autograder.questions.subject import Subject
+
+MOST_CHANGED = 2  # statements
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A known mistake: each statement that it changes, with the right one, and the right code."""
+
+    mistake: Mistake
+    changes: tuple[tuple[ast.stmt, ast.stmt], ...]
+    right: Fragment
+
+
+def faulty_fragments(subject: Subject) -> Iterator[tuple[Fragment, Fault]]:
+    """Each fragment that holds all of a mistake. It must change statements, and add none."""
+    exercise, right = subject.exercise, {listing.title: listing for listing in subject.listings}
+    source = "\n".join(map(source_of, [*exercise.helpers, exercise.reference]))
+    seen = {listing.lines for listing in subject.listings}
+    for mistake in exercise.mistakes:
+        for edits in mistake.code:
+            changed = []
+            with suppress(ValueError, SyntaxError, Unfit):
+                listings = listings_of(apply_edits(source, edits)) if _is_small(edits) else []
+                changed = [each for each in listings if each.lines not in seen]
+            if len(changed) == 1 and changed[0].title in right:
+                seen.add(changed[0].lines)
+                yield from _beside(changed[0], right[changed[0].title], mistake)
+
+
+def _is_small(edits: object) -> bool:
+    return isinstance(edits, Mapping) and len(edits) <= MOST_CHANGED
+
+
+def _beside(wrong: Listing, right: Listing, mistake: Mistake) -> Iterator[tuple[Fragment, Fault]]:
+    ours, theirs = _statements(wrong), _statements(right)
+    if [each.col_offset for each in ours] != [each.col_offset for each in theirs]:
+        return
+    pairs = list(zip(ours, theirs, strict=True))
+    changes = tuple((a, b) for a, b in pairs if own_line(a) != own_line(b))
+    if not 0 < len(changes) <= MOST_CHANGED:
+        return
+    twin: dict[ast.AST, ast.AST] = {}
+    _match(wrong.node, right.node, twin)
+    partner = dict(pairs)
+    for fragment in fragments_of(wrong):
+        if all(fragment.first <= changed.lineno <= fragment.last for changed, _ in changes):
+            asked = twin.get(fragment.asked) if fragment.at else fragment.asked
+            if isinstance(asked, ast.expr):
+                statements = tuple(partner[each] for each in fragment.statements)
+                other = Fragment(right, statements, asked, fragment.at and partner[fragment.at])
+                yield fragment, Fault(mistake, changes, other)
+
+
+def own_line(statement: ast.stmt) -> str:
+    """A statement on one line: of an `if` or a loop, without the body."""
+    return ast.unparse(statement).partition("\n")[0]
+
+
+def _statements(listing: Listing) -> list[ast.stmt]:
+    found = [node for node in ast.walk(listing.node) if isinstance(node, ast.stmt)]
+    return sorted(found, key=lambda node: node.lineno)
+
+
+def _match(wrong: ast.AST, right: ast.AST, twin: dict[ast.AST, ast.AST]) -> None:
+    """Pair the nodes that play the same part, down to where the two trees differ in form."""
+    twin[wrong] = right
+    ours, theirs = list(ast.iter_child_nodes(wrong)), list(ast.iter_child_nodes(right))
+    if type(wrong) is type(right) and len(ours) == len(theirs):
+        pairs = list(zip(ours, theirs, strict=True))
+        differing = sum(ast.dump(a) != ast.dump(b) for a, b in pairs)
+        if isinstance(wrong, ast.stmt) or differing <= 1:
+            for a, b in pairs:
+                _match(a, b, twin)

@@ -1,0 +1,116 @@
+"""A problem in words: the question, and the working that leads to its answer."""
+
+import ast
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from torch import Tensor
+
+from autograder.questions.fragments import parts_of, path_of
+from autograder.questions.givens import Shapes
+from autograder.questions.mistakes import own_line
+from autograder.questions.notation import write
+from autograder.questions.pencil import work_out
+from autograder.questions.problems import Problem, written
+from autograder.questions.question import Question, Unfit
+from autograder.questions.subject import Subject
+
+MOST_PARTS = 4  # of the last line, in the working
+
+
+def lines_in_words(first: int, last: int) -> str:
+    if first == last:
+        return f"line {first}"
+    return f"lines {first} {'and' if last == first + 1 else 'to'} {last}"
+
+
+def question_of(problem: Problem, subject: Subject, kind: str) -> Question:
+    fragment, fault = problem.plan.fragment, problem.plan.fault
+    number = {old: new for new, old in enumerate(problem.shown, 1)}
+    marked = range(number[fragment.first], number[fragment.last] + 1)
+    code = [
+        *problem.shown.values(),
+        *(x for helper in problem.givens.helpers for x in helper.lines),
+    ]
+    text = problem.givens.preface + _task(problem, number)
+    working = list(_working(problem, number))
+    if fault:
+        changed = [number[wrong.lineno] for wrong, _ in fault.changes]
+        where = f"line {changed[0]}" if len(changed) == 1 else "lines {} and {}".format(*changed)
+        text = f"There is a mistake in {where}. Follow the code as it is printed. {text}"
+        working += [
+            f"Line {number[wrong.lineno]} should be `{own_line(right)}`."
+            for wrong, right in fault.changes
+        ]
+        working += [f"The answer would then be `{problem.right_answer}`."]
+    return Question(
+        subject.exercise.name,
+        kind,
+        tuple(code),
+        tuple(changed if fault else marked),
+        tuple(problem.givens.lines),
+        text,
+        problem.answer,
+        tuple(working),
+        subject.is_own,
+    )
+
+
+def _task(problem: Problem, number: dict[int, int]) -> str:
+    fragment = problem.plan.fragment
+    first, asked = number[fragment.first], f"`{ast.unparse(fragment.asked)}`"
+    start = "Start from the given values"
+    if fragment.is_whole:
+        lines = lines_in_words(first, number[fragment.last])
+        loops = (
+            isinstance(n, ast.For | ast.While) for s in fragment.statements for n in ast.walk(s)
+        )
+        start += f", and run {lines}{', with every pass of the loop' if any(loops) else ' once'}."
+    elif fragment.statements:
+        last = number[fragment.statements[-1].end_lineno or 0]
+        start += f", and run {lines_in_words(first, last)}."
+    else:
+        start = "Use the given values."
+    if fragment.is_returned:
+        thing = "the value that is returned"
+    elif fragment.at:
+        thing = f"{asked} in line {number[fragment.asked.lineno]}"
+    else:
+        thing = f"{asked} after that"
+    if isinstance(problem.givens, Shapes):
+        return f"{start} What is the shape of {thing}?"
+    fractions = " Give fractions exactly." * ("/" in problem.answer)
+    if not problem.index:
+        return f"{start} What is {thing}?{fractions}"
+    index = ", ".join(map(str, problem.index))
+    if not fragment.at:
+        return f"{start} What is `{path_of(fragment.asked)}[{index}]` after that?{fractions}"
+    return f"{start} Let `result` be {thing}. What is `result[{index}]`?{fractions}"
+
+
+def _working(problem: Problem, number: dict[int, int]) -> Iterator[str]:
+    """The variables after each statement, and the last statement part by part."""
+    fragment, givens = problem.plan.fragment, problem.givens
+    steps: list[tuple[int, str, Any]] = []
+    work_out(fragment, givens, steps)
+    last = fragment.at or fragment.statements[-1]
+    earlier = tuple(each for each in fragment.statements if each is not last)
+    told = [(line, "After", name, value) for line, name, value in steps]
+    whole = fragment.asked if fragment.at else getattr(last, "value", None)
+    for part in list(parts_of(whole))[-MOST_PARTS:] if whole else ():
+        with suppress(Unfit):
+            value = work_out(replace(fragment, statements=earlier, asked=part), givens)
+            told.append((last.lineno, "In", ast.unparse(part), value))
+    for line, when, name, value in sorted(told, key=lambda step: (step[0], step[1] == "After")):
+        yield from _step(f"{when} line {number[line]}", name, value, problem)
+    yield f"So the answer is `{problem.answer}`."
+
+
+def _step(where: str, name: str, value: Any, problem: Problem) -> Iterator[str]:
+    with suppress(Unfit):
+        if isinstance(problem.givens, Shapes) and isinstance(value, Tensor):
+            yield f"{where}, `{name}` has the shape `{written(value, problem.givens)}`."
+        else:
+            yield f"{where}, `{name}` is `{write(value)}`."
