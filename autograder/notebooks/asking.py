@@ -17,7 +17,8 @@ from autograder.notebooks.verdicts import plain_text
 from autograder.questions import Question, ask
 from autograder.questions.question import MOST_GIVEN, MOST_LINES, WIDEST
 
-MOST_TEXT, MOST_WORKING = 500, 30  # characters of a question or an answer; lines
+MOST_TEXT = 500  # characters of a question, which must fit the page
+MOST_WORKING, MOST_IN_THE_KEY = 100, 2_000  # lines; characters of one, or of the answer
 MOST_PARSED = 20_000  # characters of a cell
 
 
@@ -56,12 +57,13 @@ def ask_about(request: Request, answer: object, seconds: float) -> dict[str, Any
 def question_from(fields: dict[str, Any], request: Request) -> Question:
     """The inverse of `asdict`. It raises, or else each field has its type and fits a paper."""
     code, marked = _lines(fields["code"], MOST_LINES, WIDEST), tuple(fields["marked"])
-    text, answer = _lines([fields["text"], fields["answer"]], 2, MOST_TEXT)
+    [text] = _lines([fields["text"]], 1, MOST_TEXT)
+    [answer] = _lines([fields["answer"]], 1, MOST_IN_THE_KEY)
     are_lines = all(type(number) is int and 1 <= number <= len(code) for number in marked)
     if not (code and text.strip() and answer.strip() and are_lines and len(marked) <= len(code)):
         raise ValueError("This is no question.")
     given = _lines(fields["given"], MOST_GIVEN, WIDEST)
-    working = _lines(fields["working"], MOST_WORKING, MOST_TEXT)
+    working = _lines(fields["working"], MOST_WORKING, MOST_IN_THE_KEY)
     is_own = fields["is_own"] is True
     return Question(
         request.exercise, request.kind, code, marked, given, text, answer, working, is_own

@@ -45,15 +45,14 @@ def test_each_student_gets_their_own_code_or_is_told_why_not(root, monkeypatch):
     )
     insert(needs_every_cell, "AXES = []", after="setup")
     insert(needs_every_cell, "AXES.append(1)", before="decoder_mask")
-    long_line = "    return ahead + padding_mask(ids, pad_id, dtype)" + " + 0" * 60
     cases = {
         "s1": (term.notebook(decoder_mask=own), ""),
         "s2": (classroom.saved(needs_every_cell), ""),
         "s3": (term.notebook(decoder_mask=own, causal_mask=classroom.slip("causal_mask")), ""),
         "s4": (term.notebook(decoder_mask=classroom.slip("decoder_mask")), own_code.WRONG),
         "s5": (term.notebook(decoder_mask=signed("decoder_mask", "while 1: pass")), own_code.NEVER_ENDS),
-        "s6": (term.notebook(decoder_mask=own[: own.rindex("    return")] + long_line), own_code.TOO_LONG),
-        "s7": (only_in_the_quiz("while True: pass"), own_code.DID_NOT_RUN),
+        "s6": (term.notebook(decoder_mask=signed("decoder_mask", *["ids = ids + 0"] * 40)), own_code.TOO_LONG),
+        "s7": (only_in_the_quiz("while True: pass"), own_code.TOO_LONG),
         "s8": (only_in_the_quiz("os._exit(0)"), own_code.DID_NOT_RUN),
         "s9": (b"{", own_code.UNREADABLE),
         "s10": (term.notebook(decoder_mask=cell(untouched(LESSON), "decoder_mask").source), own_code.NOT_ATTEMPTED),
@@ -116,7 +115,7 @@ def test_a_short_plan_has_only_the_cells_that_the_answer_needs():
         {"text": "x" * 501},
         {"answer": None},
         {"answer": " "},
-        {"working": ["x"] * 31},
+        {"working": ["x"] * 101},
     ],
 )
 def test_what_comes_from_the_sandbox_is_checked(forged):

@@ -41,13 +41,8 @@ def choose(facts: Facts, secret: str) -> Choice:
     counted -= {n for n, e in exercises().items() if not without_private_cases(e).cases()}
     skip = sorted(exercises().keys() - counted)
     lessons = list(dict.fromkeys(e.lesson for e in exercises().values() if e.name in counted))
-    nothing = f"{facts.homework.name} has no exercise to ask about."
-    try:
-        choice = questions.choose(lessons, _seed(secret, facts.homework.name), skip)
-    except ValueError as error:
-        raise GradingError(f"{nothing} {error}") from error
-    if not choice:
-        raise GradingError(nothing)
+    if not (choice := questions.choose(lessons, _seed(secret, facts.homework.name), skip)):
+        raise GradingError(f"{facts.homework.name} has no exercise to ask about.")
     return choice
 
 
@@ -83,13 +78,16 @@ class Drawing:
             drawn = dict(self._draw(waiting, round_, progress if round_ == 0 else lambda: None))
             for sitter in waiting:  # in this order, whichever worker was first
                 variants = self._variants(sitter, round_, drawn[sitter])
-                items = next((v for v in variants if computed_answers(v) not in self.taken), None)
+                items = next((v for v in variants if self._is_new(v)), None)
                 if items or round_ == ROUNDS - 1:
                     about = (sitter.id, sitter.name, items or drawn[sitter], self.basis(sitter))
                     made[sitter] = Paper(*about, is_spare=not sitter.standing)
                     self.taken.add(made[sitter].answers)
                     self.twins += [] if items else [made[sitter]]
         return [made[sitter] for sitter in sitters]
+
+    def _is_new(self, items: tuple[Item, ...]) -> bool:
+        return not (answers := computed_answers(items)) or answers not in self.taken
 
     def _draw(
         self, sitters: list[Sitter], round_: int, progress: Callable[[], None]
@@ -156,7 +154,11 @@ class Drawing:
             yield from (with_item(place, item) for item in self._drawn[place].values())
 
     def _on_the_reference(self, place: int, request: Request) -> Item:
-        question = questions.ask(request.exercise, request.kind, request.seed)
+        try:
+            question = questions.ask(request.exercise, request.kind, request.seed)
+        except questions.NoQuestion as error:
+            advice = "To choose the exercises anew, add --remake."
+            raise GradingError(f"No paper was made. {error} {advice}") from error
         return Item(**asdict(question), why="", max_points=self.points[place])
 
     def _request(self, sitter: Sitter, place: int, round_: int, attempt: int = 0) -> Request:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from autograder.errors import GradingError
 from course.term import tables
+from course.term.markers import MOST_CHARACTERS
 from course.term.quiz.papers import FOLDER, FORMAT, Paper
 from course.term.tables import Row, Table
 from decoder_course.harmless import as_cell
@@ -131,7 +132,7 @@ def _rows(paper: Paper) -> Iterator[dict[str, str]]:
             "paper": paper.code,
             "name": as_cell(paper.name),
             "exercise": item.exercise,
-            "working": as_text(" | ".join(item.working)),
+            "working": as_text(" ".join(item.working)[:MOST_CHARACTERS]),
         }
 
 

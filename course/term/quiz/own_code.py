@@ -26,7 +26,7 @@ UNREADABLE = "your notebook could not be read"
 NOT_ATTEMPTED = "you did not attempt this exercise"
 NEVER_ENDS = "yours did not end in time"
 WRONG = "yours does not pass its checks"
-TOO_LONG = "yours is too long for this page, or hard to trace"
+TOO_LONG = "yours is too long or too slow, or could not be traced"
 DID_NOT_RUN = "yours did not run to its end for this question"
 
 
