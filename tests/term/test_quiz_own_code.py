@@ -86,6 +86,9 @@ def test_each_student_gets_their_own_code_or_is_told_why_not(root, monkeypatch):
     assert "has changed since: s11. If nobody has sat" in quiz.make(root, "--spares", 0)
     assert quiz.papers(root) == papers
     assert (root / quiz.FOLDER / "papers.html").read_text("utf-8") == page
+    assert "Replaced: 1." in quiz.make(root, "--spares", 0, "--remake")
+    remade = quiz.papers(root)
+    assert remade.pop("s11").items[0].is_own and remade.items() < papers.items()
 
 
 def test_a_short_plan_has_only_the_cells_that_the_answer_needs():
