@@ -10,7 +10,7 @@ from autograder.notebooks.damage import HIDDEN_TESTS, copies
 from autograder.notebooks.reading import Cell, Notebook
 from autograder.notebooks.released import is_the_courses, released_role
 
-OPENS_A_WIDGET = re.compile(r"(?s)explore_\w+\(.*\)")
+OPENS_A_WIDGET = re.compile(r"(?s)(explore_\w+|from autograder import practise\s+practise)\(.*\)")
 
 BRIEF = 1  # CPU seconds, for a step that has already used up all of its time once
 

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import re
+from itertools import pairwise
 from random import Random
 from typing import Any
 
@@ -13,10 +14,11 @@ from autograder.checks import Case
 from autograder.checks.edges import POSITIONS
 from autograder.questions.notation import PLAIN_TEXT
 
-ALONG_TIME = POSITIONS | {"new", "held"}  # two of these that are equal in a case stay equal
+ALONG_TIME = POSITIONS | {"new", "held"}
 CAPACITIES = ("max_length", "context")
 DIVISORS = {"d_model": "heads", "heads": "kv_heads", "cards": "players"}
-SQUARES = (4, 9, 16, 25, 36, 64, 100)
+SMALL = {"batch": (1, 2), "heads": (2, 2), "past": (1, 6), "length": (2, 5), "window": (2, 5)}
+SQUARES = (4, 9, 16, 25, 36, 49, 64, 81, 100, 144)
 NO_LABEL = -100
 
 
@@ -45,6 +47,7 @@ class Drawing:
             self._old_sizes |= {n: v for n, v in vars(config).items() if type(v) is int}
         self._has_a_model = any(isinstance(value, nn.Module) for value in old.values())
         self._has_a_table = any(isinstance(value, dict) for value in old.values())
+        self._has_a_mask = any("mask" in name and old[name] is not None for name in old)
         self._sizes: dict[str | int, int] = {}
         self._special: dict[str, int] = {}
         self.build = {name: self._new(name, value) for name, value in (case.build or {}).items()}
@@ -63,19 +66,25 @@ class Drawing:
             )
         if isinstance(value, str):
             return self._text(value)
-        is_an_input = isinstance(value, list) and not self._is_structure(name, value)
-        return self._list(value) if is_an_input else value
+        if not isinstance(value, list) or not value or name in ("specials", "names"):
+            return value
+        if self._case.call and all(type(item) is int for item in value):
+            return self._counts(value)
+        return value if isinstance(value[0], bytes) else self._list(value)
 
-    def _is_structure(self, name: str, value: list) -> bool:
-        """Such as the bytes of each token, or how many positions each call is fed."""
-        is_counts = all(type(item) is int for item in value) and self._case.call is not None
-        is_a_table = any(isinstance(item, bytes) for item in value)
-        return not value or is_counts or is_a_table or name in ("specials", "names")
+    def _counts(self, old: list[int]) -> list[int]:
+        """Such as how many positions each call is fed: they share out an axis."""
+        for axis, size in self._case.sizes.items():
+            if axis in ALONG_TIME and size == sum(old):
+                total = self._size(axis, size)
+                cuts = sorted(self._rng.sample(range(1, total), min(len(old), total) - 1))
+                return [end - start for start, end in pairwise([0, *cuts, total])]
+        return old
 
     def _whole_number(self, name: str, old: int) -> int:
         if name.endswith("_id"):
             return self._special_id(name, old)
-        if name == "dim":
+        if name == "dim" or self._has_a_table:
             return old
         if self._squares and not self._case.build:
             return self._rng.choice(SQUARES)
@@ -96,7 +105,8 @@ class Drawing:
         return min(sizes, default=10)
 
     def _size(self, name: str, old: int) -> int:
-        key = old if name in ALONG_TIME else name
+        """A mask has its own names for the axes of positions, so those are known by size."""
+        key = old if name in ALONG_TIME and self._has_a_mask else name
         if key not in self._sizes:
             self._sizes[key] = self._new_size(name, old)
         return self._sizes[key]
@@ -114,8 +124,7 @@ class Drawing:
         if name in ("d_model", "d_head") and "heads" not in (self._case.build or {}):
             return 2 * rng.randint(1, 2 if is_small else 12)  # sines and cosines come in pairs
         if is_small:
-            ranges = {"batch": (1, 2), "heads": (2, 2), "past": (1, 4), "start": (1, 3)}
-            return rng.randint(*((4, 6) if "vocab" in name else ranges.get(name, (2, 4))))
+            return rng.randint(*((4, 6) if "vocab" in name else SMALL.get(name, (2, 4))))
         largest = 6 if name.endswith("heads") else 9 if self._has_a_model else 16
         free = [size for size in range(2, largest + 1) if size not in self._sizes.values()]
         return rng.choice(free or [largest])
@@ -127,7 +136,7 @@ class Drawing:
         is_mask = old.is_floating_point() and ("mask" in name or bool(old.isinf().any()))
 
         def size(axis: str, was: int) -> int:
-            is_shared = axis != "batch" or self._case.sizes.get("batch", 1) > 1
+            is_shared = self._case.sizes.get(axis, 1) > 1 or (is_mask and axis != "batch")
             return 1 if was == 1 and is_shared else self._size(axis, was)
 
         shape = tuple(size(axis, was) for axis, was in axes.items())

@@ -12,6 +12,7 @@ from autograder.questions.listing import Listing
 
 PAGE = "<page>"
 MOST_STATEMENTS = 5
+MOST_IDLE = 1  # of those
 MOST_OPERATIONS = 24
 LONGEST_EXPRESSION = 60  # characters, where the question quotes one
 COMPREHENSIONS = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
@@ -91,18 +92,21 @@ def fragments_of(listing: Listing) -> Iterator[Fragment]:
 def _runs_before(
     earlier: list[ast.stmt], run: list[ast.stmt], asked: ast.expr
 ) -> Iterator[tuple[ast.stmt, ...]]:
+    """Longer and longer runs, with few statements that do not matter to what is asked."""
     if any(map(_jumps, run)):
         return
     yield tuple(run)
-    needed = set(free_names([*run, asked]))
+    needed, idle = set(free_names([*run, asked])), 0
     for statement in reversed(earlier[-MOST_STATEMENTS + 1 :]):
-        if _jumps(statement):
+        if _jumps(statement) or idle > MOST_IDLE:
             return
         run = [statement, *run]
         made = variables_set(statement)
         if any(f"{path}.".startswith(f"{name}.") for name in made for path in needed):
             needed.update(free_names([statement]))
             yield tuple(run)
+        else:
+            idle += 1
 
 
 def _jumps(node: ast.AST, in_a_loop: bool = False) -> bool:
@@ -127,11 +131,17 @@ def _asked_at(statement: ast.stmt) -> Iterator[tuple[ast.expr, bool]]:
     """What can be asked for, and whether that is after the statement has run."""
     for name in variables_set(statement) if not isinstance(statement, ast.FunctionDef) else ():
         yield ast.parse(name, mode="eval").body, True
-    if isinstance(statement, ast.Assign | ast.AugAssign | ast.Return | ast.Expr):
-        if isinstance(statement, ast.Return) and statement.value:
-            yield statement.value, False
-        if statement.value and not _jumps(statement.value):
-            yield from ((part, False) for part in parts_of(statement.value))
+    match statement:
+        case ast.Return(ast.expr() as value):
+            yield from ((part, False) for part in [value, *parts_of(value)])
+        case ast.Assign([ast.Subscript()], value) if _is_short(value):
+            yield from ((part, False) for part in [value, *parts_of(value)])
+        case ast.Assign(_, value) | ast.AugAssign(_, _, value) | ast.Expr(value) | ast.For(_, value):
+            yield from ((part, False) for part in parts_of(value) if not _jumps(value))
+
+
+def _is_short(node: ast.AST) -> bool:
+    return len(ast.unparse(node)) <= LONGEST_EXPRESSION
 
 
 def parts_of(node: ast.AST) -> Iterator[ast.expr]:
@@ -141,9 +151,7 @@ def parts_of(node: ast.AST) -> Iterator[ast.expr]:
     for child in ast.iter_child_nodes(node):
         yield from parts_of(child)
         is_a_value = isinstance(child, _OPERATIONS) and not isinstance(child, ast.GeneratorExp)
-        is_a_value |= isinstance(node, ast.Tuple) and isinstance(child, ast.Name)
-        if is_a_value and len(ast.unparse(child)) <= LONGEST_EXPRESSION:
-            assert isinstance(child, ast.expr)
+        if is_a_value and isinstance(child, ast.expr) and _is_short(child):
             yield child
 
 

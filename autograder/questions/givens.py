@@ -31,7 +31,7 @@ _DATA = Tensor | int | float | str | bytes | list | tuple | dict | set | ModuleT
 
 
 class Givens:
-    """`lines` say what `values` holds. `helpers` are the functions that must be printed too.
+    """`lines` say what `values` holds. `helpers` are the functions that it calls.
 
     A subclass says how a tensor and a layer are given.
     """
@@ -40,15 +40,27 @@ class Givens:
     preface = ""
 
     def __init__(
-        self, reads: list[str], variables: dict[str, Any], subject: Subject, rng: Random
+        self,
+        reads: list[str],
+        also: list[str],
+        variables: dict[str, Any],
+        subject: Subject,
+        rng: Random,
     ) -> None:
+        """`also` is what the code would read without its mistake."""
         self.values: dict[str, Any] = {}
         self.known: dict[str, Any] = {}  # what a reader needs no line for, such as `torch`
         self.helpers: list[Listing] = []
         self.texts: dict[str, str] = {}
         self._subject, self._rng = subject, rng
         self._found: dict[str, Any] = {}
-        self._find(reads, ChainMap(variables, subject.scope, vars(reference), _USUAL))
+        scope = ChainMap(variables, subject.scope, vars(reference), _USUAL)
+        self._find(reads, scope)
+        self.printed_helpers = list(self.helpers)
+        self._find(also, scope)
+        for path in list(self._found):
+            if isinstance(self._found.get(path.rpartition(".")[0]), Tensor):
+                del self._found[path]  # a dtype or a device, which the tensor itself has
         if any(other.startswith(f"{path}.") for path in self._found for other in self._found):
             raise NeverFit
         order = list(variables)
@@ -66,7 +78,9 @@ class Givens:
             value = scope[path]
             while rest and not isinstance(value, _DATA | None) and not _is_known(value):
                 path, value = f"{path}.{rest[0]}", getattr(value, rest.pop(0))
-            if _is_known(value) and "." not in path:
+            if isinstance(value, Tensor) and rest in (["dtype"], ["device"]):
+                self._found[f"{path}.{rest[0]}"] = getattr(value, rest[0])
+            elif _is_known(value) and "." not in path:
                 self.known[path] = value
             elif inspect.isfunction(value) and not self._stands_in_for(value):
                 self._print_helper(path, value)
@@ -116,10 +130,12 @@ class Givens:
             return self._rng.choice([0.25, 0.5, 0.75])
         if type(value) is tuple:
             return tuple(self._by_hand(path, item) for item in value)
-        if isinstance(value, dict) and len(value) > 6:
+        if isinstance(value, dict) and (len(value) > 6 or Tensor in map(type, value.values())):
             atoms = [a for v in self._found.values() if not isinstance(v, dict) for a in _atoms(v)]
             if used := {k: v for k, v in value.items() if _is_used(k, v, atoms)}:
                 return used
+            if len(value) > 12:
+                raise Unfit
         return value
 
 
@@ -163,13 +179,7 @@ class Values(Givens):
 
     def _whole(self, tensor: Tensor) -> Tensor:
         if tensor.is_floating_point() and not tensor.equal(tensor.round()):
-            shape = tuple(tensor.shape)
-            if tensor.numel() > MOST_NUMBERS:  # such as a model's logits
-                shape = tuple(size if size <= 4 else 3 if size % 3 == 0 else 4 for size in shape)
-            if math.prod(shape) > MOST_NUMBERS:
-                raise Unfit
-            whole = small_numbers(shape, self._rng, positive=bool((tensor >= 0).all()))
-            tensor = whole.where(~tensor.isinf(), tensor) if shape == tensor.shape else whole
+            tensor = _like(tensor.detach(), self._rng)
         if not 0 < tensor.numel() <= MOST_NUMBERS:
             raise Unfit
         return tensor.detach()
@@ -193,11 +203,11 @@ class Wiring(Givens):
 
     def _give_tensor(self, path: str, tensor: Tensor) -> None:
         taken = [value for value in self.values.values() if isinstance(value, int)]
-        self._give_data(path, self._rng.choice([n for n in range(1, 10) if n not in taken] or [1]))
+        self._give_data(path, self._rng.choice([n for n in range(1, 13) if n not in taken] or [1]))
 
     def _give_layer(self, path: str, layer: Any) -> None:
         if isinstance(layer, nn.ModuleList):
-            names = [f"layer_{index}" for index in range(len(layer))]
+            names = [f"f{index}" for index in range(len(layer))]
             for name, each in zip(names, layer, strict=True):
                 self._give_layer(name, each)
             self._give_code(path, f"[{', '.join(names)}]")
@@ -210,23 +220,43 @@ class Wiring(Givens):
         if function is None:
             if not (type(layer) in (nn.Linear, nn.Dropout, nn.Embedding) or _is_known(layer)):
                 raise NeverFit
-            return f"lambda a: {rng.choice(['a', '2 * a'])} {rng.choice('+-')} {rng.randint(1, 5)}"
+            return f"lambda a: {rng.choice(['a', '2*a', '3*a'])} {rng.choice('+-')} {rng.randint(1, 9)}"
         signature = inspect.signature(function)
         taken = [each for each in signature.parameters.values() if each.name != "self"]
         terms = [each.name for each in taken if "Tensor" in str(each.annotation)]
         if not terms:
             raise NeverFit
         doubled = rng.randrange(len(terms))
-        terms[doubled] = f"2 * {terms[doubled]}"
-        terms += [str(rng.randint(1, 5))] * (len(terms) == 1)
+        terms[doubled] = f"{rng.choice('223')}*{terms[doubled]}"
+        terms += [str(rng.randint(1, 9))] * (len(terms) == 1)
         signs = rng.sample("+-" * len(terms), len(terms) - 1) if len(terms) != 3 else ["+", "-"]
         total = terms[0] + "".join(f" {s} {t}" for s, t in zip(signs, terms[1:], strict=True))
-        names = ", ".join(p.name + "=0" * (p.default is not p.empty) for p in taken)
+        defaults = ["=0" if "Tensor" in str(each.annotation) else "=None" for each in taken]
+        pairs = zip(taken, defaults, strict=True)
+        names = ", ".join(p.name + text * (p.default is not p.empty) for p, text in pairs)
         is_a_pair = str(signature.return_annotation).startswith("tuple")
         return f"lambda {names}: {f'({total}, 0)' if is_a_pair else total}"
 
 
 _USUAL = {"math": math, "torch": torch, "nn": nn}  # which a known mistake may use
+
+
+def _like(tensor: Tensor, rng: Random) -> Tensor:
+    """Small numbers in the same order of size. Probabilities become sixteenths that sum to one."""
+    if tensor.numel() > MOST_NUMBERS:  # such as a model's logits
+        sizes = [size if size <= 4 else 3 if size % 3 == 0 else 4 for size in tensor.shape]
+        tensor = tensor[tuple(slice(size) for size in sizes)]
+    if tensor.numel() > MOST_NUMBERS or tensor.dim() == 0:
+        raise Unfit
+    is_positive = bool((tensor >= 0).all())
+    numbers = small_numbers(tuple(tensor.shape), rng, is_positive)
+    if is_positive and tensor.sum(-1).allclose(torch.ones(())):
+        numbers = numbers.sort().values.masked_fill(tensor.sort().values == 0, 0)
+        numbers = (16 * numbers / numbers.sum(-1, keepdim=True)).floor()
+        numbers[..., -1] += 16 - numbers.sum(-1)
+        numbers /= 16
+    ranks = tensor.argsort(stable=True).argsort()
+    return numbers.sort().values.gather(-1, ranks).where(~tensor.isinf(), tensor)
 
 
 def _in_the_course(layer: Any) -> Any:
@@ -272,7 +302,7 @@ def _packed(texts: list[str]) -> list[str]:
         for text in (text for text in texts if len(text) <= 24):
             fits = short and len(short[-1]) + len(text) + 3 <= WIDEST
             short += [f"{short.pop()};  {text}" if fits else text]
-        lines = short + lines
+        lines += short
     if not 0 < len(lines) <= MOST_GIVEN or sum(map(len, lines)) > 5 * WIDEST:
         raise Unfit
     return lines

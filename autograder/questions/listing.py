@@ -60,9 +60,29 @@ def listings_of(source: str) -> list[Listing]:
     """The functions and methods in a source, each with one statement on a line."""
     listings = []
     for title, node in functions_of(ast.parse(source)):
-        lines = filter(str.strip, ast.unparse(_Bare().visit(node)).split("\n"))
+        lines = filter(str.strip, _unparsed(_Bare().visit(node)))
         listings.append(Listing(title, tuple(part for line in lines for part in wrapped(line))))
     return listings
+
+
+def _unparsed(function: ast.AST) -> list[str]:
+    """Without the brackets that `ast.unparse` adds, as in `return (a, b)` and `sum((...))`."""
+    text = ast.unparse(function)
+    spare: list[ast.expr] = []
+    for node in ast.walk(ast.parse(text)):
+        match node:
+            case ast.Return(ast.Tuple([_, _, *_]) as inner) | ast.Assign(
+                _, ast.Tuple([_, _, *_]) as inner
+            ):
+                spare.append(inner)
+            case ast.Call(_, [ast.GeneratorExp() as inner], []):
+                spare.append(inner)
+    lines = [bytearray(line.encode()) for line in text.split("\n")]
+    places = [(n.lineno, n.col_offset) for n in spare]
+    places += [(n.end_lineno or 0, (n.end_col_offset or 0) - 1) for n in spare]
+    for number, column in sorted(places, reverse=True):
+        del lines[number - 1][column]
+    return [line.decode() for line in lines]
 
 
 def wrapped(line: str) -> list[str]:
@@ -82,13 +102,13 @@ def wrapped(line: str) -> list[str]:
     return [*lines, lead + line[start:]]
 
 
-def _breaks(line: str) -> Iterator[tuple[bool, bool, int, int]]:
+def _breaks(line: str) -> Iterator[tuple[bool, int, int, int]]:
     """The columns at which a line can break. The greater a tuple, the better its place."""
     depth, before, in_a_string = 0, "", 0
     for token in tokenize.generate_tokens(io.StringIO(line).readline):
         column, kind = token.start[1], tokenize.tok_name[token.type]
         if before.strip() and token.string and line[column - 1] in " (" and not in_a_string:
-            yield depth > 0, before == "," or token.string in ("for", "if"), -depth, column
+            yield depth > 0, (before == ",") + 2 * (token.string in ("for", "if")), -depth, column
         in_a_string += (kind == "FSTRING_START") - (kind == "FSTRING_END")
         if kind == "OP":
             depth += (token.string in "([{") - (token.string in ")]}")

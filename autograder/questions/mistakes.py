@@ -2,10 +2,9 @@
 
 import ast
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 
-from autograder.checks import Mistake
+from autograder.checks import Exercise, Mistake
 from autograder.checks.editing import apply_edits, source_of
 from autograder.questions.fragments import Fragment, fragments_of
 from autograder.questions.listing import Listing, listings_of
@@ -24,24 +23,25 @@ class Fault:
     right: Fragment
 
 
-def faulty_fragments(subject: Subject) -> Iterator[tuple[Fragment, Fault]]:
+def known_edits(exercise: Exercise) -> list[tuple[Mistake, Mapping[str, str]]]:
+    """The known mistakes that are small edits to the reference."""
+    codes = [(mistake, code) for mistake in exercise.mistakes for code in mistake.code]
+    return [(m, c) for m, c in codes if isinstance(c, Mapping) and len(c) <= MOST_CHANGED]
+
+
+def faulty_fragments(
+    subject: Subject, mistake: Mistake, edits: Mapping[str, str]
+) -> Iterator[tuple[Fragment, Fault]]:
     """Each fragment that holds all of a mistake. It must change statements, and add none."""
     exercise, right = subject.exercise, {listing.title: listing for listing in subject.listings}
     source = "\n".join(map(source_of, [*exercise.helpers, exercise.reference]))
-    seen = {listing.lines for listing in subject.listings}
-    for mistake in exercise.mistakes:
-        for edits in mistake.code:
-            changed = []
-            with suppress(ValueError, SyntaxError, Unfit):
-                listings = listings_of(apply_edits(source, edits)) if _is_small(edits) else []
-                changed = [each for each in listings if each.lines not in seen]
-            if len(changed) == 1 and changed[0].title in right:
-                seen.add(changed[0].lines)
-                yield from _beside(changed[0], right[changed[0].title], mistake)
-
-
-def _is_small(edits: object) -> bool:
-    return isinstance(edits, Mapping) and len(edits) <= MOST_CHANGED
+    try:
+        listings = listings_of(apply_edits(source, edits))
+    except (ValueError, SyntaxError, Unfit):
+        return
+    changed = [x for x in listings if x.title not in right or x.lines != right[x.title].lines]
+    if len(changed) == 1 and changed[0].title in right:
+        yield from _beside(changed[0], right[changed[0].title], mistake)
 
 
 def _beside(wrong: Listing, right: Listing, mistake: Mistake) -> Iterator[tuple[Fragment, Fault]]:
@@ -53,11 +53,13 @@ def _beside(wrong: Listing, right: Listing, mistake: Mistake) -> Iterator[tuple[
     if not 0 < len(changes) <= MOST_CHANGED:
         return
     twin: dict[ast.AST, ast.AST] = {}
-    _match(wrong.node, right.node, twin)
+    for pair in changes:
+        _match(*pair, twin)
     partner = dict(pairs)
     for fragment in fragments_of(wrong):
         if all(fragment.first <= changed.lineno <= fragment.last for changed, _ in changes):
-            asked = twin.get(fragment.asked) if fragment.at else fragment.asked
+            is_in_a_change = any(fragment.at is changed for changed, _ in changes)
+            asked = twin.get(fragment.asked) if is_in_a_change else fragment.asked
             if isinstance(asked, ast.expr):
                 statements = tuple(partner[each] for each in fragment.statements)
                 other = Fragment(right, statements, asked, fragment.at and partner[fragment.at])

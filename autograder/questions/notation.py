@@ -46,7 +46,8 @@ def write(value: Any, as_code: bool = False) -> str:
     if isinstance(value, torch.device):
         return repr(value.type)
     if isinstance(value, int | float):
-        return _number(value, exact(value, in_a_tensor=False), as_code)
+        text = _number(value, exact(value, in_a_tensor=False), as_code)
+        return f"{text}0" if text.endswith(".") else text
     if isinstance(value, str | bytes):
         if not PLAIN_TEXT.fullmatch(value if isinstance(value, str) else value.decode("latin-1")):
             raise Unfit

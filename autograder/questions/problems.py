@@ -8,7 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from autograder.questions.fragments import Fragment
-from autograder.questions.givens import Givens, Shapes
+from autograder.questions.givens import MOST_NUMBERS, Givens, Shapes, Wiring
 from autograder.questions.mistakes import Fault
 from autograder.questions.notation import is_right, items, write
 from autograder.questions.pencil import work_out
@@ -51,11 +51,10 @@ def pose(plan: Plan, subject: Subject, moments: Moments, rng: Random) -> Problem
     if (variables := moments.get((right.listing.title, right.first))) is None:
         raise Unfit
     try:
-        reads = list(dict.fromkeys(fragment.reads + right.reads))
-        givens = plan.manner(reads, variables, subject, rng)
+        givens = plan.manner(fragment.reads, right.reads, variables, subject, rng)
     except (AttributeError, TypeError, RuntimeError) as error:
         raise Unfit from error
-    room = MOST_LINES - sum(len(helper.lines) for helper in givens.helpers)
+    room = MOST_LINES - sum(len(helper.lines) for helper in givens.printed_helpers)
     shown = fragment.listing.excerpt(fragment.first, fragment.last, room)
     value = work_out(fragment, givens)
     index = () if isinstance(givens, Shapes) else _index(value, rng)
@@ -98,19 +97,22 @@ def _check_answer(answer: str, value: Any, fragment: Fragment, givens: Givens) -
     found = items(answer)
     if len(found) > (MOST_CELLS if len(set(found)) <= 2 else MOST_ITEMS):
         raise Unfit
-    if not found or len(answer) > LONGEST_ANSWER or "None" in answer:
+    if not found or len(answer) > LONGEST_ANSWER or "None" in answer or "  " in answer:
         raise Unfit
     if isinstance(value, dict) and len(found) != 2 * len(value):
         raise Unfit
-    if isinstance(givens, Shapes):
-        if len(found) < 2 or 0 in found:
-            raise Unfit
-    elif isinstance(value, tuple) and any(isinstance(item, Tensor) for item in value):
-        raise NeverFit  # each of them is asked for alone
-    elif len(found) == 1 and not isinstance(value, str) and fragment.operations < 3:
+    if isinstance(value, str) and " " in value:
+        raise Unfit  # spaces are hard to count in handwriting
+    if len(set(found)) == 1 and (len(found) > 1 or not isinstance(value, int | float | str)):
         raise Unfit
+    if isinstance(value, int | float) and fragment.operations < 3 - isinstance(givens, Wiring):
+        raise Unfit
+    if isinstance(givens, Shapes) and 0 in found:
+        raise Unfit
+    is_small = isinstance(value, Tensor) and value.numel() <= MOST_NUMBERS
+    whole = items(written(value, givens)) if is_small else found
     for text in givens.texts.values():
-        if found == items(re.split(" = | of shape ", text, maxsplit=1)[1]):
+        if items(re.split(" = | of shape ", text, maxsplit=1)[1]) in (found, whole):
             raise Unfit
 
 

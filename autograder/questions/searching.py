@@ -1,29 +1,30 @@
 """Finding a plan whose answer changes with its numbers, and then drawing those."""
 
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import count
 from random import Random
 from weakref import WeakKeyDictionary
 
 from autograder.questions.fragments import MOST_OPERATIONS, Fragment, fragments_of
-from autograder.questions.givens import Shapes, Values, Wiring
-from autograder.questions.mistakes import Fault, faulty_fragments
+from autograder.questions.givens import Givens, Shapes, Values, Wiring
+from autograder.questions.mistakes import Fault, faulty_fragments, known_edits
 from autograder.questions.problems import Plan, Problem, pose
 from autograder.questions.question import NeverFit, NoQuestion, Unfit
 from autograder.questions.subject import Subject
 
-MANNERS = {Values: 3.0, Wiring: 3.0, Shapes: 1.0}  # and how much each is preferred
-DIFFERENT = 6  # answers that a plan must give on the trial runs; half as many for a student's code
+MANNERS: dict[type[Givens], float] = {Values: 3.0, Wiring: 3.0, Shapes: 1.0}  # and how much each is preferred
+DIFFERENT = 8  # answers that a plan must give on the trial runs; half as many for a student's code
 MOST_MISSES = 3  # trial runs that give no problem, for each that gives one
+MOST_REPEATS = 1
 MOST_DRAWS = 40
 
 _is_varied: WeakKeyDictionary[Plan, bool] = WeakKeyDictionary()
 
 
 def find_problem(subject: Subject, kind: str, rng: Random) -> Problem:
-    """Each seed tries the plans in an order of its own, in which the richer ones come early."""
-    plans = _plans(subject, kind) if subject.is_own else _plans_of_reference(subject, kind)
-    for plan in sorted(plans, key=lambda plan: rng.expovariate(1) / plans[plan]):
+    """The first plan that gives a fair problem, in an order that depends on the seed."""
+    for plan in _mistakes(subject, rng) if kind == "mistake" else _traces(subject, rng):
         if plan not in _is_varied:
             _is_varied[plan] = _try_out(plan, subject)
         for _ in range(MOST_DRAWS * _is_varied[plan]):
@@ -34,21 +35,44 @@ def find_problem(subject: Subject, kind: str, rng: Random) -> Problem:
     raise NoQuestion(f"{subject.exercise.name} gives no question of the kind {kind!r}.")
 
 
-def _plans(subject: Subject, kind: str) -> dict[Plan, float]:
-    found: Iterator[tuple[Fragment, Fault | None]]
-    if kind == "mistake":
-        found = faulty_fragments(subject)
-    else:
-        found = ((each, None) for listing in subject.listings for each in fragments_of(listing))
-    return {
-        Plan(fragment, manner, fault): liking * _richness(fragment)
+def _traces(subject: Subject, rng: Random) -> list[Plan]:
+    return _shuffled((_trace_plans if subject.is_own else _kept_trace_plans)(subject), rng)
+
+
+def _mistakes(subject: Subject, rng: Random) -> Iterator[Plan]:
+    """Any known mistake is as likely as another. A part of a line is asked for only at need."""
+    order = list(range(len(known_edits(subject.exercise))))
+    rng.shuffle(order)
+    for is_whole in (True, False):
+        for number in order:
+            plans = [p for p in _mistake_plans(subject, number) if p.fragment.is_whole == is_whole]
+            yield from _shuffled(plans, rng)
+
+
+def _trace_plans(subject: Subject) -> list[Plan]:
+    return _plans((each, None) for listing in subject.listings for each in fragments_of(listing))
+
+
+_kept_trace_plans = cache(_trace_plans)
+
+
+@cache
+def _mistake_plans(subject: Subject, number: int) -> list[Plan]:
+    return _plans(faulty_fragments(subject, *known_edits(subject.exercise)[number]))
+
+
+def _plans(found: Iterable[tuple[Fragment, Fault | None]]) -> list[Plan]:
+    return [
+        Plan(fragment, manner, fault)
         for fragment, fault in found
-        if (1 if fragment.is_whole else 2) <= fragment.operations <= MOST_OPERATIONS
-        for manner, liking in MANNERS.items()
-    }
+        if 0 < fragment.operations <= MOST_OPERATIONS
+        for manner in MANNERS
+    ]
 
 
-_plans_of_reference = lru_cache(maxsize=None)(_plans)
+def _shuffled(plans: list[Plan], rng: Random) -> list[Plan]:
+    """The richer a plan, the earlier it tends to come."""
+    return sorted(plans, key=lambda p: rng.expovariate(MANNERS[p.manner] * _richness(p.fragment)))
 
 
 def _richness(fragment: Fragment) -> float:
@@ -58,22 +82,19 @@ def _richness(fragment: Fragment) -> float:
 def _try_out(plan: Plan, subject: Subject) -> bool:
     """Whether the same few runs give different answers, so that a neighbour's is of no use."""
     wanted = DIFFERENT // 2 if subject.is_own else DIFFERENT
-    answers: set[str] = set()
-    misses = 0
-    while len(answers) < wanted:
-        number = len(answers) + misses
+    answers: list[str] = []
+    for number in count():
+        if len(set(answers)) == wanted:
+            break
+        if len(answers) - len(set(answers)) > MOST_REPEATS:
+            return False
+        if number - len(answers) > MOST_MISSES * (len(answers) + 1):
+            return False
         try:
-            problem = pose(
-                plan, subject, subject.trial(plan.manner.is_small, number), Random(number)
-            )
+            moments = subject.trial(plan.manner.is_small, number)
+            answers.append(pose(plan, subject, moments, Random(number)).answer)
         except NeverFit:
             return False
         except Unfit:
-            misses += 1
-            if misses > MOST_MISSES * (len(answers) + 1):
-                return False
             continue
-        if problem.answer in answers:
-            return False
-        answers.add(problem.answer)
     return True

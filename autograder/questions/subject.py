@@ -24,6 +24,7 @@ from autograder.questions.listing import Listing, functions_of, listings_of
 from autograder.questions.question import MOST_LINES, NoQuestion, Unfit
 
 MOST_STATEMENTS = 2_000  # in one run
+PASSES = (1, 1, 2, 2, 3, 3, 3, 5, 9, 11)  # one of them is kept of a loop, or else its last
 
 #: The variables just before a statement, by its function's title and its line.
 Moments = dict[tuple[str, int], dict[str, Any]]
@@ -79,11 +80,11 @@ class Subject:
         return self._runs[is_small, number]
 
     def run(self, is_small: bool, rng: Random) -> Moments:
-        """Run on new inputs. In a loop, one of the first passes is kept. A crash gives nothing."""
+        """Run on new inputs. A run that crashes gives nothing."""
         isolation.reset()
         self._moments: Moments = {}
         self._passes: Counter[tuple[str, int]] = Counter()
-        self._last_pass, self._steps = rng.randint(1, 3), 0
+        self._last_pass, self._steps = rng.choice(PASSES), 0
         case, piece = rng.choice(self._cases), self._piece
         with suppress(Exception):
             squares = "** (-0.5)" in of_reference(self.exercise).source

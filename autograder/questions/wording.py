@@ -32,7 +32,7 @@ def question_of(problem: Problem, subject: Subject, kind: str) -> Question:
     marked = range(number[fragment.first], number[fragment.last] + 1)
     code = [
         *problem.shown.values(),
-        *(x for helper in problem.givens.helpers for x in helper.lines),
+        *(x for helper in problem.givens.printed_helpers for x in helper.lines),
     ]
     text = problem.givens.preface + _task(problem, number)
     working = list(_working(problem, number))
@@ -61,20 +61,16 @@ def question_of(problem: Problem, subject: Subject, kind: str) -> Question:
 def _task(problem: Problem, number: dict[int, int]) -> str:
     fragment = problem.plan.fragment
     first, asked = number[fragment.first], f"`{ast.unparse(fragment.asked)}`"
-    start = "Start from the given values"
+    start = f"Suppose that the given values hold just before line {first}."
     if fragment.is_whole:
+        nodes = [node for statement in fragment.statements for node in ast.walk(statement)]
+        loops = any(isinstance(node, ast.For | ast.While) for node in nodes)
         lines = lines_in_words(first, number[fragment.last])
-        loops = (
-            isinstance(n, ast.For | ast.While) for s in fragment.statements for n in ast.walk(s)
-        )
-        start += f", and run {lines}{', with every pass of the loop' if any(loops) else ' once'}."
+        start += f" Run {lines}{', with every pass of the loop' if loops else ' once'}."
     elif fragment.statements:
-        last = number[fragment.statements[-1].end_lineno or 0]
-        start += f", and run {lines_in_words(first, last)}."
-    else:
-        start = "Use the given values."
+        start += f" Run {lines_in_words(first, number[fragment.statements[-1].end_lineno or 0])}."
     if fragment.is_returned:
-        thing = "the value that is returned"
+        thing = "the returned value"
     elif fragment.at:
         thing = f"{asked} in line {number[fragment.asked.lineno]}"
     else:

@@ -13,6 +13,7 @@ from course.building import BuildError
 from course.building.exercises import place_exercises
 from course.building.images import embed_images
 from course.building.links import add_links
+from course.building.practice import add_practice
 from course.lecturing.deck import dressed
 
 KERNEL = {
@@ -53,6 +54,7 @@ def read_lesson(path: Path) -> NotebookNode:
     notebook = _read(path)
     notebook.metadata[KEY] = {"format": FORMAT, "lesson": path.stem}
     notebook.cells = list(place_exercises(notebook.cells))
+    add_practice(notebook, path.stem)
     add_links(notebook, path)
     for cell in notebook.cells:
         _expand_header(cell)
