@@ -36,6 +36,7 @@ LARGEST = [
     ("explore_generation(sentence=LONG, view='cache')", ["next"] * 11),
     ("explore_bpe(text='The monkey walked to the station: ट्रेन 🚂')", ["next"] * 11),
     ("explore_speculation(prompt=LONG, guesses=6)", []),
+    ("explore_loss_mask(user=LONG, assistant=LONG, before='exchange')", ["next"]),
 ]
 LARGEST_SETUP = f"""
 from explorers import *
