@@ -54,7 +54,7 @@ LESSONS = {
     ),
     "17_pretraining": Lesson(
         ["16_bpe"],
-        [],
+        ["windows", "adamw_step", "accumulate", "bits_per_byte"],
     ),
     "18_gpt2": Lesson(
         ["16_bpe"],
@@ -74,6 +74,6 @@ LESSONS = {
     ),
     "22_chat": Lesson(
         ["17_pretraining", "21_fast_inference"],
-        [],
+        ["chat_example", "lora_linear", "dpo_loss"],
     ),
 }
