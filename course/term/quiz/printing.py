@@ -14,6 +14,7 @@ from course.term.quiz.papers import Item, Paper
 FILE = "papers.html"
 WIDTH, HEIGHT = 527, 672  # what the questions share, below the page's heading
 NARROW = 400  # the code's width, where the question stands beside it
+THIRD = HEIGHT / 3 - 27  # and its height there
 CHARACTER, LINE = 0.603, 1.17  # of monospace type, as shares of its size
 GUTTER = 4  # characters, for a line's number
 AROUND = 30  # a question's heading, and the gaps
@@ -44,8 +45,8 @@ def layout(paper: Paper) -> Layout:
 
 def tight_size(item: Item) -> float | None:
     """The largest type in which its code fits a third of a page, if any that is legible does."""
-    sizes = (size for size in (8, 7, 6) if _code_height(item, NARROW, size) <= HEIGHT / 3 - 27)
-    return next(sizes, None)
+    sizes = (8, 7, 6) if _widest(item) <= _columns(NARROW, 8) else (7, 6)
+    return next((size for size in sizes if _code_height(item, NARROW, size) <= THIRD), None)
 
 
 def _height(item: Item, size: float) -> float:
