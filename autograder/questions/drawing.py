@@ -5,6 +5,7 @@ import math
 import re
 from itertools import pairwise
 from random import Random
+from string import ascii_lowercase
 from typing import Any
 
 import torch
@@ -45,7 +46,7 @@ class Drawing:
         self._old_sizes = case.sizes | {n: v for n, v in old.items() if type(v) is int}
         for config in filter(dataclasses.is_dataclass, everything.values()):
             self._old_sizes |= {n: v for n, v in vars(config).items() if type(v) is int}
-        self._has_a_model = any(isinstance(value, nn.Module) for value in old.values())
+        self._has_a_model = any(isinstance(value, nn.Module) for value in everything.values())
         self._has_a_table = any(isinstance(value, dict) for value in old.values())
         self._has_a_mask = any("mask" in name and old[name] is not None for name in old)
         self._sizes: dict[str | int, int] = {}
@@ -140,6 +141,8 @@ class Drawing:
             return 1 if was == 1 and is_shared else self._size(axis, was)
 
         shape = tuple(size(axis, was) for axis, was in axes.items())
+        if len(shape) == 1 and len(old) > 9:  # a whole text
+            shape = (self._rng.randint(*((7, 11) if self._is_small else (20, 60))),)
         if old.dtype == torch.bool:
             return torch.rand(shape) < 0.5
         if not old.is_floating_point():
@@ -180,7 +183,8 @@ class Drawing:
             return re.sub(r"\.\d+\.", lambda _: f".{rng.randrange(24)}.", old)
         parts = [part for part in re.findall(r"\w+|\S", old) if PLAIN_TEXT.fullmatch(part)]
         if len(parts) == 1:
-            return "".join(rng.choices(parts[0], k=rng.randint(4, 6)))
+            letters = parts[0] if self._has_a_table else rng.sample(ascii_lowercase, 3)
+            return "".join(rng.choices(letters, k=rng.randint(4, 7)))
         chosen = rng.choices(parts or ["a"], k=rng.randint(3, 5))
         return "".join(" " * part[0].isalnum() + part for part in chosen).strip()
 

@@ -5,7 +5,7 @@ import inspect
 from random import Random
 
 from autograder.checks.editing import source_of
-from autograder.questions.listing import Listing
+from autograder.questions.listing import Listing, unparsed
 from autograder.questions.mistakes import own_line
 from autograder.questions.question import MOST_LINES, NoQuestion, Question
 from autograder.questions.subject import Subject
@@ -40,7 +40,7 @@ def explain(subject: Subject, rng: Random) -> Question:
     )
     purpose = " ".join((inspect.getdoc(exercise.reference) or "").partition("\n\n")[0].split())
     answer = (
-        f"Says what `{own_line(node)}` computes, in words and not as code read aloud, "
+        f"Says what `{unparsed(node)[0]}` computes, in words and not as code read aloud, "
         f"and how that serves the task: {purpose}"
     )
     code, working = tuple(shown.values()), exercise.hints[1:]

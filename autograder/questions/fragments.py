@@ -2,9 +2,9 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from types import CodeType
 
 from autograder.locating.sites import stores
@@ -15,6 +15,7 @@ MOST_STATEMENTS = 5
 MOST_IDLE = 1  # of those
 MOST_OPERATIONS = 24
 LONGEST_EXPRESSION = 60  # characters, where the question quotes one
+REMEMBERED = 4096  # statements, of which many fragments share each
 COMPREHENSIONS = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _OPERATIONS = ast.Call | ast.BinOp | ast.AugAssign | ast.Subscript | ast.Compare | COMPREHENSIONS
 _JUMPS = ast.Return | ast.Yield | ast.YieldFrom | ast.Global | ast.Nonlocal | ast.Import
@@ -59,8 +60,7 @@ class Fragment:
 
     @cached_property
     def operations(self) -> int:
-        nodes = (node for top in (*self.statements, self.asked) for node in ast.walk(top))
-        return sum(isinstance(node, _OPERATIONS) for node in nodes)
+        return sum(map(_operations_in, (*self.statements, self.asked)))
 
     @cached_property
     def reads(self) -> list[str]:
@@ -71,6 +71,11 @@ class Fragment:
         """Each statement, and then what is asked."""
         codes = [compile(ast.Module([each], []), PAGE, "exec") for each in self.statements]
         return [*codes, compile(ast.Expression(self.asked), PAGE, "eval")]
+
+
+@lru_cache(maxsize=REMEMBERED)
+def _operations_in(top: ast.AST) -> int:
+    return sum(isinstance(node, _OPERATIONS | ast.For) for node in ast.walk(top))
 
 
 def fragments_of(listing: Listing) -> Iterator[Fragment]:
@@ -102,13 +107,14 @@ def _runs_before(
             return
         run = [statement, *run]
         made = variables_set(statement)
-        if any(f"{path}.".startswith(f"{name}.") for name in made for path in needed):
+        if any(_is_among(path, made) for path in needed):
             needed.update(free_names([statement]))
             yield tuple(run)
         else:
             idle += 1
 
 
+@lru_cache(maxsize=REMEMBERED)
 def _jumps(node: ast.AST, in_a_loop: bool = False) -> bool:
     if isinstance(node, ast.FunctionDef):
         return False
@@ -136,7 +142,9 @@ def _asked_at(statement: ast.stmt) -> Iterator[tuple[ast.expr, bool]]:
             yield from ((part, False) for part in [value, *parts_of(value)])
         case ast.Assign([ast.Subscript()], value) if _is_short(value):
             yield from ((part, False) for part in [value, *parts_of(value)])
-        case ast.Assign(_, value) | ast.AugAssign(_, _, value) | ast.Expr(value) | ast.For(_, value):
+        case (
+            ast.Assign(_, value) | ast.AugAssign(_, _, value) | ast.Expr(value) | ast.For(_, value)
+        ):
             yield from ((part, False) for part in parts_of(value) if not _jumps(value))
 
 
@@ -155,6 +163,7 @@ def parts_of(node: ast.AST) -> Iterator[ast.expr]:
             yield child
 
 
+@lru_cache(maxsize=REMEMBERED)
 def variables_set(statement: ast.stmt) -> list[str]:
     """Those that it sets or changes, but for the variables of its loops."""
     if isinstance(statement, ast.FunctionDef):
@@ -170,8 +179,24 @@ def path_of(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def free_names(nodes: list[ast.AST] | list[ast.stmt]) -> list[str]:
+def free_names(nodes: Iterable[ast.AST]) -> list[str]:
     """The names, such as `x` or `self.heads`, that these may read before they set them."""
+    found: list[str] = []
+    known: set[str] = set()
+    for reads, sets in map(_reads_and_sets, nodes):
+        found += [path for path in reads if not _is_among(path, known)]
+        known |= sets
+    return list(dict.fromkeys(found))
+
+
+def _is_among(path: str, names: Collection[str]) -> bool:
+    """Whether the path is one of these, or an attribute of one."""
+    return path in names or ("." in path and _is_among(path.rpartition(".")[0], names))
+
+
+@lru_cache(maxsize=REMEMBERED)
+def _reads_and_sets(top: ast.AST) -> tuple[list[str], set[str]]:
+    """What a node may read before it sets it, and what it is sure to set."""
     found: dict[str, None] = {}
 
     def visit(node: ast.AST | None, known: set[str]) -> None:
@@ -180,7 +205,7 @@ def free_names(nodes: list[ast.AST] | list[ast.stmt]) -> list[str]:
         if path := path_of(node):
             if isinstance(getattr(node, "ctx", None), ast.Store):
                 known.add(path)
-            elif not any(f"{path}.".startswith(f"{name}.") for name in known):
+            elif not _is_among(path, known):
                 found[path] = None
         elif isinstance(node, ast.AugAssign) and path_of(node.target):
             visit(ast.parse(path_of(node.target), mode="eval").body, known)
@@ -206,8 +231,9 @@ def free_names(nodes: list[ast.AST] | list[ast.stmt]) -> list[str]:
         for node in some:
             visit(node, known)
 
-    visit_all(nodes, set())
-    return list(found)
+    sets: set[str] = set()
+    visit(top, sets)
+    return list(found), sets
 
 
 def _children(node: ast.AST, *fields: str) -> list[ast.AST]:

@@ -3,6 +3,7 @@
 import builtins
 import inspect
 import math
+import re
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
@@ -22,8 +23,9 @@ from autograder.questions.question import MOST_GIVEN, WIDEST, NeverFit, Unfit
 from autograder.questions.subject import Subject
 
 KNOWN_MODULES = {"torch", "math", "itertools", "collections", "copy", "unicodedata"}
-KNOWN_BUILT_INS = set(
-    ["abs", "all", "any", "bool", "bytes", "dict", "divmod", "enumerate", "filter", "float", "int", "isinstance", "iter", "len", "list", "map", "max", "min", "next", "range", "reversed", "round", "slice", "sorted", "str", "sum", "tuple", "zip", "ValueError"]
+KNOWN_BUILT_INS = re.compile(
+    "abs|all|any|bool|bytes|dict|divmod|enumerate|filter|float|int|isinstance|iter|len|list|map|"
+    "max|min|next|range|reversed|round|slice|sorted|str|sum|tuple|zip|ValueError"
 )
 MOST_HELPERS = 2
 MOST_NUMBERS = 24  # in one tensor
@@ -72,7 +74,7 @@ class Givens:
         for read in reads:
             path, *rest = read.split(".")
             if path not in scope:
-                if hasattr(builtins, path) and path not in KNOWN_BUILT_INS:
+                if hasattr(builtins, path) and not KNOWN_BUILT_INS.fullmatch(path):
                     raise NeverFit
                 continue
             value = scope[path]
@@ -220,7 +222,8 @@ class Wiring(Givens):
         if function is None:
             if not (type(layer) in (nn.Linear, nn.Dropout, nn.Embedding) or _is_known(layer)):
                 raise NeverFit
-            return f"lambda a: {rng.choice(['a', '2*a', '3*a'])} {rng.choice('+-')} {rng.randint(1, 9)}"
+            term, sign = rng.choice(["a", "2*a", "3*a"]), rng.choice("+-")
+            return f"lambda a: {term} {sign} {rng.randint(1, 9)}"
         signature = inspect.signature(function)
         taken = [each for each in signature.parameters.values() if each.name != "self"]
         terms = [each.name for each in taken if "Tensor" in str(each.annotation)]

@@ -5,7 +5,7 @@ import io
 import tokenize
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from autograder.questions.question import WIDEST, NeverFit
 
@@ -34,16 +34,27 @@ class Listing:
         lines = dict(enumerate(self.lines, 1))
         if len(lines) <= room:
             return lines
-        head = self.node.body[0].lineno - 1
-        starts = {each.lineno for each in ast.walk(self.node) if isinstance(each, ast.stmt)}
-        ends = sorted({start - 1 for start in starts} | {len(lines)})
-        for top in sorted(start for start in starts if head < start <= first):
-            for bottom in reversed([end for end in ends if end >= last]):
-                kept = {n: lines[n] for n in [*range(1, head + 1), *range(top, bottom + 1)]}
-                kept |= {n: GAP for n in (top - 1, bottom + 1) if n in lines and n not in kept}
-                if len(kept) <= room:
-                    return dict(sorted(kept.items()))
-        raise NeverFit
+        if (span := _best_span(self, first, last, room)) is None:
+            raise NeverFit
+        kept = {n: lines[n] for n in [*range(1, self.node.body[0].lineno), *span]}
+        kept |= {n: GAP for n in (span[0] - 1, span[-1] + 1) if n in lines and n not in kept}
+        return dict(sorted(kept.items()))
+
+
+@lru_cache(maxsize=1024)
+def _best_span(listing: Listing, first: int, last: int, room: int) -> range | None:
+    """Whole statements, which start no deeper than those that follow, and leave room for gaps."""
+    body, end = listing.node.body[0].lineno, len(listing.lines)
+    depth = {n.lineno: n.col_offset for n in ast.walk(listing.node) if isinstance(n, ast.stmt)}
+    above = {line: column for line, column in depth.items() if body <= line <= first}
+    tops = [top for top in above if all(above[top] <= above[n] for n in above if n > top)]
+    spans = [
+        range(top, after)
+        for top in sorted(tops)
+        for after in sorted([*depth, end + 1])
+        if after > last and body - 1 + after - top + (top > body) + (after <= end) <= room
+    ]
+    return max(spans, key=lambda span: len(span) + min(span[-1] - last, 2), default=None)
 
 
 def functions_of(tree: ast.Module) -> Iterator[tuple[str, ast.FunctionDef]]:
@@ -60,14 +71,14 @@ def listings_of(source: str) -> list[Listing]:
     """The functions and methods in a source, each with one statement on a line."""
     listings = []
     for title, node in functions_of(ast.parse(source)):
-        lines = filter(str.strip, _unparsed(_Bare().visit(node)))
+        lines = filter(str.strip, unparsed(_Bare().visit(node)))
         listings.append(Listing(title, tuple(part for line in lines for part in wrapped(line))))
     return listings
 
 
-def _unparsed(function: ast.AST) -> list[str]:
+def unparsed(tree: ast.AST) -> list[str]:
     """Without the brackets that `ast.unparse` adds, as in `return (a, b)` and `sum((...))`."""
-    text = ast.unparse(function)
+    text = ast.unparse(tree)
     spare: list[ast.expr] = []
     for node in ast.walk(ast.parse(text)):
         match node:
@@ -108,7 +119,8 @@ def _breaks(line: str) -> Iterator[tuple[bool, int, int, int]]:
     for token in tokenize.generate_tokens(io.StringIO(line).readline):
         column, kind = token.start[1], tokenize.tok_name[token.type]
         if before.strip() and token.string and line[column - 1] in " (" and not in_a_string:
-            yield depth > 0, (before == ",") + 2 * (token.string in ("for", "if")), -depth, column
+            is_a_clause = token.string in ("for", "if") or (before == ":" and depth == 0)
+            yield depth > 0, (before == ",") + 2 * is_a_clause, -depth, column
         in_a_string += (kind == "FSTRING_START") - (kind == "FSTRING_END")
         if kind == "OP":
             depth += (token.string in "([{") - (token.string in ")]}")

@@ -32,7 +32,7 @@ def known_edits(exercise: Exercise) -> list[tuple[Mistake, Mapping[str, str]]]:
 def faulty_fragments(
     subject: Subject, mistake: Mistake, edits: Mapping[str, str]
 ) -> Iterator[tuple[Fragment, Fault]]:
-    """Each fragment that holds all of a mistake. It must change statements, and add none."""
+    """Each fragment that holds a mistake. It must change statements, and add none."""
     exercise, right = subject.exercise, {listing.title: listing for listing in subject.listings}
     source = "\n".join(map(source_of, [*exercise.helpers, exercise.reference]))
     try:
@@ -57,7 +57,7 @@ def _beside(wrong: Listing, right: Listing, mistake: Mistake) -> Iterator[tuple[
         _match(*pair, twin)
     partner = dict(pairs)
     for fragment in fragments_of(wrong):
-        if all(fragment.first <= changed.lineno <= fragment.last for changed, _ in changes):
+        if any(fragment.first <= changed.lineno <= fragment.last for changed, _ in changes):
             is_in_a_change = any(fragment.at is changed for changed, _ in changes)
             asked = twin.get(fragment.asked) if is_in_a_change else fragment.asked
             if isinstance(asked, ast.expr):

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from fractions import Fraction
 from functools import lru_cache
 from types import CodeType, FrameType, SimpleNamespace
 from typing import Any
@@ -23,6 +24,7 @@ from autograder.questions.subject import copied
 MOST_LINES_RUN = 45  # each pass of a loop counts
 MOST_SUMS = 40  # additions, products and the like; a number that is only moved counts less
 MOVING = 0.15
+WITH_FRACTIONS = 2.5
 _INEXACT = re.compile(r"exp(?!and)|log(?!ical)|sin|cos|tan|soft|entropy|rand|nomial|gelu|silu")
 _ARITHMETIC = re.compile(r"add|sub|mul|div|pow|square|sqrt|sum|mean|var|std|norm|rem|mod")
 _PRODUCTS = re.compile(r"matmul|^b?mm|einsum|linear")
@@ -110,17 +112,22 @@ class _Arithmetic(TorchFunctionMode):
         if _RANKING.match(name) and _has_a_tie(name, args, kwargs):
             raise Unfit
         if isinstance(result, Tensor):
-            tensors = [each for each in args if isinstance(each, Tensor)]
-            size = max(each.numel() for each in [result, *tensors])
-            if _PRODUCTS.search(name):
-                self.sums += 1.5 * result.numel() * (tensors[0].size(-1) if tensors else 4)
-            else:
-                self.sums += size * (1 if _ARITHMETIC.search(name) else MOVING)
+            if result.numel() > MOST_SUMS / MOVING:
+                raise Unfit
+            numbers = [exact(number) for number in set(result.flatten().tolist())]
+            has_fractions = any(isinstance(n, Fraction) and n.denominator > 1 for n in numbers)
+            self.sums += _effort(name, args, result) * (WITH_FRACTIONS if has_fractions else 1)
             if self.sums > MOST_SUMS:
                 raise Unfit
-            for number in set(result.flatten().tolist()):
-                exact(number)
         return result
+
+
+def _effort(name: str, args: Any, result: Tensor) -> float:
+    tensors = [each for each in args if isinstance(each, Tensor)]
+    if _PRODUCTS.search(name):
+        return 1.5 * result.numel() * (tensors[0].size(-1) if tensors else 4)
+    size = max(each.numel() for each in [result, *tensors])
+    return size * (1 if _ARITHMETIC.search(name) else MOVING)
 
 
 def _has_a_tie(name: str, args: Any, kwargs: dict[str, Any]) -> bool:

@@ -77,7 +77,9 @@ class Practice:
         self.verdict.value = self.typed.value = ""
         for exercise, kind in choices:
             if can_ask(exercise, kind):
-                self.question = ask(exercise.name, kind, str(self._rng.random()), passing.get(exercise))
+                self.question = ask(
+                    exercise.name, kind, str(self._rng.random()), passing.get(exercise)
+                )
                 self.page.value = _page(self.question)
                 self.another.description = "Another question"
                 self._let_answer(True)

@@ -55,14 +55,16 @@ def pose(plan: Plan, subject: Subject, moments: Moments, rng: Random) -> Problem
     except (AttributeError, TypeError, RuntimeError) as error:
         raise Unfit from error
     room = MOST_LINES - sum(len(helper.lines) for helper in givens.printed_helpers)
-    shown = fragment.listing.excerpt(fragment.first, fragment.last, room)
+    changed = [wrong.lineno for wrong, _ in plan.fault.changes] if plan.fault else []
+    needed = [fragment.first, fragment.last, *changed]
+    shown = fragment.listing.excerpt(min(needed), max(needed), room)
     value = work_out(fragment, givens)
     index = () if isinstance(givens, Shapes) else _index(value, rng)
     answer = right_answer = written(value, givens, index)
     _check_answer(answer, value, fragment, givens)
     if plan.fault:
         right_answer = written(work_out(right, givens), givens, index)
-        if is_right(right_answer, answer):
+        if is_right(right_answer, answer) or not items(right_answer):
             raise Unfit
     if isinstance(givens, Shapes):
         _check_only_shapes_matter(fragment, givens, answer)
@@ -109,10 +111,10 @@ def _check_answer(answer: str, value: Any, fragment: Fragment, givens: Givens) -
         raise Unfit
     if isinstance(givens, Shapes) and 0 in found:
         raise Unfit
-    is_small = isinstance(value, Tensor) and value.numel() <= MOST_NUMBERS
-    whole = items(written(value, givens)) if is_small else found
+    tensors = [v for v in (value if isinstance(value, tuple) else [value]) if isinstance(v, Tensor)]
+    whole = [items(written(each, givens)) for each in tensors if each.numel() <= MOST_NUMBERS]
     for text in givens.texts.values():
-        if items(re.split(" = | of shape ", text, maxsplit=1)[1]) in (found, whole):
+        if items(re.split(" = | of shape ", text, maxsplit=1)[1]) in (found, *whole):
             raise Unfit
 
 

@@ -13,7 +13,11 @@ from autograder.questions.problems import Plan, Problem, pose
 from autograder.questions.question import NeverFit, NoQuestion, Unfit
 from autograder.questions.subject import Subject
 
-MANNERS: dict[type[Givens], float] = {Values: 3.0, Wiring: 3.0, Shapes: 1.0}  # and how much each is preferred
+MANNERS: dict[type[Givens], float] = {
+    Values: 3.0,
+    Wiring: 3.0,
+    Shapes: 1.0,
+}  # and how much each is preferred
 DIFFERENT = 8  # answers that a plan must give on the trial runs; half as many for a student's code
 MOST_MISSES = 3  # trial runs that give no problem, for each that gives one
 MOST_REPEATS = 1

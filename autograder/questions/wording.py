@@ -10,7 +10,7 @@ from torch import Tensor
 
 from autograder.questions.fragments import parts_of, path_of
 from autograder.questions.givens import Shapes
-from autograder.questions.mistakes import own_line
+from autograder.questions.listing import unparsed
 from autograder.questions.notation import write
 from autograder.questions.pencil import work_out
 from autograder.questions.problems import Problem, written
@@ -41,7 +41,7 @@ def question_of(problem: Problem, subject: Subject, kind: str) -> Question:
         where = f"line {changed[0]}" if len(changed) == 1 else "lines {} and {}".format(*changed)
         text = f"There is a mistake in {where}. Follow the code as it is printed. {text}"
         working += [
-            f"Line {number[wrong.lineno]} should be `{own_line(right)}`."
+            f"Line {number[wrong.lineno]} should be `{unparsed(right)[0]}`."
             for wrong, right in fault.changes
         ]
         working += [f"The answer would then be `{problem.right_answer}`."]
@@ -60,7 +60,7 @@ def question_of(problem: Problem, subject: Subject, kind: str) -> Question:
 
 def _task(problem: Problem, number: dict[int, int]) -> str:
     fragment = problem.plan.fragment
-    first, asked = number[fragment.first], f"`{ast.unparse(fragment.asked)}`"
+    first, asked = number[fragment.first], f"`{unparsed(fragment.asked)[0]}`"
     start = f"Suppose that the given values hold just before line {first}."
     if fragment.is_whole:
         nodes = [node for statement in fragment.statements for node in ast.walk(statement)]
@@ -98,7 +98,7 @@ def _working(problem: Problem, number: dict[int, int]) -> Iterator[str]:
     for part in list(parts_of(whole))[-MOST_PARTS:] if whole else ():
         with suppress(Unfit):
             value = work_out(replace(fragment, statements=earlier, asked=part), givens)
-            told.append((last.lineno, "In", ast.unparse(part), value))
+            told.append((last.lineno, "In", unparsed(part)[0], value))
     for line, when, name, value in sorted(told, key=lambda step: (step[0], step[1] == "After")):
         yield from _step(f"{when} line {number[line]}", name, value, problem)
     yield f"So the answer is `{problem.answer}`."

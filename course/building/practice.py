@@ -9,8 +9,9 @@ INTRODUCTION = """\
 ## Practice with a pencil
 
 Can you follow this lesson's code without running it? The cell below asks for a value or a shape, \
-with new numbers each time. Some questions are on your own code, and some on code with a mistake in \
-it. They earn no points. If your course has a paper quiz, its questions are like these."""
+with new numbers each time. Some questions are on your own code, and some on code with a \
+mistake in it. They earn no points. If your course has a paper quiz, its questions are like \
+these."""
 
 
 def add_practice(notebook: NotebookNode, lesson: str) -> None:
