@@ -16,9 +16,8 @@ def main() -> None:
         root = term.Root(Path(folder) / "class")
         root.enrol([term.Person(1, "Student 1")])
         root.settings('roster = "roster.csv"', "quiz = 6")
-        root.write("quiz-secret.txt", "the same picture every time")
         root.grade(root.write("s1.ipynb", term.notebook()))
-        quiz.make(root, "--spares", 0)
+        quiz.make(root, "--spares", 0, secret="the same picture every time")
 
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page()

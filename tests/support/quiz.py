@@ -9,7 +9,10 @@ from tests.support import term
 FOLDER = "marks/hw1/quiz"
 
 
-def make(root, *options, status=0):
+def make(root, *options, status=0, secret="the same papers every time"):
+    """With no `secret`, the command makes its own."""
+    if secret:
+        root.write("quiz-secret.txt", secret)
     return term.run("quiz", "hw1", *options, "--course", root.path, status=status)
 
 

@@ -70,18 +70,20 @@ def test_the_same_secret_gives_the_same_papers_and_another_gives_others(root, cl
 
     before = quiz.papers(root)
     shutil.rmtree(root / "marks")
-    (root / "quiz-secret.txt").unlink()
-    quiz.make(root, "--spares", 1)
+    quiz.make(root, "--spares", 1, secret="another")
     assert all(paper.items != before[who].items for who, paper in quiz.papers(root).items())
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no such permissions")
 def test_only_the_instructor_or_their_staff_can_read_papers_key_and_secret(root, class_):
+    (root / "quiz-secret.txt").unlink()
+    quiz.make(root, "--spares", 1, secret=None)
+    assert len((root / "quiz-secret.txt").read_bytes()) > 60
     paths = [root / "quiz-secret.txt", root / FOLDER, *(root / FOLDER).iterdir()]
     assert {path.stat().st_mode & 0o077 for path in paths} == {0}
     root.path.chmod(0o2770)
     quiz.make(root)
-    assert {path.stat().st_mode & 0o067 for path in paths[1:]} == {0o060}
+    assert {path.stat().st_mode & 0o067 for path in paths} == {0o060}
 
 
 def test_one_more_student_changes_no_paper_and_nothing_that_was_typed(root, class_):
@@ -125,7 +127,6 @@ def test_a_clash_is_drawn_again_and_one_that_cannot_be_avoided_is_told(root, mon
     kinds = ("trace", "mistake", "explain")
     monkeypatch.setattr(questions, "ask", few_answers)
     monkeypatch.setattr(questions, "choose", lambda *_: [("causal_mask", kind) for kind in kinds])
-    root.write("quiz-secret.txt", "fixed")
     root.settings(ROSTER, "quiz = 3")
     root.enrol(term.people(*[None] * 12))
     assert "few possible" not in quiz.make(root, "--spares", 0)

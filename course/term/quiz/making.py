@@ -187,7 +187,7 @@ def _secret(root: Path) -> str:
     path = root / SECRET
     if not path.exists():
         path.touch(0o600)
-        _close(path, root)
+    _close(path, root)
     if not path.read_bytes().strip():
         write_whole(path, f"{secrets.token_hex(32)}\n")
     return path.read_text("utf-8-sig", "replace").strip()
