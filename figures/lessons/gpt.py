@@ -37,7 +37,7 @@ def the_tied_head() -> Picture:
     """One vector's dot product with each row of the token table, and then softmax."""
     logits = TOKEN_TABLE @ LAST_VECTOR.T  # (vocab, 1)
     return row(
-        grid(LAST_VECTOR, ["train"], title="last vector", colour="green", limit=2),
+        grid(LAST_VECTOR, ["train"], title="after the blocks", colour="green", limit=2),
         "-> dot product\nwith each row",
         grid(TOKEN_TABLE, VOCABULARY, title="token table", limit=2),
         "=",

@@ -90,7 +90,7 @@ def a_gate() -> Picture:
 
 def the_order_of_steps() -> Picture:
     """What happens to the keys, in SmolLM2's sizes."""
-    steps = ["k_proj", "split_heads", "apply_rope", "cache.extend", "repeat", "attention"]
+    steps = ["k_proj", "split_heads", "apply_rope", "cache.extend", "copy heads", "attention"]
     new = "(1, 3, new, 64)"
     shapes = ["(1, new, 192)", new, new, "(1, 3, all, 64)", "(1, 9, all, 64)"]
     return flow(steps, shapes, lit=[2, 3, 4], title="The keys' path through SmolLM2's attention")
@@ -106,8 +106,8 @@ def groups() -> Picture:
         return alignment(queries, [f"kv{kv}" for kv in order], links, marked=wrong, title=title)
 
     return row(
-        shared([0, 0, 0, 1, 1, 1], "repeated: right"),
-        shared([0, 1, 0, 1, 0, 1], "tiled: wrong"),
+        shared([0, 0, 0, 1, 1, 1], "0, 0, 0, 1, 1, 1: correct"),
+        shared([0, 1, 0, 1, 0, 1], "0, 1, 0, 1, 0, 1: wrong"),
         gap=50,
     )
 

@@ -33,7 +33,7 @@ def a_text_in_windows() -> Picture:
     )
 
 
-def descent(adam: bool, steps: int = 30, lr: float = 0.03) -> torch.Tensor:
+def descent(adam: bool, steps: int = 90, lr: float = 0.03) -> torch.Tensor:
     """The weights a and b at each step, as (steps + 1, 2), for the loss 10 a² + 0.01 b²."""
     path, mean, square = [torch.ones(2)], torch.zeros(2), torch.zeros(2)
     for step in range(1, steps + 1):
@@ -85,7 +85,7 @@ def two_tokenisers() -> Picture:
         sizes = [len(token) for token in chances]
         table = [[f"1/{1 / chance:g}" for chance in chances.values()]]
         table += [[f"{number:g}" for number in numbers] for numbers in (bits, sizes)]
-        names = [token.replace(" ", "·") for token in chances]
+        names = [token.replace(" ", "␣") for token in chances]
         caption = f"{fmean(bits):g} bits a token\n{sum(bits) / sum(sizes):g} bit per byte"
         rows = ["probability", "bits", "bytes"]
         panels.append(grid(table, rows, names, title=title, caption=caption))

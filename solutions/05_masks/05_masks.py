@@ -28,7 +28,7 @@ softmax, attention = pieces.softmax, pieces.attention
 # ## The problem: the decoder can see the answer
 #
 # "We are friends" is `hum dost hain` in Hindi, word for word *we friends are*. In training, the decoder's
-# input is the true sentence, `<start> hum dost hain`, all at once. That is *teacher forcing* (lesson 01). Each position must predict the next word, its *label*,
+# input is the true sentence, `<start> hum dost hain`, all at once. The token `<start>` marks the beginning. Feeding the true sentence is *teacher forcing* (lesson 01). Each position must predict the next word, its *label*,
 # so the input is the labels *shifted* by one place.
 #
 # Look at the row for `hum` below. Its label is `dost`, and `dost` is in the input, one position later.
@@ -120,7 +120,7 @@ softmax, attention = pieces.softmax, pieces.attention
 # - Return shape `(length, past + length)`: a row for each new word, and a column for every word so far, in order.
 # - The rule is the same: a word may look at itself and at all earlier words. Those cells hold 0, and the rest hold `-inf`
 #   (`-math.inf` in Python). A large finite number is not accepted.
-# - Make it on `device` and in `dtype`, so that it can be added to scores on a GPU or in half precision.
+# - Make it on `device` and in `dtype`, so that it can be added to scores on a GPU or in half precision (16-bit floats).
 #
 # For example, `causal_mask(2)` is `[[0, -inf], [0, 0]]`, and `causal_mask(2, past=3)` is this:
 #

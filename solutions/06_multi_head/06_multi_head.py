@@ -189,7 +189,7 @@ print("merged:", merge_heads(in_heads).int().tolist())
 # - `x` has shape `(batch, query, d_model)`, and `context` has shape `(batch, key, d_model)`. Their lengths may differ.
 # - `mask` is `None`, or an additive mask as in lesson 05. It already broadcasts to `(batch, heads, query, key)`, and blocks no whole row.
 # - Return `(output, weights)`, with shapes `(batch, query, d_model)` and `(batch, heads, query, key)`. Each head keeps its own weights.
-# - Apply nothing that is not in the formula, except the mask and the biases. There is no dropout, so train mode and eval mode agree.
+# - Apply nothing that is not in the formula, except the mask and the biases. Add no dropout (lesson 07).
 # - Use your own `attention`. PyTorch's built-in attention is not allowed.
 #
 # For example, if all four projections left their input as it was, `MultiHeadAttention(4, 2)` with `x = [[[2, 0, 0, 2]]]` and our three keys as

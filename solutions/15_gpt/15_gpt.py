@@ -80,7 +80,7 @@ grid([[repr(tokenizer.decode([each])) for each in ids], [str(each) for each in i
 # ![The text is The, train, left and a full stop. The inputs are its first three tokens, and the labels its last three. The label of train is left.](figure:gpt.shifted_labels)
 #
 # The *loss* says how wrong the model is, and training (lesson 17) makes it smaller. Ours is *cross-entropy*: minus the natural logarithm of the label's
-# probability, averaged over the positions. At `train`, it is -ln(0.64), about 0.44.
+# probability, averaged over the positions. At `train`, it is -ln(0.644), about 0.44.
 #
 # **Predict.** What is the loss of a model that finds all four tokens equally likely? And with GPT-2's 50,257 tokens?
 #
@@ -96,14 +96,14 @@ grid([[repr(tokenizer.decode([each])) for each in ids], [str(each) for each in i
 #
 # ![In post-norm, x goes through and around the sublayer, and the sum is normalised. In pre-norm, the norm stands before the sublayer, and the residual connection goes around both.](figure:gpt.where_the_norm_stands)
 #
-# Take `x` = 1, 1, 7, 7, whose norm is -1, -1, 1, 1, and a sublayer that gives zeros. Post-norm returns -1, -1, 1, 1. Pre-norm returns 1, 1, 7, 7: `x` passes unchanged.
+# Take `x` = 1, 1, 7, 7, which layer norm turns into -1, -1, 1, 1, and a sublayer that gives zeros. Post-norm returns -1, -1, 1, 1. Pre-norm returns 1, 1, 7, 7: `x` passes unchanged.
 #
 # **Predict, then run.** GPT-2 has 24 sublayers. We use random matrices for them. In which order is the output more like the input?
 #
 # <details><summary>Answer</summary>
 #
 # Pre-norm. Unrelated vectors of size 1 add up to size $\sqrt{2}$. So post-norm divides the input by $\sqrt{2}$ each time, and by 4,096 in all. In pre-norm,
-# the input stays whole, as one of 25 terms. Their sum has size $\sqrt{25} = 5$, so the similarity is 1/5. Gradients go back along
+# the input stays whole, as one of 25 terms. Their sum has size $\sqrt{25} = 5$, so the *similarity* to the input is 1/5. That is the cosine of their angle: 1 for the same direction, and 0 for unrelated vectors. Gradients go back along
 # the same direct path, which makes a deep model easier to train.
 #
 # </details>
@@ -135,7 +135,7 @@ lines(similarity, x_axis="sublayers passed", y_axis="similarity to the input", s
 # |---|---|
 # | `LayerCache` | One block's keys and values so far. |
 # | `ModelCache` | Its list `layers` has a `LayerCache` for each block. Its `length` counts the tokens that the first block has seen. |
-# | `attend_with_cache(attend, x, context, mask, cache, heads)` | Runs the `MultiHeadAttention` named `attend`, and returns **only the output**. Unless `cache` is `None`, it adds the new keys and values to that `LayerCache`, and attends to all of them. |
+# | `attend_with_cache(attend, x, context, mask, cache, heads)` | Runs the `MultiHeadAttention` named `attend`, and returns **only the output**. Unless `cache` is `None`, it adds the new keys and values to that `LayerCache`, and attends to all of them. Here `context` is lesson 06's: the vectors that give the keys and values. `heads` is the number of heads. |
 #
 # ## Exercise 1: `Block`
 #

@@ -75,7 +75,7 @@ for name, sentence in sentences.items():
 # ![The text "The train's at 10?!" in six chunks: The, space train, apostrophe s, space at, space 10, and the two marks together.](figure:bpe.chunks_of_a_sentence)
 #
 # A space belongs to the word after it. Nothing is thrown away, so the chunks join to give the text again. In the pattern below,
-# `\p{L}` is a letter of any script, and `\p{N}` a digit or another number sign.
+# `\p{L}` is a letter of any script, and `\p{N}` a digit or another character for a number.
 
 # %% given="split_chunks"
 
@@ -87,7 +87,7 @@ for name, sentence in sentences.items():
 # ![The pairs a i, i n and r a stand three times each, t r twice, and three other pairs once.](figure:bpe.the_first_count)
 #
 # Three pairs are equally common. We need a rule for such a *tie*, or the same sentences in another order could give another
-# tokeniser. Our rule: **the smallest pair wins**, as in alphabetical order. So the first merge is `a + i`. We make it in every
+# tokeniser. Our rule: **the smallest pair wins**, which means the first in alphabetical order. So the first merge is `a + i`. We make it in every
 # chunk, and then count again.
 #
 # **Predict.** What is the second merge?
@@ -112,9 +112,9 @@ for name, sentence in sentences.items():
 #
 # - Return a list of the first `count` merges, in order of rank. Each is a tuple of two `bytes` values.
 # - Start from the bytes of the chunks that `split_chunks` gives. Pairs never cross chunks.
-# - A pair counts at every place where it stands, in every copy of a chunk. In `zzz`, the pair `z + z` stands twice.
+# - A pair counts at every place where it occurs, in every copy of a chunk. In `zzz`, the pair `z + z` occurs twice.
 # - Among the most common pairs, choose the smallest, as Python compares tuples of `bytes`.
-# - A pair that stands only once can be merged too. If no pair is left, return the merges so far.
+# - A pair that occurs only once can be merged too. If no pair is left, return the merges so far.
 #
 # For example, `train_bpe("papa", 5)` is `[(b"p", b"a"), (b"pa", b"pa")]`. You may use the three functions above, `Counter` and
 # `pairwise`. Speed is not checked, but real text repeats its chunks very often, and you can save much work there.
@@ -171,7 +171,7 @@ print("last: ", merges[-4:])
 # - Take every id from `vocab`. In GPT-2, even a single byte's id is not its value.
 # - Leave both tables unchanged. The next call may bring other tables.
 #
-# For example, with the four merges above, "train" gives the ids of `b"tr"` and `b"ain"`: `[257, 259]`.
+# For example, with the merges `a + i`, `t + r`, `tr + a` and `ai + n`, "train" gives the ids of `b"tr"` and `b"ain"`: `[257, 259]`.
 
 # %% exercise="bpe_encode"
 
@@ -311,7 +311,7 @@ bars(costs, digits=0, title='Tokens for "The train left"')
 # service charges for each token, they also pay 15 times as much.
 #
 # The chunks do harm too. Hindi and Telugu write most vowels as signs on a letter, and GPT-2's pattern does not count those signs as letters.
-# Press **Hindi** below, and see three words cut into eight chunks. No amount of training could join them. So many newer tokenisers
+# Press **Hindi** below, and see three words cut into eight chunks. No amount of training could join them. For this reason, many newer tokenisers
 # learn from many languages, and some also change the pattern.
 
 # %%

@@ -70,7 +70,7 @@ LanguageModel(untrained, byte_tokenizer).generate("The train left", max_tokens=2
 # %%
 sentence = torch.tensor(byte_tokenizer.encode("The train left the station at six."))
 inputs, labels = windows(sentence, 6, 6)
-letters = [[[chr(byte).replace(" ", "·") for byte in line] for line in part.tolist()] for part in (inputs, labels)]
+letters = [[[chr(byte).replace(" ", "␣") for byte in line] for line in part.tolist()] for part in (inputs, labels)]
 row(grid(letters[0], title="inputs"), grid(letters[1], title="labels", colour="green"), gap=30)
 
 # %% [markdown]
@@ -185,7 +185,7 @@ for rows in (5, 2, 1):
 #
 # The loss is a mean for each token, so a tokeniser with shorter tokens gets a lower loss without predicting any better. To compare models, count the loss for each **byte** of text.
 #
-# The loss $-\ln p$ is measured in *nats*. With $-\log_2 p$ it is in *bits*: a probability of 1/8 costs 3 bits. Our score is *bits per byte*.
+# The loss $-\ln p$ is measured in *nats*. With $-\log_2 p$ it is in *bits*: a probability of 1/8 costs 3 bits. To turn nats into bits, divide by ln 2 = 0.693. Our score is *bits per byte*.
 #
 # ![The 9 bytes of "The train" cost 9 bits, as two tokens or as four. That is 4.5 or 2.25 bits a token, but 1 bit per byte both times.](figure:pretraining.two_tokenisers)
 #
@@ -267,7 +267,7 @@ def new_model(width: int) -> nn.Module:
     return GPT(GPTConfig(len(data.tokenizer), CONTEXT, layers=2, d_model=width, heads=4, d_ff=4 * width)).to(device)
 
 # %% [markdown]
-# This is all of pretraining. `run` only draws the scores, and shows what the model writes with greedy decoding.
+# This is all of pretraining. `run` only plots the scores, and shows what the model writes with greedy decoding.
 
 # %%
 def pretrain(model: nn.Module, ids: Tensor, steps: int, quiet: bool = False) -> PretrainingRun:
@@ -292,14 +292,14 @@ if not pieces.grading:
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# At first both fall. Then they part: the training score goes on towards 0, while the validation score stops falling, and usually rises. The model is
-# memorising its ten stories. This is *overfitting*. The last sample may look good, but compare it with `training_text[:300]`.
+# At first both fall. Then they separate: the training score goes on towards 0, while the validation score stops falling, and usually rises. The model is
+# memorising its ten stories. This is *overfitting*. The last text that it wrote may look good, but compare it with `training_text[:300]`.
 #
 # </details>
 #
 # ### The real run
 #
-# Now the same model gets the whole training set, which it reads about twice. This takes about a minute. Compare its first and last samples.
+# Now the same model gets the whole training set, which it reads about twice. This takes about a minute. Compare its first and last texts.
 
 # %% tags=["training"]
 if not pieces.grading:
@@ -311,7 +311,7 @@ if not pieces.grading:
 #
 # ## More compute
 #
-# The arithmetic of a run is its *compute*. Your `model_cost` gives the FLOPs for one token, and `backward` costs about twice as much again. So compute is about
+# The arithmetic of a run is its *compute*. Your `model_cost` gives the FLOPs for one token, and `backward` costs about twice as much as the forward call. So compute is about
 # 3 × those FLOPs × the tokens read. We train three smaller models, for fewer steps, and plot them with the real run.
 #
 # **Predict, then run.** Each run has several times the compute of the one before. Can the score fall for ever?
@@ -372,7 +372,7 @@ if not pieces.grading:
 # ## Recap
 #
 # - Pretraining cuts a text into windows, whose labels are the next tokens.
-# - AdamW divides each weight's mean gradient by its recent size, and decays the weight apart from that.
+# - AdamW divides each weight's mean gradient by its recent size, and decays the weight separately.
 # - To accumulate gradients, divide every group's sum by the **whole** batch's count.
 # - Judge a model on a validation set, and compare tokenisers in bits per byte.
 #

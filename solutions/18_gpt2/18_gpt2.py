@@ -124,7 +124,7 @@ write(gpt, "The train left", count=8)
 # - Return a new dict with exactly the names and shapes of your `GPT`'s state dict. With it, your model must compute what GPT-2 does.
 # - Leave `published` and its tensors unchanged. Your tensors may share memory with them.
 #
-# For example, in the picture above, a `c_attn.bias` of `[1, 2, 3, 4, 5, 6]` gives a `k_proj.bias` of `[3, 4]`. `chunk` and `split` cut a tensor along an axis.
+# For example, with a `d_model` of 2, a `c_attn.bias` of `[1, 2, 3, 4, 5, 6]` gives a `k_proj.bias` of `[3, 4]`. `chunk` and `split` cut a tensor along an axis.
 
 # %% exercise="convert_gpt2"
 

@@ -139,7 +139,7 @@ torch.tensor([256, 257, 1000, 1001, 1002]).to(torch.bfloat16)
 #
 # *About 25 minutes.*
 #
-# - `x` has shape `(batch, heads, time, d_head)`, with an even `d_head`. Return it rotated, in the same shape. Each number returns to its own column.
+# - `x` has shape `(batch, heads, time, d_head)`, with an even `d_head`. Return it rotated, in the same shape. Each of a pair's two new numbers goes in the column of the old one.
 # - `positions` holds whole numbers, in shape `(batch, time)`, or `(1, time)` if all sentences share them. They may be large, and need not start at 0 or be in order.
 # - Use the given `base`. Each model has its own.
 # - When `x` is in half precision, the speeds and the angles must still be as exact as in `float32`.
@@ -169,7 +169,7 @@ explore_rope(apply_rope)
 # In GPT-2, a hidden number is one projection of `x`, after GELU. So the same projection decides whether that number is on, and what its value is. *SwiGLU* uses two
 # projections, and multiplies them number by number. The *gate* decides how much of the other one passes.
 #
-# The gate's non-linearity is *SiLU*, also called Swish: $\text{silu}(z) = z \cdot \text{sigmoid}(z)$. Like GELU, it is a smooth ReLU.
+# The gate's non-linearity is *SiLU*, also called Swish: $\text{silu}(z) = z \cdot \text{sigmoid}(z)$, where $\text{sigmoid}(z) = 1 / (1 + e^{-z})$. Like GELU, it is a smooth ReLU.
 #
 # ![The gate -6, 0, 1, 3 goes through SiLU, and multiplies 5, 5, -2, 2. The first two results are about 0. Beside it, SiLU's curve follows ReLU's closely.](figure:llama.a_gate)
 #
@@ -181,7 +181,7 @@ explore_rope(apply_rope)
 # *About 10 minutes.*
 #
 # - Make three linear layers with no bias, named `gate_proj`, `up_proj` and `down_proj`. The hidden width is `d_ff`.
-# - Connect them as in the picture. `x` and the result have shape `(batch, time, d_model)`.
+# - Connect them as in the picture, where `down_proj` comes last. `x` and the result have shape `(batch, time, d_model)`.
 # - There is no dropout, and no residual connection. You may use `nn.functional.silu`.
 
 # %% exercise="SwiGLU"
@@ -266,7 +266,7 @@ for start in (0, 1_000, 10_000):
 # %% [markdown]
 # ## One wrong convention
 #
-# Each of these three mistakes has been reported in a public project. None of them changes a shape, or raises an error. To see what they do, we keep your code, and change
+# Three mistakes are easy to make: the wrong base, the wrong pairs of columns, and the wrong order of shared heads. Each has been reported in a public project. None of them changes a shape, or raises an error. To see what they do, we keep your code, and change
 # the weights or the sizes in a way that has the same effect.
 
 # %%

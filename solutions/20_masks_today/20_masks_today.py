@@ -7,7 +7,7 @@
 #
 # Your GPT and your Llama are called as `model(ids, positions, mask)`. With only the ids, they assume that each row is one whole text.
 # Real systems put several texts in a row, pad short prompts, and limit how far back a token looks. None of this needs a
-# new layer or a new weight. It needs the right mask and the right positions.
+# new layer or a new weight. It needs the correct mask and the correct positions.
 
 # %% role="setup"
 import math
@@ -113,7 +113,7 @@ moved = (llama.model(before, None, mask) - llama.model(after, None, mask)).abs()
 grid(moved, columns=range(10), column_axis="position", digits=4, title="How far the logits move")
 
 # %% [markdown]
-# What does a small window cost? Here is the loss on one whole story. This model was trained with no window, so a model that was trained with one may lose less.
+# What does a small window cost? Here is the loss on one whole story. This model was trained with no window, so a model that was trained with one may have a lower loss.
 
 # %%
 def story_loss(window: int) -> float:
@@ -125,7 +125,7 @@ bars({f"window {window}": story_loss(window) for window in (2, 4, 16, 64, 256)},
 # %% [markdown]
 # ### Try it
 #
-# The explorer runs your function in a trained model, and shows one head's weights. *Logit gap* is our `gap`, here against a right window. *Past* makes it call your function as a model with a
+# The explorer runs your function in a trained model, and shows one head's weights. *Logit gap* is our `gap`, here against a correct window. *Past* makes it call your function as a model with a
 # KV cache would: once for that many tokens, and once for the rest.
 #
 # **Predict, then try.** Click the cell in row `fox` and column `Once`. Does the loss change? Do the logits?
@@ -323,7 +323,7 @@ explore_masks_today(sliding_window_mask, pack_documents, left_pad, view="left")
 # %% [markdown]
 # ## In your own words
 #
-# A friend pads prompts on the left, and passes a right mask but no positions. With a Llama, each prompt gets the same logits as it gets alone. With GPT-2, only the longest
+# A friend pads prompts on the left, and passes a correct mask but no positions. With a Llama, each prompt gets the same logits as it gets alone. With GPT-2, only the longest
 # prompt does. In four or five sentences, explain both results, say why the longest prompt is safe, and give the fix.
 
 # %% [markdown] role="written" id="why-only-gpt-needs-positions"

@@ -47,7 +47,7 @@ attention_scores, left_pad = pieces.attention_scores, pieces.left_pad
 #
 # </details>
 #
-# Each time is the best of three, since other programs can only slow us down. The tiny model fits in the processor's own small, fast memory, which
+# We measure three times and keep the shortest time, since other programs can only slow us down. The tiny model fits in the processor's own small, fast memory, which
 # would hide the effect. So offline we time a large Llama with random weights.
 
 # %%
@@ -80,6 +80,8 @@ if not pieces.grading:
 # | 1 | **27 ms** | 2.7 ms | 27 ms | 0.5 |
 # | 10 | **27 ms** | **27 ms** | 27 ms | 5 |
 # | 256 | 27 ms | **691 ms** | 691 ms | 128 |
+#
+# Fetching and arithmetic happen at the same time, so the slower one sets the time.
 #
 # The last column is the *arithmetic intensity*. Below rate / bandwidth, here 5, the call waits for its weights: it is *memory-bound*. Above
 # that it is *compute-bound*. This picture of the two limits is called a *roofline*.
@@ -138,7 +140,7 @@ if not pieces.grading:
 # - Return a list of ints for each prompt: its greedy continuation, as if it were alone. No prompt is empty. Any id will do as padding.
 # - A row ends after `max_tokens` tokens, which may be 0, or when it chooses one of `stop_ids`. Leave out the prompt and the stop id.
 # - Read all prompts in one call. Each later call serves the whole batch, and reads one token a row. Stop when every row has ended.
-# - Start with a new cache each time, run without gradients, and leave `prompts` unchanged. Follow the device and dtype of `table`.
+# - Start with a new cache each time, run without gradients, and leave `prompts` unchanged. Follow the device and dtype of `table`, the token table in the given first line.
 #
 # For example, if two rows would go on with 8, 2, 5 and 6, 7, 9, then `max_tokens=3` and `stop_ids=[2]` give `[[8], [6, 7, 9]]`.
 
@@ -155,6 +157,12 @@ for text, ids in zip(texts, generate(llm.model, prompts, 12, llm.stop_ids), stri
 
 # %% [markdown]
 # **Predict, then run.** From your first bars, how many more tokens a second will 16 prompts give than one?
+#
+# <details><summary>Answer</summary>
+#
+# About as many times more as a call of 16 tokens gave there. Either way, 16 tokens share one fetch of the weights.
+#
+# </details>
 
 # %%
 if not pieces.grading:
@@ -273,7 +281,7 @@ print(f"Largest difference: {difference:.0e}. Scores at once: {9 * 512 * 32:,} i
 explore_speculation(speculate)
 
 # %% [markdown]
-# ### Does it pay?
+# ### Is it faster?
 #
 # Say that each of $k$ guesses is accepted with chance $a$, and costs $c$ times a call of the model. A round gives $1 + a + \dots + a^k$ tokens on average.
 # It costs $1 + kc$ calls, and more if checking $k + 1$ tokens is slower than reading one.

@@ -47,7 +47,7 @@ question = "What is the capital of India?"
 print(repr(smol.generate(question, max_tokens=20)))
 
 # %% [markdown]
-# A chat is a list of *messages*. Each has a *role*: `user`, `assistant`, or `system` for standing instructions. A *chat template* turns that list into one text,
+# A chat is a list of *messages*. Each has a *role*: `user`, `assistant`, or `system` for instructions that hold in the whole chat. A *chat template* turns that list into one text,
 # with special tokens around each message. This layout is called ChatML.
 
 # %%
@@ -114,7 +114,7 @@ for name, ids in [("together", smol.encode(header + code)), ("apart", smol.encod
 # `encode` turns plain text into a list of ids, and knows no special tokens.
 #
 # - Each message, the last one included, becomes: `start_id`, the role, a newline, the content, `end_id`, a newline. Add no message of your own.
-# - The content stays as it is, and may be empty. No token may cross its start or its end.
+# - The content stays as it is, and may be empty. Encode it by itself, so that it never merges with a newline.
 # - Return `(inputs, labels)`: two int64 tensors of shape `(time,)`. The inputs are every token but the last.
 # - A position's label is the next token, if that is in an assistant's content or is its `end_id`. Every other label is -100.
 # - Leave `messages` unchanged.
@@ -280,7 +280,7 @@ if not pieces.grading:
 # It is often easier to choose the better of two replies than to write a good one. *Reinforcement learning from human feedback* (RLHF) trains a second model to predict such choices, and then trains the chat model
 # to get high scores from it. *Direct preference optimisation* (DPO) learns from the pairs directly.
 #
-# A reply's log-probability is the sum over its tokens. Its *gain* is how much higher that is under the model than under the *reference model*, a frozen copy from before this training.
+# A reply's log-probability is the sum of ln(probability) over its tokens. Its *gain* is how much higher that is under the model than under the *reference model*, a frozen copy from before this training.
 # So a reply gets no credit just for being short, or likely already. The *margin* is the chosen reply's gain minus the rejected reply's:
 #
 # | Log-probability | Model | Reference model | Gain |
@@ -290,7 +290,7 @@ if not pieces.grading:
 #
 # $$\text{loss} = -\ln \sigma(\beta \cdot \text{margin}), \qquad \sigma(z) = \frac{1}{1 + e^{-z}}$$
 #
-# Here the margin is 1, so with $\beta = 1$ the loss is 0.31. A larger $\beta$ is satisfied by a smaller margin, and so keeps the model nearer to the reference model.
+# Here the margin is 1, so with $\beta = 1$ the loss is 0.31. $\sigma$ is the sigmoid. With a larger $\beta$, a smaller margin already gives a low loss, which keeps the model nearer to the reference model.
 #
 # ![The loss falls towards 0 as the margin grows. It is 0.69 at a margin of 0, where training starts, and 0.31 at 1.](figure:chat.the_dpo_curve)
 #
@@ -299,11 +299,11 @@ if not pieces.grading:
 # *Going further. About 15 minutes.*
 #
 # - Both models' logits are `(batch, 2, time, vocab)`. In each pair, reply 0 was chosen and reply 1 rejected.
-# - `labels` is `(batch, 2, time)`, and is already shifted. A label of -100 does not count, wherever it stands.
+# - `labels` is `(batch, 2, time)`, and is already shifted. A label of -100 does not count, wherever it is. A reply may have no label that counts: its log-probability is then 0.
 # - Return the mean of the pairs' losses, as a tensor with no axes that passes gradients to `logits`. It is on their device, in their dtype or in float32.
-# - It stays right for a margin of -150, where the sigmoid rounds to 0. Leave the inputs unchanged. You may use anything in PyTorch.
+# - It stays right when $\beta \cdot \text{margin}$ is -150, where the sigmoid rounds to 0. Leave the inputs unchanged. You may use anything in PyTorch.
 #
-# For example, the table comes from replies of one token: logits `[1, 0, 0]` for both, reference logits `[0, 0, 0]`, and the labels 0 and 1.
+# For example, the table comes from replies of one token: logits `[1, 0, 0]` for both, reference logits `[0, 0, 0]`, and the labels 0 and 1. With `beta=1`, the loss is 0.31.
 
 # %% exercise="dpo_loss"
 
