@@ -58,7 +58,9 @@ class OwnCode:
             with self.faults_reported(anywhere=True):
                 trial()
         except FloatingPointError as error:
-            suspects = ", ".join(name for name in ran if lesson_of(name) and name != "stream_decode")
+            suspects = ", ".join(
+                name for name in ran if lesson_of(name) and name != "stream_decode"
+            )
             raise ValueError(f"{error} One of these pieces makes them: {suspects}.") from error
         finally:
             sys.setprofile(before)

@@ -16,20 +16,27 @@ from torch import Tensor, nn
 from decoder_models.hardware import choose_precision
 
 Fuse = Callable[[list[Tensor]], Tensor]  # stacks the rows of several parameters
+Iteration = list[tuple[float, float, float]]
 Weights = TypeVar("Weights")
 
 MOMENTUM = 0.9
 BETAS = (0.9, 0.98)
 # Each (a, b, c) maps a singular value s to as + bs³ + cs⁵. In turn they take nearly all close to 1.
 NEWTON_SCHULZ = [(3.4445, -4.7750, 2.0315)] * 5
+# Steeper and fewer: a rougher direction, where five would take a sixth of a training step.
+SHORT_NEWTON_SCHULZ = [
+    (4.0848, -6.8946, 2.927),
+    (3.7418, -5.5913, 2.3037),
+    (2.8769, -3.1427, 1.2046),
+]
 
 
-def orthogonalize(x: Tensor) -> Tensor:
+def orthogonalize(x: Tensor, iteration: Iteration = NEWTON_SCHULZ) -> Tensor:
     """Bring the singular values of each matrix in (count, rows, columns) near to 1."""
     if x.size(1) > x.size(2):
-        return orthogonalize(x.mT).mT
+        return orthogonalize(x.mT, iteration).mT
     x = x / (torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True) + 1e-12)
-    for a, b, c in NEWTON_SCHULZ:
+    for a, b, c in iteration:
         gram = x @ x.mT  # (count, rows, rows)
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x
@@ -43,8 +50,13 @@ class FlatOptimizer(Generic[Weights]):
     """
 
     def __init__(
-        self, arrange: Callable[[Fuse], Weights], layers: list[nn.Module], dtype: torch.dtype
+        self,
+        arrange: Callable[[Fuse], Weights],
+        layers: list[nn.Module],
+        dtype: torch.dtype,
+        iteration: Iteration = NEWTON_SCHULZ,
     ) -> None:
+        self.iteration = iteration
         groups = parameter_groups(arrange)
         matrices = {id(x) for layer in layers for x in layer.parameters() if x.dim() == 2}
         groups.sort(key=lambda group: (id(group[0]) not in matrices, group[0].shape))
@@ -89,7 +101,7 @@ class FlatOptimizer(Generic[Weights]):
         for shape, (weight, grad, momentum) in zip(self.stacks, blocks, strict=True):
             momentum.lerp_(grad, 1 - MOMENTUM)
             ahead = grad.lerp_(momentum, MOMENTUM).to(self.rough).view(shape)  # Nesterov
-            direction = grad.view(shape).copy_(orthogonalize(ahead)).flatten()
+            direction = grad.view(shape).copy_(orthogonalize(ahead, self.iteration)).flatten()
             # This scale gives the step the size of Adam's, so that their rates are alike.
             weight.mul_(shrink).addcmul_(direction, muon_rate, value=-0.2 * max(shape[1:]) ** 0.5)
 

@@ -75,6 +75,9 @@ class Run(ABC):
                 yield batches[self.batch - 1]
             self.epoch, self.batch = self.epoch + 1, 0
 
+    def next_batch(self) -> Batch:
+        return next(self.batches)
+
     def advance(self) -> None:
         """One update, at the rates that belong to `done`."""
         rates, factor = self.schedule, self.schedule.rate_factor(self.done)
@@ -82,7 +85,7 @@ class Run(ABC):
         self.trainer.optimizer.set_rates(
             self.step, factor * rates.muon_rate, factor * rates.adam_rate, rates.weight_decay
         )
-        self.trainer.step(next(self.batches), np.random.default_rng([self.seed, self.step, 1]))
+        self.trainer.step(self.next_batch(), np.random.default_rng([self.seed, self.step, 1]))
 
     def train(
         self,

@@ -46,6 +46,10 @@ class TextRun(Run):
         context = self.recipe.context
         return Windows(self.ids, self.recipe.batch_tokens // context, context, rng, self.device)
 
+    def next_batch(self) -> Batch:
+        (rows,), window = super().next_batch(), self.recipe.window_at(self.done)
+        return [rows.unfold(1, window + 1, window).flatten(0, 1)]  # (more rows, window + 1)
+
     def checkpoint(self) -> Checkpoint:
         saved = self.language_model.checkpoint()
         return replace(saved, about=saved.about | {"recipe": asdict(self.recipe)})

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from decoder_models.optimizer import FlatOptimizer, Fuse
+from decoder_models.optimizer import SHORT_NEWTON_SCHULZ, FlatOptimizer, Fuse
 from decoder_models.trainer import Batch, Noise, Trainer
 from reference import Llama, LlamaConfig
 
@@ -94,7 +94,8 @@ class TextTrainer(Trainer):
     """For a Llama in which every head has keys of its own. A batch is one (rows, time + 1)."""
 
     def __init__(self, model: Llama, dtype: torch.dtype) -> None:
-        super().__init__(FlatOptimizer(partial(arrange, model), [model.blocks], dtype))
+        arranged = partial(arrange, model)
+        super().__init__(FlatOptimizer(arranged, [model.blocks], dtype, SHORT_NEWTON_SCHULZ))
         self.config = model.config
         self.rotate = Rotation(model.config, self.optimizer.master.device)
 

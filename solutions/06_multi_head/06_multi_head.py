@@ -226,7 +226,7 @@ for heads in (1, 8, 64):
 # %% [markdown]
 # ## Your heads on "We are friends"
 #
-# The course comes with a small trained translator. A module's *state dict* holds its parameters and buffers by name. Saved in a file, it is a
+# The course comes with a small trained translator. A module's *state dict* holds its parameters by name. Saved in a file, it is a
 # *checkpoint*. Your names are the same
 # as the translator's. So its first masked self-attention can be loaded into your class. The input is `<start> hum dost hain`, word for
 # word *we friends are*.

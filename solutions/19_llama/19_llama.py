@@ -115,6 +115,8 @@ for positions in ([0, 1, 2], [4, 5, 6], [7, 8, 9]):
 #
 # $$\theta_i = \text{position} \cdot \text{base}^{-2i / d_\text{head}}$$
 #
+# The factor after the position is the pair's *speed*. The *base* is a constant, such as 10,000.
+#
 # This is *rotary position embedding*, or *RoPE*. It has no parameters, and no last position. A model still works well only up to about the length that it was trained on,
 # which for SmolLM2 is 8,192.
 #

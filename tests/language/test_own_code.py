@@ -88,7 +88,10 @@ def test_a_wrong_piece_changes_the_output(exported, tmp_path, kind, name):
         ("def broken(:", r"Line \d+ of .*mine\.py: invalid syntax"),
         ("import absent_module", r"Line \d+ of .*ModuleNotFoundError"),
         ("def merge_heads(x): return x.nothing", r"Line \d+ of .*AttributeError"),
-        ("def softmax(x, dim): return x * float('nan')", r"\nThe model.s logits hold NaN.*makes them: .*softmax"),
+        (
+            "def softmax(x, dim): return x * float('nan')",
+            r"\nThe model.s logits hold NaN.*makes them: .*softmax",
+        ),
         ("SwiGLU.__init__ = lambda self, *_: torch.nn.Module.__init__(self)", "do not fit"),
     ],
 )

@@ -12,12 +12,13 @@ from hypothesis import strategies as st
 
 from decoder_models import language
 from decoder_models.checkpoint import FINISHED, UNFINISHED
-from decoder_models.language import corpus
+from decoder_models.language import corpus, recipes
 from decoder_models.language.corpus import Corpus, Windows, read_text
 from decoder_models.language.recipes import Recipe
 from decoder_models.language.run import TextRun, identity
 from decoder_models.language.scoring import nats_per_byte
 from decoder_models.run import find_resumable
+from reference import Llama
 from tests.support.language import run
 
 CPU = torch.device("cpu")
@@ -156,3 +157,17 @@ def test_a_translators_unfinished_run_is_not_dropped(tmp_path, text):
     translation_run().save(tmp_path)
     result = run("train", "--text", text, "--steps", 2, "--out", tmp_path)
     assert result.exit_code == 1 and "another corpus" in result.stderr
+
+
+def test_the_model_grows_with_the_time_and_the_text(monkeypatch):
+    def parameters(seconds, characters):
+        return recipes.choose(None, seconds, characters, CPU).parameters
+
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    assert parameters(30, 10**8) < parameters(300, 10**8) < parameters(3000, 10**8)
+    assert parameters(3000, 10**4) < parameters(3000, 10**6) <= 10**6
+    for recipe in recipes.LADDER.values():
+        with torch.device("meta"):
+            model = Llama(recipe.config(recipe.vocab_size))
+        assert sum(x.numel() for x in model.parameters() if x.dim() == 2) == recipe.parameters
+        assert recipe.batch_tokens % recipe.context == 0
