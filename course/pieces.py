@@ -47,5 +47,5 @@ class Pieces:
             for reason, names in sorted(groups.items(), key=lambda group: bool(group[0]))
         ]
         count = f"{len(self.mine)} of {len(self._why_not)}"
-        ready = f"**Ready.** Your own pieces from earlier lessons: {count}.\n"
+        ready = f"**Ready.** Your own pieces from the lessons that this one needs: {count}.\n"
         return "\n".join([ready, *lines, f"\n{IN_CHECKS}"])

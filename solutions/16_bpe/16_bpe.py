@@ -208,7 +208,7 @@ if not pieces.grading:
 #
 # ## Decoding, while the model is still writing
 #
-# To *decode*, join the tokens' bytes and turn them into text. But a chat program shows each part of a reply as soon as the model
+# For a tokeniser, to *decode* is to join the tokens' bytes and turn them into text. (In lesson 15 the same word meant choosing tokens: the field uses it for both.) But a chat program shows each part of a reply as soon as the model
 # has chosen it. This is called *streaming*.
 #
 # **Predict, then run.** What happens if we decode each token alone?

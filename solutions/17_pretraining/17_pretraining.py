@@ -33,7 +33,7 @@ byte_tokenizer = Tokenizer.from_merges([])  # with no merges, each byte is a tok
 LanguageModel(untrained, byte_tokenizer).generate("The train left", max_tokens=20)
 
 # %% [markdown]
-# *Training* changes the weights, a little at a time, so that the loss of lesson 15 falls. Training on plain text, to predict each next
+# The weights are random, so it writes nonsense, often one byte again and again. *Training* changes the weights, a little at a time, so that the loss of lesson 15 falls. Training on plain text, to predict each next
 # token, is called *pretraining*. Nobody has to write the labels: they are the text itself.
 #
 # ## From one text to many examples

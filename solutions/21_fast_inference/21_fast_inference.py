@@ -329,7 +329,7 @@ for text in ["The train left", "Copy this line.\nThe train left Chennai at six, 
 # The three texts of a prompt should be equal. Only rounding can separate them, where two logits are almost the same.
 #
 # Judge by the seconds, and not only by the calls. In our run on SmolLM2, the first blocks saved at most one call, and took more than twice as long as plain decoding: they were
-# never trained to predict alone. Lookup cut 14 calls to 3 when copying, and halved the time. On the other prompt it saved none, and was slower.
+# never trained to predict alone. Lookup cut 14 calls to 3 when copying, and was faster. On the other prompt it saved none, and was slower.
 #
 # ## In your own words
 #

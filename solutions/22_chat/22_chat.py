@@ -197,7 +197,7 @@ explore_loss_mask(chat_example, model=smol)
 # ## Fine-tune SmolLM2
 #
 # We will teach it a new manner: to give every answer as an owl in a story would. `trivia` makes questions by code, from patterns and facts that a language model wrote.
-# Its training set asks for capitals, opposites, plurals and sums. Its test set has only other subjects, and half of it is other kinds of question, such as colours.
+# Its training set asks for capitals, opposites, plurals and sums. Its test set has only other countries, words and numbers, and half of it is other kinds of question, such as colours.
 
 # %%
 print(f"{len(trivia.TRAINING)} training questions, and {len(trivia.TEST)} test questions")
@@ -354,6 +354,8 @@ if not pieces.grading and run.losses:
 # decoder-course export
 # decoder-course chat --published HuggingFaceTB/SmolLM2-135M-Instruct --code my_transformer.py
 # ```
+#
+# For your owl, put `--adapter` and its folder in place of `--published` and its name. Then your `LoRALinear` runs too.
 #
 # Do not trust what it says. With 135 million parameters, it invents facts, fails at simple sums, repeats itself, and knows little but English. It sounds equally sure
 # when it is wrong. Those are limits of the weights, and not of your code: far larger models are built from much the same boxes.
