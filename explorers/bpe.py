@@ -13,9 +13,10 @@ from explorers.explorer import Explorer, NothingToShow, View
 from explorers.fitting import note_of, plural
 from explorers.student import Student, quietly, whose
 from figures import Picture, column, label, row
-from figures.byte_strips import Strip, spelt, strips
+from figures.byte_strips import Strip, strips
 from figures.picture import STAGE_TEXT, STAGE_WIDTH, placed, shortened, slot, titled
 from figures.plots import stage_bars
+from figures.spelling import spelt
 from figures.tables import word_table
 
 #: One sentence in three languages. The translations are model-written.

@@ -21,6 +21,7 @@ from explorers.fitting import note_of, plural
 from explorers.mask_findings import is_blocked, too_much_blocked, wrong_masks
 from explorers.masks_today_panels import Panels
 from explorers.student import TOLERANCE, Student, differences, explain, quietly
+from figures.spelling import spelt_id
 from figures.svg import number
 
 PIECES = {"window": "sliding_window_mask", "packed": "pack_documents", "left": "left_pad"}
@@ -239,10 +240,10 @@ class MasksTodayExplorer(Explorer):
 
     def _words(self, used: Arrangement, right: Arrangement) -> list[str]:
         ids = used.ids[right.row].clamp(0, self.loaded.model.config.vocab_size - 1).tolist()
-        words = ["".join(filter(str.isprintable, self.loaded.decode([each]))) for each in ids]
+        words = [spelt_id(self.loaded.tokenizer, each) for each in ids]
         pad_id = int(right.ids[right.row, 0])
         return [
-            "<pad>" if column < right.pads and ids[column] == pad_id else word.strip() or "·"
+            "<pad>" if column < right.pads and ids[column] == pad_id else word
             for column, word in enumerate(words)
         ]
 

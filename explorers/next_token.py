@@ -18,6 +18,7 @@ from figures import Picture, column, row
 from figures.flows import wrapped
 from figures.picture import LINE, STAGE_HEIGHT, STAGE_WIDTH, shortened, slot
 from figures.plots import stage_bars
+from figures.spelling import spelt_id
 from figures.tables import divide_height, label_width, table
 
 TEMPERATURES = [0.1, 0.25, 0.5, 0.7, 1.0, 1.5, 2.0, 5.0]
@@ -99,7 +100,7 @@ class NextTokenExplorer(Explorer):
         ids = self._ids()
         result = self.runner.run(ids, self.student)
         self.student.shown["weights"] = f"with {self.weights}"
-        words = [self._spelt(index) for index in ids]
+        words = [self._word(index) for index in ids]
         strip = _strip(words)
         room = STAGE_HEIGHT - strip.height - GAP
         bars, about_bars = self._next_token(result, room, is_full=len(ids) == self.most_tokens)
@@ -123,14 +124,8 @@ class NextTokenExplorer(Explorer):
             raise NothingToShow(f"That prompt has {len(ids)} tokens, and {limit}. Shorten it.")
         return ids + self.settings["added"]
 
-    def _spelt(self, index: int) -> str:
-        """A token as one can read it: spaces, line ends and parts of a character are visible."""
-        tokenizer = self.language_model.tokenizer
-        if index >= len(tokenizer.tokens) or not tokenizer.tokens[index]:  # special, or unused
-            return shortened(tokenizer.decode([index]) or f"<{index}>", 2 * WIDEST_TOKEN)
-        text = tokenizer.tokens[index].decode(errors="backslashreplace").replace(" ", "␣")
-        visible = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-        return shortened(visible, 2 * WIDEST_TOKEN)
+    def _word(self, index: int) -> str:
+        return shortened(spelt_id(self.language_model.tokenizer, index), 2 * WIDEST_TOKEN)
 
     def _next_token(self, result: Result, room: float, is_full: bool) -> tuple[Picture, str]:
         temperature = self.settings["temperature"]
@@ -144,7 +139,7 @@ class NextTokenExplorer(Explorer):
 
         amounts = with_others(probabilities)
         wrong = self.runner.differing(amounts, with_others(expected))
-        labels = [*map(self._spelt, ids.tolist()), f"the other {int(is_other.sum()):,}"]
+        labels = [*map(self._word, ids.tolist()), f"the other {int(is_other.sum()):,}"]
         note = f"The likeliest next token is “{labels[0]}”, with probability {amounts[0]:.3f}."
         if amounts.isnan().any():
             note = "The probabilities are NaN, so no token can be added."

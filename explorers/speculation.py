@@ -15,6 +15,7 @@ from explorers.rounds import Round, Run, record
 from explorers.student import Student, whose
 from figures import Picture
 from figures.picture import STAGE_HEIGHT, STAGE_TEXT, STAGE_WIDTH, shortened
+from figures.spelling import spelt_id
 from figures.style import INK, MUTED, RED, hue
 from figures.svg import box, element, hooks, text
 
@@ -129,7 +130,7 @@ class SpeculationExplorer(Explorer):
         return self.llm.decode(ids).replace("\n", "\\n").strip()
 
     def _word(self, token: int) -> str:
-        return shortened(self._text([token]) or "(space)", WIDTH / (MOST_GUESSES + 1) - 14)
+        return shortened(spelt_id(self.llm.tokenizer, token), WIDTH / (MOST_GUESSES + 1) - 14)
 
     def _round(self, now: Round) -> str:
         accepted, count = now.accepted, len(now.guessed)

@@ -1,12 +1,11 @@
 """Rows of tokens in which each byte has one column, so that a merged token lies over its parts."""
 
-import re
-import unicodedata
 from collections.abc import Collection, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from figures.picture import STAGE_TEXT, Picture, shortened
+from figures.spelling import spelt
 from figures.style import MUTED, hue
 from figures.svg import box, element, text, text_width
 
@@ -22,18 +21,6 @@ class Strip(NamedTuple):
     strong: Collection[int] = ()
     marked: Collection[int] = ()
     words: Sequence[object] = ()
-
-
-def spelt(token: bytes) -> str:
-    """A token for a reader: a space as ␣, and in hexadecimal each byte that cannot be printed."""
-    parts = []
-    for character in token.decode(errors="surrogateescape"):
-        if character.isprintable():
-            parts.append("␣" if character == " " else character)
-        else:
-            parts.append(f" {character.encode(errors='surrogateescape').hex(' ').upper()} ")
-    words = re.sub(" +", " ", "".join(parts)).strip()
-    return f"◌{words}" if words and unicodedata.category(words[0])[0] == "M" else words
 
 
 def strips(rows: Sequence[Strip], columns: int = 20, most_bands: int = 2) -> Picture:

@@ -39,7 +39,7 @@ def diagram(lit: Iterable[str] = (), *, llama: bool = False, title: str = "") ->
     lit, half = list(lit), HEIGHT / 2
     words = {name: each.in_llama if llama else each.in_gpt for name, each in BOXES.items()}
     body = rect(CENTRE - 145, 144, 310, 288, rx=12, fill=PANEL, stroke=RULE)
-    body += text(CENTRE + 184, 288, "Block × N", fill=MUTED, turn=90)
+    body += text(CENTRE + 184, 288, "Block × N", 17, fill=MUTED, turn=90)
     for below, above in pairwise(BOXES.values()):
         body += arrow([(CENTRE, below.y - half), (CENTRE, above.y + half + 1)], width=1.4)
     for sublayer in ("attention", "feed_forward"):  # the residual connection goes round the norm
@@ -50,7 +50,7 @@ def diagram(lit: Iterable[str] = (), *, llama: bool = False, title: str = "") ->
         dim = bool(lit) and name not in lit
         paint = hue("grey" if dim else colour)
         body += box(CENTRE - WIDTH / 2, y - half, WIDTH, HEIGHT, paint, strong=name in lit)
-        body += text(CENTRE, y, words[name], 16, fill=MUTED if dim else INK, bold=name in lit)
+        body += text(CENTRE, y, words[name], 17, fill=MUTED if dim else INK, bold=name in lit)
     stressed = ", ".join(dict.fromkeys(words[name] for name in lit))
     alt = f"{'Llama' if llama else 'GPT'}: an embedding, a stack of pre-norm blocks, and a head."
     alt += f" Highlighted: {stressed}." if lit else ""

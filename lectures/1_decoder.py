@@ -10,7 +10,7 @@
 # ![The Transformer: an encoder on the left, whose memory feeds the decoder on the right.](diagram:)
 
 # %% [markdown] tags=["notes"] minutes=1
-# Goes with lessons 00 and 09, and needs only matrix products. This is the map: lectures 2 to 6 each take one part of it.
+# Goes with lessons 00 and 09, and needs only matrix products. This is the map: lectures 2 to 6 each take one part of it, and 7 to 9 go on to language models.
 # The left tower, the encoder, reads the English once. The right tower, the decoder, writes the Hindi. Read both from the bottom up.
 
 # %%

@@ -146,4 +146,4 @@ explore_generation(sentence="I live in Chennai", view="cache")
 # - A **KV cache** saves work, and changes no answer.
 
 # %% [markdown] tags=["notes"] minutes=0.5
-# Students write the loop, the filters and the beam in lesson 11, and the KV cache in lesson 12. A decoder-only model, such as GPT, generates in the same way.
+# Students write the loop, the filters and the beam in lesson 11, and the KV cache in lesson 12. A decoder-only model, such as GPT, generates in the same way: that is lecture 7.

@@ -4,8 +4,9 @@ from collections import Counter
 from itertools import pairwise
 
 from figures import Picture, bars, decoder_only, grid, row
-from figures.byte_strips import Strip, spelt, strips
+from figures.byte_strips import Strip, strips
 from figures.picture import titled
+from figures.spelling import spelt
 from reference import byte_tokens, merge_pair, split_chunks, stream_decode, train_bpe
 
 CORPUS = "train rain trains"

@@ -9,6 +9,7 @@ from figures.svg import box, text
 from reference import left_pad
 
 CELL, ROW = 84, 42
+RATE, BANDWIDTH = 100, 20  # GFLOP/s and GB/s
 Token = tuple[str, str]  # its text, and its colour
 
 
@@ -49,14 +50,27 @@ def prefill_and_decoding() -> Picture:
     return column(calls, caption="Grey: in the cache. Blue: read in this call. Green: chosen.")
 
 
+def two_limits() -> Picture:
+    """SmolLM2's calls on the roofline's machine. The slower of the two jobs is framed."""
+    weights, counts = 135e6, (1, 10, 256)
+    fetching = 4 * weights / (BANDWIDTH * 1e6)  # milliseconds
+    times = torch.tensor([[fetching, 2 * weights * n / (RATE * 1e6)] for n in counts])
+    return grid(
+        [[f"{time:.3g} ms" for time in pair] for pair in times.tolist()],
+        ["1 token", "10 tokens", "256 tokens"],
+        ["fetching weights", "arithmetic"],
+        outlined=times == times.amax(dim=1, keepdim=True),
+        widths=[150, 150],
+    )
+
+
 def roofline() -> Picture:
     """The limits of a machine with 100 GFLOP/s and 20 GB/s."""
-    rate, bandwidth = 100, 20
-    intensities = [0.1, rate / bandwidth, 1000]
+    intensities = [0.1, RATE / BANDWIDTH, 1000]
     return lines(
-        {"roof": [min(rate, bandwidth * x) for x in intensities]},
+        {"roof": [min(RATE, BANDWIDTH * x) for x in intensities]},
         intensities,
-        points={str(n): (n / 2, min(rate, bandwidth * n / 2)) for n in (1, 10, 256)},
+        points={str(n): (n / 2, min(RATE, BANDWIDTH * n / 2)) for n in (1, 10, 256)},
         log_x=True,
         log_y=True,
         x_axis="arithmetic intensity: FLOPs for each byte",

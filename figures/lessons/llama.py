@@ -23,6 +23,11 @@ def four_changes() -> Picture:
     )
 
 
+def its_attention() -> Picture:
+    """Llama alone, with the box that holds RoPE and the groups lit."""
+    return decoder_only.diagram(["attention"], llama=True)
+
+
 def two_norms() -> Picture:
     """Layer norm moves a vector and rescales it. RMSNorm only rescales it."""
     x = torch.tensor([[1.0, 1, 7, 7]])

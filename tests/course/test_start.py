@@ -61,7 +61,7 @@ def test_an_instructors_root(tmp_path):
     assert files(tmp_path) == before
 
 
-def test_an_older_root_gets_the_four_week_schedule(tmp_path):
+def test_an_older_root_gets_the_whole_terms_schedule(tmp_path):
     start(tmp_path, "--instructor")
     (tmp_path / "course.toml").unlink()
     start(tmp_path, "--instructor")
@@ -72,6 +72,11 @@ def test_an_older_root_gets_the_four_week_schedule(tmp_path):
         "hw2": ["04", "05", "06"],
         "hw3": ["07", "08", "09", "10"],
         "hw4": ["11", "13", "12"],
+        "hw5": ["14"],
+        "hw6": ["15", "16"],
+        "hw7": ["17", "18"],
+        "hw8": ["19", "20"],
+        "hw9": ["21", "22"],
     }
     assert all(s.max_score for work in course.homeworks.values() for s in course.schemes(work))
     assert (course.roster, course.late, course.homework("hw1").written) == (None, None, None)
@@ -81,13 +86,12 @@ def test_every_example_in_course_toml_works(tmp_path):
     start(tmp_path, "--instructor")
     path = tmp_path / "course.toml"
     text = re.sub(r"(?m)^# (?=\w+ = )", "", path.read_text(encoding="utf-8"))
-    path.write_text(text.replace('"12_speed"]', '"14_published_weights"]'), encoding="utf-8")
+    path.write_text(text, encoding="utf-8")
     course = read_course(tmp_path)
     assert (course.roster.name, str(course.zone)) == ("roster.csv", "Asia/Kolkata")
     assert (len(course.markers), course.late) == (2, LatePolicy(10, 3))
-    assert all(h.due and (h.written, h.weight) == (3, 25) for h in course.homeworks.values())
+    assert all(h.due and h.weight and h.written == 3 for h in course.homeworks.values())
     assert course.homework("hw1").column == "Homework 1"
-    assert course.homework("hw4").lessons[-1] == "14_published_weights"
     second = course.homework("hw2")
     assert [len(second.skipped(scheme)) for scheme in course.schemes(second)] == [1, 2, 0]
 

@@ -10,8 +10,8 @@ from decoder_models import language
 from explorers import explore_bpe
 from explorers.bpe import MERGES, MOST_BYTES, SENTENCES, STORIES
 from explorers.fitting import LONGEST_NOTE
-from figures.byte_strips import spelt
 from figures.lessons.bpe import RIVALS
+from figures.spelling import spelt
 from tests.support.explorers import drawn
 from tests.support.known_answers import bars_of, flagged, known_answers
 from tests.support.legibility import assert_legible

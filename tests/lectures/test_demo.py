@@ -62,7 +62,7 @@ def test_the_browser_is_sent_to_the_lecture_on_loopback(demo, monkeypatch):
     assert address[0] in link.read_text("utf-8") and link.parent.stat().st_mode & 0o077 == 0
 
 
-@pytest.mark.parametrize("name", ["mask", "7", "0", "missing.ipynb"])
+@pytest.mark.parametrize("name", ["mask", "10", "0", "missing.ipynb"])
 def test_a_wrong_name_lists_the_right_ones(demo, name):
     result = demo(name, "--port=0")
     assert (result.exit_code, result.served) == (1, [])

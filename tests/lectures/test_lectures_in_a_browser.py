@@ -320,7 +320,7 @@ def test_leaving_a_lecture_ends_its_kernel_even_while_it_loads(lecture, served):
 
 def test_a_wrong_address_gets_the_index(served):
     address, page, _ = served
-    for wrong in ("lecture/masks.ipynb", "notes/7", "voila/tree"):
+    for wrong in ("lecture/masks.ipynb", "notes/10", "voila/tree"):
         response = page.request.get(address.replace("?", f"{wrong}?"))
         assert response.status == 404
         assert "no such lecture" in response.text() and "/lecture/4_masks" in response.text()

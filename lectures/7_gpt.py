@@ -1,0 +1,171 @@
+# %% [markdown] tags=["beside"]
+# # From the Transformer to GPT
+#
+# A **language model** does one thing: it predicts the next token of a text.
+#
+# The train left → **the**
+#
+# ![GPT, from the bottom: tokens, an embedding, a stack of blocks, a norm and a head.](figure:gpt.the_model)
+
+# %% [markdown] tags=["notes"] minutes=0.5
+# Goes with lessons 15 to 18. The room needs self-attention (lecture 2) and the causal mask (lecture 4). A token is a word, or a piece of one.
+
+# %%
+from explorers import explore_bpe, explore_next_token
+
+# %% [markdown] tags=["beside"]
+# ## One text, and no source
+
+# %% [markdown] tags=["question"]
+# There is no sentence to translate. Which parts of the Transformer can go?
+
+# %% [markdown] tags=["answer"]
+# ![The Transformer, with the whole encoder and the decoder's cross-attention lit.](diagram:source,source_embedding,source_positions,encoder,cross_attention,cross_norm)
+#
+# **The encoder and cross-attention.** What is left is **decoder-only**. The prompt goes where the target went.
+
+# %% [markdown] tags=["notes"] minutes=1
+# Ask next whether the causal mask can go too. It cannot: the next token is still in the input during training.
+# If the room has not met the encoder, say that it read the sentence to be translated, and move on.
+
+# %% [markdown]
+# ## The text is its own label
+#
+# ![The text is The, train, left and a full stop. The inputs are its first three tokens, and the labels its last three.](figure:gpt.shifted_labels)
+#
+# Nobody writes labels, so any text will do. Training on it is called **pretraining**.
+
+# %% [markdown] tags=["notes"] minutes=1
+# A translator needs pairs of sentences, which people must write. This needs only text, so there is far more of it.
+# The loss is −ln of the label's probability. Under the causal mask, one call gives that loss at every position.
+
+# %% [markdown]
+# ## To predict the next token, a model must look back
+
+# %%
+explore_next_token(prompt="Once there was a shy").demonstrate(
+    {"prompt": "A shy fox had a house near the river. The"},
+    {"prompt": "A shy owl had a house near the river. The"},
+    ["next"] * 5,
+    {"prompt": "The train left"},
+)
+
+# %% [markdown] tags=["notes"] minutes=2
+# This tiny GPT knows only animal stories. The sign ␣ is a space. Any animal could come next, so no token is likely. Each numbered line is one press of the clicker.
+#
+# 1. Now the story has an animal, and the model predicts *fox*. Ask what will happen if we change it.
+# 2. *owl*. The last word is the same, so the model has looked back. On the right are one head's weights: the mask blocks the future.
+# 3. The likeliest token is added, five times. That loop is all that writing is.
+# 4. It has never read of trains. The words fall into small pieces, and the prediction makes no sense.
+
+# %% [markdown]
+# ## GPT moves the norm
+#
+# ![In post-norm, the sum is normalised. In pre-norm, the norm stands before the sublayer, and the residual connection goes around both.](figure:gpt.where_the_norm_stands)
+
+# %% [markdown] tags=["question"]
+# Say that the sublayer gives zeros. Which order returns x unchanged?
+
+# %% [markdown] tags=["answer"]
+# **Pre-norm.** Gradients go back along that direct path too.
+
+# %% [markdown] tags=["notes"] minutes=1.5
+# Take x = 1, 1, 7, 7. Post-norm returns −1, −1, 1, 1, and pre-norm returns 1, 1, 7, 7. GPT-2 has 24 sublayers, and the direct path makes so deep a model easier to train.
+# Nothing normalises the growing sum, so there is one final norm before the head.
+
+# %% [markdown]
+# ## Where tokens come from: byte-pair encoding
+#
+# ![Four merges, a + i, ai + n, r + ain and t + rain, turn 17 bytes into 6 tokens.](figure:bpe.four_merges)
+#
+# Start from **bytes**, so that no text is unknown. **Merge** the commonest pair, and count again.
+
+# %% [markdown] tags=["notes"] minutes=1
+# A list of words always lacks some word. Single bytes lack nothing, but make a long sequence. BPE lies between the two.
+# Read the rows from the top. A merge never crosses the border of a chunk, and its place in the list is its rank.
+
+# %% [markdown]
+# ## A common word becomes one token
+
+# %%
+explore_bpe(text="The rabbit left").demonstrate("next", "next", ["next"] * 12)
+
+# %% [markdown] tags=["notes"] minutes=1.5
+# These 200 merges were learnt from animal stories. We begin with 15 bytes. Ask which will need more tokens: *rabbit*, or the shorter *left*.
+#
+# 1. The merge with the lowest rank comes first, wherever it stands. Here it is *h* + *e*.
+# 2. The next merge that fits. Nothing is counted now: the list is only repeated.
+# 3. All the others. *rabbit* is one token. *left* is in no story, so it stays in pieces.
+
+# %% [markdown]
+# ## What does Hindi cost?
+
+# %% [markdown] tags=["question"]
+# For GPT-2, "The train left" is 3 tokens. How many is it in Hindi, and in Telugu?
+
+# %% [markdown] tags=["answer"]
+# | | Bytes | GPT-2's tokens |
+# |---|---|---|
+# | English | 14 | 3 |
+# | Hindi | 32 | **20** |
+# | Telugu | 46 | **46** |
+#
+# More tokens take more time, more money, and more of the context.
+
+# %% [markdown] tags=["notes"] minutes=1
+# Collect three guesses. The Hindi is *tren chali gayi*, and the Telugu is *railu bayaluderindi*. GPT-2 learnt its merges from text that was nearly all English.
+# For this sentence, a Telugu speaker waits for 15 times as many steps. Lesson 16 measures these numbers.
+
+# %% [markdown]
+# ## Merges from English do nothing for other scripts
+
+# %%
+explore_bpe().demonstrate(["next"] * 12, "Hindi", "Telugu")
+
+# %% [markdown] tags=["notes"] minutes=1
+# These are the stories' merges again, and not GPT-2's. They have seen no Hindi at all.
+#
+# 1. English, with every merge made.
+# 2. Hindi. Each letter is three bytes, shown in hexadecimal, and none is merged. The top row cuts three words into eight chunks, so even training on Hindi could not join them.
+# 3. Telugu: 46 bytes, and 46 tokens. Many newer tokenisers learn from many languages for this reason.
+
+# %% [markdown]
+# ## Pretraining: is a lower loss a better model?
+
+# %% [markdown] tags=["question"]
+# On one text, model A loses 4.5 bits a token, and model B 2.25. Does B predict better?
+
+# %% [markdown] tags=["answer"]
+# ![The 9 bytes of "The train" cost 9 bits, as two tokens or as four. That is 4.5 or 2.25 bits a token, but 1 bit per byte both times.](figure:pretraining.two_tokenisers)
+#
+# **Not if its tokens are shorter.** Compare **bits per byte**, on text that neither trained on.
+
+# %% [markdown] tags=["notes"] minutes=1.5
+# Pretraining is a loop: take random windows of the text, find the loss, and move each weight a little to lower it. So we need a fair score.
+# The numbers are made up. A probability of 1/8 costs 3 bits, and both models pay 9 bits for the same 9 bytes.
+# Ask why the text must be new: a model can memorise its training text, which is overfitting.
+
+# %% [markdown]
+# ## GPT-2 is the same code, with larger numbers
+#
+# | | Our tiny GPT | GPT-2 |
+# |---|---|---|
+# | Blocks | 3 | 12 |
+# | Width | 64 | 768 |
+# | Vocabulary | 640 | 50,257 |
+# | Context | 256 | 1,024 |
+# | Parameters | 207,424 | 124,439,808 |
+
+# %% [markdown] tags=["notes"] minutes=0.5
+# This is the smallest GPT-2. It read web pages in place of animal stories. The context is the most tokens that a model can read at once.
+
+# %% [markdown]
+# ## To take away
+#
+# - GPT is **decoder-only**, and predicts the **next token**.
+# - **Pre-norm** leaves a direct path through every block.
+# - **BPE** can spell any text, but costs most for the languages that it saw least.
+# - **Pretraining** needs only text. Score it in bits per byte.
+
+# %% [markdown] tags=["notes"] minutes=0.5
+# Students write GPT in lesson 15, and BPE in lesson 16. They pretrain a model in lesson 17, and load GPT-2's weights into their own code in lesson 18.
