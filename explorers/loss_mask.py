@@ -17,6 +17,7 @@ from explorers.explorer import Explorer, NothingToShow, View
 from explorers.fitting import note_of, plural
 from explorers.student import Fault, Student, quietly, whose
 from figures.picture import STAGE_WIDTH, titled
+from figures.spelling import spelt_id
 from figures.svg import number
 from figures.token_strip import Position, in_rows, token_strip
 
@@ -99,8 +100,8 @@ class LossMaskExplorer(Explorer):
         faults = list(self._faults(inputs, labels))
         positions = [
             Position(
-                self._spelt(token),
-                None if label == IGNORED else self._spelt(label),
+                self._word(token),
+                None if label == IGNORED else self._word(label),
                 "" if target == IGNORED else number(loss, 1),
                 bool(fault),
             )
@@ -169,12 +170,8 @@ class LossMaskExplorer(Explorer):
             else:
                 yield "" if is_reply else PROMPT if is_open else GAP
 
-    def _spelt(self, token: int) -> str:
-        """A space is a dot. A part of a character shows its bytes."""
-        data = self.language_model.tokenizer.tokens[token]
-        words = data.decode(errors="backslashreplace") or self.language_model.decode([token])
-        visible = (each if each.isprintable() else ascii(each)[1:-1] for each in words)
-        return "".join(visible).replace(" ", "·")
+    def _word(self, token: int) -> str:
+        return spelt_id(self.language_model.tokenizer, token)
 
     def _note(
         self, inputs: list[int], right: list[int], faults: list[str], losses: list[float]
@@ -186,7 +183,7 @@ class LossMaskExplorer(Explorer):
             pairs = enumerate(zip(inputs, right, strict=False))
             at = next((i for i, (a, b) in pairs if a != b), min(len(inputs), len(right)))
             yours, wanted = (
-                f"“{self._spelt(ids[at])}”" if at < len(ids) else "nothing"
+                f"“{self._word(ids[at])}”" if at < len(ids) else "nothing"
                 for ids in (inputs, right)
             )
             said.insert(0, f"At position {at}, your inputs have {yours} in place of {wanted}.")

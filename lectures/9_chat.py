@@ -92,7 +92,9 @@ explore_speculation(prompt="Once there was a").demonstrate(
 # ## The loss mask: only the reply is scored
 
 # %%
-explore_loss_mask().demonstrate()
+explore_loss_mask(
+    user="Tell me a story about the owl.", assistant="Once there was a shy owl."
+).demonstrate({"user": "Tell me a story about the fox."}, {"before": "exchange"})
 
 # %% [markdown] tags=["notes"] minutes=2
 # x

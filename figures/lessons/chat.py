@@ -3,6 +3,7 @@
 import torch
 
 from figures import Picture, bars, column, decoder_only, flow, grid, lines, row
+from figures.spelling import spelt
 from figures.style import BLUE, GREEN, GREY, MUTED, YELLOW
 from figures.svg import arrow, box, text
 from figures.token_strip import Position, token_strip
@@ -36,7 +37,7 @@ def three_stages() -> Picture:
 def the_loss_mask() -> Picture:
     """The lesson's example, with only the reply and its end token as labels."""
     inputs, labels = chat_example(MESSAGES, TEXTS.__getitem__, 1, 2)
-    names = [token.replace("\n", "\\n") for token in TOKENS]
+    names = [spelt(token.encode()) for token in TOKENS]
     positions = [
         Position(names[token], None if wanted == -100 else names[wanted])
         for token, wanted in zip(inputs.tolist(), labels.tolist(), strict=True)

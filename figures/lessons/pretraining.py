@@ -6,6 +6,7 @@ from statistics import fmean
 import torch
 
 from figures import Picture, column, decoder_only, flow, grid, lines, row
+from figures.spelling import spelt
 from reference import adamw_step, windows
 
 WORDS = ["The", "train", "left", "the", "station", "at", "six", "today"]
@@ -85,7 +86,7 @@ def two_tokenisers() -> Picture:
         sizes = [len(token) for token in chances]
         table = [[f"1/{1 / chance:g}" for chance in chances.values()]]
         table += [[f"{number:g}" for number in numbers] for numbers in (bits, sizes)]
-        names = [token.replace(" ", "·") for token in chances]
+        names = [spelt(token.encode()) for token in chances]
         caption = f"{fmean(bits):g} bits a token\n{sum(bits) / sum(sizes):g} bit per byte"
         rows = ["probability", "bits", "bytes"]
         panels.append(grid(table, rows, names, title=title, caption=caption))

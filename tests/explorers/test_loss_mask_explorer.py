@@ -39,8 +39,8 @@ def test_the_tokens_and_losses_are_those_of_the_model(tiny):
     inputs, labels = reference.chat_example(MESSAGES, chatml.encode, chatml.start_id, chatml.end_id)
     logits = tiny.model(inputs[None])[0]
     text = tiny.template.render(MESSAGES, for_reply=False)[:-1]
-    assert "".join(cells(explorer, 0)) == text.replace("\n", "\\n").replace(" ", "·")
-    assert "".join(cells(explorer, 1)).replace("−100", "") == "The·fox·ran.<|im_end|>"
+    assert "".join(cells(explorer, 0)) == text.replace("\n", "\\n").replace(" ", "␣")
+    assert "".join(cells(explorer, 1)).replace("−100", "") == "The␣fox␣ran.<|im_end|>"
     each = torch.nn.functional.cross_entropy(logits[:-1], inputs[1:], reduction="none")
     assert_shows(as_tensor([cells(explorer, 2)[:-1]])[0], each, digits=1)
     mean = torch.nn.functional.cross_entropy(logits, labels)
