@@ -202,9 +202,9 @@ def _costs(costs: dict[str, Step]) -> Picture:
     wrong = [index for index, step in enumerate(costs.values()) if step.ids != step.expected]
     counts = [len(step.ids) for step in costs.values()]
     bars = stage_bars(
-        counts, names, row_height=ROW, title="tokens", name="costs", marked=wrong, digits=0
+        counts, names, row_height=ROW, title="Tokens", name="costs", marked=wrong, digits=0
     )
-    return titled(bars, f"“{SENTENCES['English']}”, with all the merges", large=True)
+    return titled(bars, caption=f"“{SENTENCES['English']}”, with all the merges", large=True)
 
 
 def _encoding_fault(tables: Tables, steps: list[Step], at: int, costs: dict[str, Step]) -> str:

@@ -114,7 +114,7 @@ class LossMaskExplorer(Explorer):
         self._pages = len(pages)
         page = self.settings["page"] = min(self.settings["page"], len(pages) - 1)
         caption = f"Page {page + 1} of {len(pages)}. " * (len(pages) > 1)
-        caption += "Only green labels count. Under −100 is the loss that the next token would have."
+        caption += "Only green labels count. A grey loss is what the next token would cost."
         picture = titled(token_strip(positions, pages[page]), caption=caption, large=True)
         counted = [loss for loss, label in zip(losses, labels, strict=True) if label != IGNORED]
         return View(picture, self._note(inputs, right[0], faults, counted))

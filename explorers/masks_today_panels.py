@@ -30,7 +30,7 @@ class Panels:
         numbered = [("positions", "mask", "weights"), ("positions", "mask"), ()]
         layouts = numbered if len(self.words) <= MOST_WITH_NUMBERS else numbered[-1:]
         return first_that_fits(
-            large_row(*(self._panel(n, n in names) for n in self.tables), self._losses(), gap=12)
+            large_row(*(self._panel(n, n in names) for n in self.tables), self._losses(), gap=10)
             for names in layouts
         )
 

@@ -8,7 +8,7 @@ from figures.style import BLUE, GREEN, GREY, INK, MUTED, RED
 from figures.svg import box, element, frame, text, text_width
 
 IGNORED = "−100"
-LINE, GAP, SIDE, WIDEST = 27, 11, 58, 190  # SIDE is the room for the names of the lines
+LINE, GAP, SIDE, WIDEST = 29, 11, 58, 190  # SIDE is the room for the names of the lines
 
 
 class Position(NamedTuple):

@@ -15,13 +15,13 @@ from explorers import explore_bpe, explore_next_token
 
 # %% [markdown] tags=["beside"]
 # ## One text, and no source
+#
+# ![The Transformer: an encoder, whose memory feeds a decoder's cross-attention.](diagram:)
 
 # %% [markdown] tags=["question"]
 # There is no sentence to translate. Which parts of the Transformer can go?
 
 # %% [markdown] tags=["answer"]
-# ![The Transformer, with the whole encoder and the decoder's cross-attention lit.](diagram:source,source_embedding,source_positions,encoder,cross_attention,cross_norm)
-#
 # **The encoder and cross-attention.** What is left is **decoder-only**. The prompt goes where the target went.
 
 # %% [markdown] tags=["notes"] minutes=1
@@ -43,20 +43,20 @@ from explorers import explore_bpe, explore_next_token
 # ## To predict the next token, a model must look back
 
 # %%
-explore_next_token(prompt="Once there was a shy").demonstrate(
-    {"prompt": "A shy fox had a house near the river. The"},
-    {"prompt": "A shy owl had a house near the river. The"},
-    ["next"] * 5,
+explore_next_token(prompt="A shy fox had a house near the").demonstrate(
+    {"prompt": "A shy fox had a house near the river. One day, the"},
+    {"prompt": "Once there was a shy fox"},
+    ["next"] * 4,
     {"prompt": "The train left"},
 )
 
 # %% [markdown] tags=["notes"] minutes=2
-# This tiny GPT knows only animal stories. The sign ␣ is a space. Any animal could come next, so no token is likely. Each numbered line is one press of the clicker.
+# This tiny GPT knows only animal stories. The sign ␣ is a space. After "near the", its candidates are all places, and it is sure of none. Each numbered line is one press of the clicker.
 #
-# 1. Now the story has an animal, and the model predicts *fox*. Ask what will happen if we change it.
-# 2. *owl*. The last word is the same, so the model has looked back. On the right are one head's weights: the mask blocks the future.
-# 3. The likeliest token is added, five times. That loop is all that writing is.
-# 4. It has never read of trains. The words fall into small pieces, and the prediction makes no sense.
+# 1. The last token is *the* again, but now the candidates are animals. So the model has read more than the last token. On the right are one head's weights, with the future blocked.
+# 2. Here it is sure: in its stories, *who* always comes next.
+# 3. The likeliest token is added, four times: *who lived by the*. Writing is only this loop.
+# 4. It has never read of trains, so three words fall into ten small pieces. Where do these pieces come from? We will see after the norm.
 
 # %% [markdown]
 # ## GPT moves the norm
@@ -85,23 +85,10 @@ explore_next_token(prompt="Once there was a shy").demonstrate(
 # Read the rows from the top. A merge never crosses the border of a chunk, and its place in the list is its rank.
 
 # %% [markdown]
-# ## A common word becomes one token
-
-# %%
-explore_bpe(text="The rabbit left").demonstrate("next", "next", ["next"] * 12)
-
-# %% [markdown] tags=["notes"] minutes=1.5
-# These 200 merges were learnt from animal stories. We begin with 15 bytes. Ask which will need more tokens: *rabbit*, or the shorter *left*.
-#
-# 1. The merge with the lowest rank comes first, wherever it stands. Here it is *h* + *e*.
-# 2. The next merge that fits. Nothing is counted now: the list is only repeated.
-# 3. All the others. *rabbit* is one token. *left* is in no story, so it stays in pieces.
-
-# %% [markdown]
 # ## What does Hindi cost?
 
 # %% [markdown] tags=["question"]
-# For GPT-2, "The train left" is 3 tokens. How many is it in Hindi, and in Telugu?
+# For GPT-2, "The train left" is 3 tokens.<br>How many is it in Hindi, and in Telugu?
 
 # %% [markdown] tags=["answer"]
 # | | Bytes | GPT-2's tokens |
@@ -117,28 +104,29 @@ explore_bpe(text="The rabbit left").demonstrate("next", "next", ["next"] * 12)
 # For this sentence, a Telugu speaker waits for 15 times as many steps. Lesson 16 measures these numbers.
 
 # %% [markdown]
-# ## Merges from English do nothing for other scripts
+# ## What was common in training is cheap
 
 # %%
-explore_bpe().demonstrate(["next"] * 12, "Hindi", "Telugu")
+explore_bpe(text="The squirrel left").demonstrate("next", ["next"] * 14, "Hindi", "Telugu")
 
-# %% [markdown] tags=["notes"] minutes=1
-# These are the stories' merges again, and not GPT-2's. They have seen no Hindi at all.
+# %% [markdown] tags=["notes"] minutes=2.5
+# These 200 merges are not GPT-2's: they were learnt from the animal stories. We begin with 17 bytes. Ask which will need more tokens: *squirrel*, or the shorter *left*.
 #
-# 1. English, with every merge made.
-# 2. Hindi. Each letter is three bytes, shown in hexadecimal, and none is merged. The top row cuts three words into eight chunks, so even training on Hindi could not join them.
-# 3. Telugu: 46 bytes, and 46 tokens. Many newer tokenisers learn from many languages for this reason.
+# 1. The merge with the lowest rank comes first: *h* + *e*. Nothing is counted now. The list is only repeated.
+# 2. All the others. *squirrel* is one token. *left* is in no story, and takes four.
+# 3. Hindi. Each letter is three bytes, shown in hexadecimal, and none is merged. The top row cuts three words into eight chunks, so even training on Hindi could not join them.
+# 4. Telugu: 46 bytes, and 46 tokens. This is why many newer tokenisers learn from many languages.
 
 # %% [markdown]
 # ## Pretraining: is a lower loss a better model?
 
 # %% [markdown] tags=["question"]
-# On one text, model A loses 4.5 bits a token, and model B 2.25. Does B predict better?
+# On one text, model A has a loss of 4.5 bits a token.<br>Model B has 2.25. Does B predict better?
 
 # %% [markdown] tags=["answer"]
 # ![The 9 bytes of "The train" cost 9 bits, as two tokens or as four. That is 4.5 or 2.25 bits a token, but 1 bit per byte both times.](figure:pretraining.two_tokenisers)
 #
-# **Not if its tokens are shorter.** Compare **bits per byte**, on text that neither trained on.
+# **We cannot tell:** its tokens may be shorter. Compare **bits per byte**, on new text.
 
 # %% [markdown] tags=["notes"] minutes=1.5
 # Pretraining is a loop: take random windows of the text, find the loss, and move each weight a little to lower it. So we need a fair score.
@@ -164,7 +152,7 @@ explore_bpe().demonstrate(["next"] * 12, "Hindi", "Telugu")
 #
 # - GPT is **decoder-only**, and predicts the **next token**.
 # - **Pre-norm** leaves a direct path through every block.
-# - **BPE** can spell any text, but costs most for the languages that it saw least.
+# - **BPE** can spell any text, but unfamiliar text costs more tokens.
 # - **Pretraining** needs only text. Score it in bits per byte.
 
 # %% [markdown] tags=["notes"] minutes=0.5

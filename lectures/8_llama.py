@@ -18,12 +18,12 @@ from explorers import explore_masks_today, explore_rope
 # ## GPT adds a learnt row for each position
 
 # %% [markdown] tags=["question"]
-# We move "The train left" 100 places to the right. What should attention between its words depend on?
+# We move "The train left" 100 places to the right.<br>Should the attention between its words change?
 
 # %% [markdown] tags=["answer"]
 # ![Three dials. At positions 1 and 0, and at 4 and 3, the arrows are equally far apart, and their dot product is 0.54. At 5 and 3 it is -0.42.](figure:llama.the_angle_between)
 #
-# **Only their distance.** So turn each query and key by its position. A dot product depends on the angle **between** them.
+# **No: the distances are the same.** So turn each query and key by its position.<br>A dot product depends on the angle **between** them.
 
 # %% [markdown] tags=["notes"] minutes=1.5
 # GPT's table gives the moved phrase other inputs, and GPT-2's ends after 1,024 rows. Here two columns of a vector are drawn as an arrow, which turns 57° for each position.
@@ -47,7 +47,7 @@ explore_rope(query=1, key=1).demonstrate({"query": 3}, {"query": 7}, {"shift": 5
 # ## The KV cache grows with every token
 
 # %% [markdown] tags=["question"]
-# Each head has queries, keys and values. Which must we keep for later tokens?
+# Each head has queries, keys and values.<br>Which must we keep for later tokens?
 
 # %% [markdown] tags=["answer"]
 # ![Cache sizes in MB. GPT-2: 75 at 1,024 tokens, and 604 at 8,192. SmolLM2 at 8,192: 1,132 with nine key heads, and 377 with its three.](figure:llama.cache_sizes)
@@ -84,7 +84,7 @@ explore_rope(query=1, key=1).demonstrate({"query": 3}, {"query": 7}, {"shift": 5
 # ## How far does a sliding window reach?
 
 # %% [markdown] tags=["question"]
-# Each token reads itself and the two before it. With three layers, can token 0 affect token 5?
+# Each token reads itself and the two before it.<br>With three layers, can token 0 affect token 5?
 
 # %% [markdown] tags=["answer"]
 # ![Token 0 affects the positions up to 2 after one layer, up to 4 after two layers, and up to 6 after three.](figure:masks_today.reach)
@@ -130,7 +130,7 @@ explore_masks_today(view="left").demonstrate(
 # - **RoPE** turns queries and keys, so a score depends on their distance.
 # - **Grouped-query attention** shares keys and values, so the cache shrinks.
 # - **Windows**, **packing** and **left padding** are masks and positions.
-# - To test packing or padding, compare a text's logits with those that it gets alone.
+# - A packed or padded text must get the logits that it gets **alone**.
 
 # %% [markdown] tags=["notes"] minutes=0.5
 # In lesson 19, students write all four changes, and run SmolLM2 on them. In lesson 20, they write the three masks.

@@ -28,7 +28,7 @@ from explorers import explore_loss_mask, explore_speculation
 # ## Why is writing slow?
 
 # %% [markdown] tags=["question"]
-# A call with 10 tokens does 10 times the arithmetic of a call with one. Must it take 10 times as long?
+# Ten tokens in a call need 10 times the arithmetic of one.<br>Must the call take 10 times as long?
 
 # %% [markdown] tags=["answer"]
 # ![Fetching the weights takes 27 ms in every call. The arithmetic takes 2.7 ms for 1 token, 27 ms for 10, and 691 ms for 256.](figure:fast_inference.two_limits)
@@ -58,16 +58,16 @@ from explorers import explore_loss_mask, explore_speculation
 # ## The draft changes the speed, and never the text
 
 # %%
-explore_speculation(prompt="Once there was a").demonstrate(
-    "next", {"guesses": 6}, {"guesses": 3, "drafter": "itself"}
+explore_speculation(prompt="Once there was a shy fox").demonstrate(
+    "next", {"guesses": 1}, {"guesses": 3, "drafter": "itself"}
 )
 
 # %% [markdown] tags=["notes"] minutes=2
-# The tiny GPT guesses for the tiny Llama.
+# The tiny GPT guesses for the tiny Llama. In round 1, all three guesses are accepted, and the model adds a bonus token: four tokens from one call. Each numbered line is one press of the clicker.
 #
-# 1. x
-# 2. x
-# 3. x
+# 1. Round 2. Any place could come next, and the two models choose different ones. The guess is refused, and both caches roll back.
+# 2. Only one guess a round, so the model needs more calls. Point at the last two lines: the text is still that of plain decoding.
+# 3. The model is its own draft, so every guess is right: 16 tokens from 4 calls. Ask whether that is faster. It is not: the 12 guesses cost a full call each. A draft must be cheap as well as good.
 
 # %% [markdown]
 # ## A chat is one text, in a template
@@ -92,12 +92,16 @@ explore_speculation(prompt="Once there was a").demonstrate(
 # ## The loss mask: only the reply is scored
 
 # %%
-explore_loss_mask(
-    user="Tell me a story about the owl.", assistant="Once there was a shy owl."
-).demonstrate({"user": "Tell me a story about the fox."}, {"before": "exchange"})
+explore_loss_mask(user="Write about a shy owl.", assistant="Once there was a shy owl").demonstrate(
+    {"user": "Tell me a story about the fox and the drum."}, {"before": "exchange"}
+)
 
 # %% [markdown] tags=["notes"] minutes=2
-# x
+# Each label is the next token, as in pretraining. But we want replies, and not questions, so the other labels are −100, which the loss ignores. Seven count, and the last is the end token.
+# Ask whether the model can still see the question. It can: an attention mask says what is read, and a loss mask says what is scored.
+#
+# 1. A longer question. The same seven labels count.
+# 2. An earlier exchange. Its reply counts too, with its own end token. The losses there are high, since this tiny Llama has never been greeted.
 
 # %% [markdown]
 # ## LoRA: freeze the weight, and train a narrow path beside it
@@ -114,10 +118,10 @@ explore_loss_mask(
 # ## The update must start at zero
 
 # %% [markdown] tags=["question"]
-# Training should start from the published model. So why not fill both *down* and *up* with zeros?
+# Training must start from the published model.<br>Why not fill both *down* and *up* with zeros?
 
 # %% [markdown] tags=["answer"]
-# | Down | Up | The update | What gets a gradient |
+# | Down | Up | Update | Gets a gradient |
 # |---|---|---|---|
 # | zeros | zeros | 0 | nothing, ever |
 # | **random** | **zeros** | 0 | up, and then both |
@@ -128,7 +132,7 @@ explore_loss_mask(
 # Give pairs half a minute. If they are stuck, write y = u × d × x with single numbers, and ask for the gradient of u.
 
 # %% [markdown]
-# ## So fine-tuning fits on a laptop
+# ## Frozen weights save memory
 #
 # ![SmolLM2 takes 538 MB to chat, 577 MB to train with LoRA, and 2,152 MB to train in full, without the activations.](figure:chat.memory_for_training)
 #

@@ -9,6 +9,7 @@ import reference
 import translator
 from course.lecturing import lectures
 from course.lecturing.deck import read_deck
+from decoder_models.language import load
 from explorers.masks import example_scores
 from tests.support.explorers import Hands, assert_shows, faults_on_projector
 from tests.support.voila import demo, kernels, show_screen, watched_page, write_lecture
@@ -123,6 +124,32 @@ def generation(page):
     return heated
 
 
+def gpt(page):
+    writing, tiny = explorer_under(page, "To predict"), load("stories-gpt")
+    writing.type("prompt", "A kind owl had a")
+    logits = tiny.model(torch.tensor([tiny.encode("A kind owl had a")]))[0, -1]
+    assert_shows(writing.bars("next")[1][:-1], logits.softmax(-1).topk(7).values, 3)
+    return writing
+
+
+def llama(page):
+    packing = explorer_under(page, "Packing")
+    packing.click("mask:7:2")
+    expected = reference.pack_documents([[1] * 6, [1] * 3])[2][0, 0]
+    expected[7, 2] = 0
+    assert_shows(packing.numbers("mask"), expected)
+    assert packing.flagged("weights") == [(7, 2)]
+    return packing
+
+
+def chat(page):
+    turns = explorer_under(page, "The loss mask")
+    turns.type("assistant", "The fox")
+    labels = [word for word in turns.words("tokens")[1] if word != "−100"]
+    assert "".join(labels) == "The␣fox<|im_end|>"
+    return turns
+
+
 OPERATE = {
     "1_decoder": decoder,
     "2_context": context,
@@ -130,6 +157,9 @@ OPERATE = {
     "4_masks": masks,
     "5_cross_attention": cross_attention,
     "6_generation": generation,
+    "7_gpt": gpt,
+    "8_llama": llama,
+    "9_chat": chat,
 }
 
 
@@ -316,6 +346,13 @@ def test_leaving_a_lecture_ends_its_kernel_even_while_it_loads(lecture, served):
         page.wait_for_timeout(50)
     page.goto(served[0])
     assert psutil.wait_procs(loaded | loading, timeout=50)[1] == []
+
+
+def test_the_index_fits_the_projector(served):
+    address, page, _ = served
+    page.goto(address)
+    assert page.locator("li").count() == len(DECKS)
+    assert page.evaluate("document.documentElement.scrollHeight") <= page.viewport_size["height"]
 
 
 def test_a_wrong_address_gets_the_index(served):

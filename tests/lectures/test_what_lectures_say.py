@@ -5,11 +5,16 @@ from functools import cache
 
 import nbformat
 import pytest
+import torch
 
 import explorers
+import reference
 import translator
 from course.lecturing import find, lectures
 from course.lecturing.deck import read_deck, role_of
+from decoder_models import language
+from decoder_models.language.stories import WORDS
+from figures.lessons.fast_inference import two_limits
 from tests.support.explorers import as_tensor, drawn
 
 
@@ -135,3 +140,129 @@ def test_a_high_temperature_writes_nonsense():
 def test_the_model_is_sure_of_the_suggested_sentences(sentence):
     hindi = translator.load("hindi")
     assert hindi.doubt(sentence, hindi.translate([sentence])[0]) == ""
+
+
+def row_of(explorer, name, row=0):
+    return drawn(explorer.picture, name)[row]
+
+
+def is_one_of(kind, token):
+    return token.strip("␣ ") in WORDS[kind].split()
+
+
+@pytest.mark.parametrize(("presses", "kind"), [(0, "place"), (1, "animal")])
+def test_the_same_last_token_gets_other_candidates(presses, kind):
+    explorer = shown("7", "To predict", presses)
+    assert row_of(explorer, "tokens")[-1] == "␣the"
+    assert is_one_of(kind, explorer._word(explorer._candidates[0]))
+    likely = [each for each in explorer._candidates if explorer._probabilities[each] > 0.02]
+    assert all(is_one_of(kind, explorer._word(each)) for each in likely)
+    assert presses or explorer._probabilities.max() < 0.25
+
+
+def test_the_tiny_gpt_knows_its_stories_and_no_trains():
+    assert "“␣who”" in (sure := shown("7", "To predict", 2)).note
+    assert sure._probabilities.max() > 0.9
+    assert "".join(row_of(shown("7", "To predict", 3), "tokens")[-4:]) == "␣who␣lived␣by␣the"
+    assert len(row_of(shown("7", "To predict", 4), "tokens")) == 10
+
+
+def test_a_common_word_is_one_token_and_other_scripts_stay_bytes():
+    assert "17 tokens for 17 bytes" in shown("7", "What was common").note
+    assert row_of(shown("7", "What was common", 1), "merges")[:2] == ["0", "h + e"]
+    merged = shown("7", "What was common", 2)
+    assert row_of(merged, "tokens")[-5:] == ["␣squirrel", "␣l", "e", "f", "t"]
+    assert "No later merge" in merged.note and " left" not in " ".join(language.stories(300))
+    hindi = shown("7", "What was common", 3)
+    assert "32 tokens for 32 bytes" in hindi.note and len(row_of(hindi, "chunks")) == 8
+    assert "46 tokens for 46 bytes" in shown("7", "What was common", 4).note
+
+
+def test_the_table_has_the_sizes_of_both_gpts():
+    [screen] = [s for s in read_deck(find("7")).screens if s.heading.startswith("GPT-2 is")]
+    columns = zip(
+        *re.findall(r"\| ([\d,]+) \| ([\d,]+) \|", screen.blocks[0].markdown), strict=True
+    )
+    configs = [language.load("stories-gpt").model.config, reference.GPTConfig()]
+    for column, c in zip(columns, configs, strict=True):
+        sizes = [c.layers, c.d_model, c.vocab_size, c.context, reference.model_cost(c, 1)[0]]
+        assert list(column) == [f"{size:,}" for size in sizes]
+
+
+def turns_of_the_query(presses):
+    """How far each pair's arrow is from where it began, in radians."""
+
+    def arrows(explorer):
+        x, y = explorer._turned()[0, 1, explorer.settings["query"]]
+        return torch.complex(x, y)
+
+    return (arrows(shown("8", "RoPE", presses)) / arrows(shown("8", "RoPE"))).angle().abs()
+
+
+def test_the_fast_pair_comes_round_and_a_common_move_changes_no_score():
+    near, far = turns_of_the_query(1), turns_of_the_query(2)
+    assert near[0] > 1.5 and near[-1] < 0.01
+    assert far[0] < 0.3 and far[1] > 0.5
+    for presses, shift in [(3, "5"), (4, "1,000")]:
+        assert f"Both moved by {shift}, and no score changed" in shown("8", "RoPE", presses).note
+
+
+@pytest.mark.parametrize(
+    ("heading", "presses", "words", "second_text_moves"),
+    [
+        ("Packing", 0, "No leak", False),
+        ("Packing", 1, "Leak: into another document in 18 cells", True),
+        ("Packing", 2, "The position is wrong", True),
+        ("Packing", 3, "No leak", False),
+        ("Left", 0, "No leak", False),
+        ("Left", 1, "The position is wrong", True),
+        ("Left", 2, "The position is wrong", False),
+    ],
+)
+def test_only_the_text_that_the_notes_name_moves(heading, presses, words, second_text_moves):
+    explorer = shown("8", heading, presses)
+    assert explorer.note.startswith(words)
+    assert (weights_of(explorer, "losses")[-1] != 0).tolist() == [False, second_text_moves]
+
+
+def test_three_pads_shift_a_text_and_a_blocked_pad_gives_nan():
+    assert weights_of(shown("8", "Left"), "positions")[3:, 0].tolist() == [0, 1, 2]
+    assert weights_of(shown("8", "Left", 1), "positions")[3:, 0].tolist() == [3, 4, 5]
+    blocked = shown("8", "Left", 3)
+    assert "wholly blocked" in blocked.note and "Text 2 gets NaN" in blocked.note
+
+
+def test_ten_tokens_take_as_long_as_one():
+    times = re.findall(r">([\d.]+) ms<", two_limits().svg)
+    assert times == ["27", "2.7", "27", "27", "27", "691"]
+
+
+def test_one_round_is_accepted_and_the_next_refuses_a_place():
+    assert row_of(shown("9", "The draft"), "verdicts") == ["accepted"] * 3 + ["bonus"]
+    second = shown("9", "The draft", 1)
+    assert row_of(second, "verdicts")[0] == "refused"
+    assert all(is_one_of("place", row_of(second, name)[0]) for name in ("guessed", "chosen"))
+    for [words] in drawn(second.picture, "caches"):
+        _, after_reading, after_roll_back = map(int, re.findall(r"\d+", words))
+        assert after_roll_back < after_reading
+
+
+def test_a_draft_changes_the_calls_and_not_the_text():
+    assert shown("9", "The draft").rounds < shown("9", "The draft", 2).rounds
+    texts = [drawn(shown("9", "The draft", presses).picture, "text") for presses in range(4)]
+    assert len({line for both in texts for [line] in both}) == 1
+    said = shown("9", "The draft", 3).picture.alt
+    assert "16 tokens from 4 calls" in said and "The draft ran 12 times" in said
+
+
+def scored(presses):
+    """The labels that count, each with its loss."""
+    _, labels, losses = drawn(shown("9", "The loss mask", presses).picture, "tokens")
+    return [(a, float(b)) for a, b in zip(labels, losses, strict=True) if a != "−100"]
+
+
+def test_only_replies_and_their_end_tokens_are_scored():
+    first, second, third = ([label for label, _ in scored(presses)] for presses in range(3))
+    assert len(first) == 7 and first[-1] == "<|im_end|>" and second == first
+    assert "".join(third) == "Hello!<|im_end|>" + "".join(first)
+    assert all(loss > 4 for _, loss in scored(2)[:3])
