@@ -88,7 +88,7 @@ explore_next_token(prompt="A shy fox had a house near the").demonstrate(
 # ## What does Hindi cost?
 
 # %% [markdown] tags=["question"]
-# For GPT-2, "The train left" is 3 tokens.<br>How many is it in Hindi, and in Telugu?
+# "The train left" takes 3 tokens.<br>How many does GPT-2 need in Hindi? In Telugu?
 
 # %% [markdown] tags=["answer"]
 # | | Bytes | GPT-2's tokens |
@@ -121,7 +121,7 @@ explore_bpe(text="The squirrel left").demonstrate("next", ["next"] * 14, "Hindi"
 # ## Pretraining: is a lower loss a better model?
 
 # %% [markdown] tags=["question"]
-# On one text, model A has a loss of 4.5 bits a token.<br>Model B has 2.25. Does B predict better?
+# A's loss is 4.5 bits a token.<br>On the same text, B's is 2.25. Is B better?
 
 # %% [markdown] tags=["answer"]
 # ![The 9 bytes of "The train" cost 9 bits, as two tokens or as four. That is 4.5 or 2.25 bits a token, but 1 bit per byte both times.](figure:pretraining.two_tokenisers)

@@ -18,7 +18,7 @@ from explorers import explore_masks_today, explore_rope
 # ## GPT adds a learnt row for each position
 
 # %% [markdown] tags=["question"]
-# We move "The train left" 100 places to the right.<br>Should the attention between its words change?
+# A phrase moves by 100 positions.<br>Should the attention between its words change?
 
 # %% [markdown] tags=["answer"]
 # ![Three dials. At positions 1 and 0, and at 4 and 3, the arrows are equally far apart, and their dot product is 0.54. At 5 and 3 it is -0.42.](figure:llama.the_angle_between)
@@ -103,7 +103,7 @@ explore_masks_today(view="packed").demonstrate(
 )
 
 # %% [markdown] tags=["notes"] minutes=2
-# Two texts share one row of the tiny GPT. Each has its own triangle, and its own positions from 0. The *logit gap* compares each text with a run on it alone, and is 0.
+# Two texts share one row of the tiny GPT. Each has its own triangle, and its own positions from 0. The *logit gap* compares each text with a run on it alone, and is 0. Watch the gap, and not the loss, which can miss a leak.
 #
 # 1. Only the causal mask. Ask first which text will suffer. Text 2 reads text 1, in 18 cells. Text 1 is unharmed, so a test of it alone finds nothing.
 # 2. The right mask again, but the positions count on through the row. Nothing leaks, and text 2 is still wrong.

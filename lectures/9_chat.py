@@ -97,7 +97,7 @@ explore_loss_mask(user="Write about a shy owl.", assistant="Once there was a shy
 )
 
 # %% [markdown] tags=["notes"] minutes=2
-# Each label is the next token, as in pretraining. But we want replies, and not questions, so the other labels are −100, which the loss ignores. Seven count, and the last is the end token.
+# Each label is the next token, as in pretraining. But we want replies, and not questions, so the other labels are −100, which the loss ignores. Seven count, and the last is the end token. Its loss is high, because no story ends so soon.
 # Ask whether the model can still see the question. It can: an attention mask says what is read, and a loss mask says what is scored.
 #
 # 1. A longer question. The same seven labels count.

@@ -265,4 +265,4 @@ def test_only_replies_and_their_end_tokens_are_scored():
     first, second, third = ([label for label, _ in scored(presses)] for presses in range(3))
     assert len(first) == 7 and first[-1] == "<|im_end|>" and second == first
     assert "".join(third) == "Hello!<|im_end|>" + "".join(first)
-    assert all(loss > 4 for _, loss in scored(2)[:3])
+    assert all(loss > 4 for _, loss in [scored(0)[-1], *scored(2)[:3]])
