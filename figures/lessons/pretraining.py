@@ -34,7 +34,7 @@ def a_text_in_windows() -> Picture:
     )
 
 
-def descent(adam: bool, steps: int = 30, lr: float = 0.03) -> torch.Tensor:
+def descent(adam: bool, steps: int = 90, lr: float = 0.03) -> torch.Tensor:
     """The weights a and b at each step, as (steps + 1, 2), for the loss 10 a² + 0.01 b²."""
     path, mean, square = [torch.ones(2)], torch.zeros(2), torch.zeros(2)
     for step in range(1, steps + 1):
