@@ -65,7 +65,7 @@ LanguageModel(untrained, byte_tokenizer).generate("The train left", max_tokens=2
 # %% exercise="windows"
 
 # %% [markdown]
-# Stuck? Run `hint("windows")` in a new cell. Here are your windows of one sentence's bytes. A dot stands for a space.
+# Stuck? Run `hint("windows")` in a new cell. Here are your windows of one sentence's bytes. `␣` is a space.
 
 # %%
 sentence = torch.tensor(byte_tokenizer.encode("The train left the station at six."))

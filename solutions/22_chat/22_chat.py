@@ -132,7 +132,7 @@ for name, ids in [("together", smol.encode(header + code)), ("apart", smol.encod
 #
 # ### Try it
 #
-# The explorer runs your `chat_example`, and flags each label that breaks a rule. A dot stands for a space.
+# The explorer runs your `chat_example`, and flags each label that breaks a rule. `␣` is a space.
 #
 # **Predict, then try.** Change the user's message from India to Peru. None of its labels count. Does the mean loss change?
 #
