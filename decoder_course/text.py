@@ -1,8 +1,9 @@
 """From a user's file to text: UTF-8, or the UTF-16 that PowerShell and Notepad write."""
 
-import io
+import codecs
 import json
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 ADVICE = "Save it as plain text, in UTF-8."
@@ -22,13 +23,14 @@ def decoded(data: bytes, name: str) -> str:
 
 
 def lines_of(stream: Any, name: str) -> Iterator[str]:
-    """A binary stream's lines, each as soon as it arrives."""
-    buffered = io.BufferedReader(stream)
-    text = io.TextIOWrapper(buffered, json.detect_encoding(buffered.peek(4)), newline="\n")
+    """A binary stream's lines without their line feeds, each as soon as it arrives."""
+    first, begun = stream.read1(), ""
+    arrivals = chain([first], iter(stream.read1, b""))
     try:
-        yield from iter(text.readline, "")
+        for text in codecs.iterdecode(arrivals, json.detect_encoding(first)):
+            *lines, begun = (begun + text).split("\n")
+            yield from lines
     except UnicodeDecodeError as error:
         raise ValueError(f"Some of {name} is not UTF-8 text. {ADVICE}") from error
-    finally:
-        text.detach()
-        buffered.detach()  # or else the stream would be closed
+    if begun:
+        yield begun

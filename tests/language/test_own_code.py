@@ -27,14 +27,16 @@ PIECES = {
     "llama": [*SHARED, "RMSNorm", "apply_rope", "SwiGLU", "GroupedAttention", "stream_decode"],
     "translator": [*SHARED, *LAYERS, "AddNorm", "DecoderLayer", "Transformer"],
 }
-# Appended to a file, this gives one piece's result in reverse along its last axis.
+# Appended to a file, this writes -30 into every other column of one piece's result.
 SPOIL = """
+def _changed(x):
+    return x.masked_fill(torch.arange(x.size(-1)) % 2 == 0, -30)
 def _spoilt(function):
     def wrong(*arguments, **options):
         result = function(*arguments, **options)
         if isinstance(result, tuple):
-            return result[0].flip(-1), *result[1:]
-        return result.flip(-1) if hasattr(result, "flip") else (x[::-1] for x in result)
+            return _changed(result[0]), *result[1:]
+        return _changed(result) if torch.is_tensor(result) else (x[::-1] for x in result)
     return wrong
 if isinstance({name}, type):
     {name}.forward = _spoilt({name}.forward)
