@@ -36,11 +36,11 @@ def explain(subject: Subject, rng: Random) -> Question:
     marked = tuple(new for new, old in enumerate(shown, 1) if node.lineno <= old <= last)
     text = (
         f"Explain {lines_in_words(marked[0], marked[-1])} in one or two sentences. "
-        f"Say what is computed there, and why `{exercise.name}` needs it."
+        f"Say what happens there, and why `{exercise.name}` needs it."
     )
     purpose = " ".join((inspect.getdoc(exercise.reference) or "").partition("\n\n")[0].split())
     answer = (
-        f"Says what `{unparsed(node)[0]}` computes, in words and not as code read aloud, "
+        f"Says what `{unparsed(node)[0]}` does, in words and not as code read aloud, "
         f"and how that serves the task: {purpose}"
     )
     code, working = tuple(shown.values()), exercise.hints[1:]

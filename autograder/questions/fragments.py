@@ -34,6 +34,7 @@ class Fragment:
     statements: tuple[ast.stmt, ...]
     asked: ast.expr
     at: ast.stmt | None = None
+    idle: int = 0  # how many of the statements do not matter to what is asked
 
     @property
     def first(self) -> int:
@@ -88,19 +89,19 @@ def fragments_of(listing: Listing) -> Iterator[Fragment]:
     for block in _blocks(listing.node):
         for end, last in enumerate(block):
             for asked, is_after in _asked_at(last):
-                for run in _runs_before(block[:end], [last] * is_after, asked):
-                    fragment = Fragment(listing, run, asked, None if is_after else last)
+                for run, idle in _runs_before(block[:end], [last] * is_after, asked):
+                    fragment = Fragment(listing, run, asked, None if is_after else last, idle)
                     if fragment.last < steady_until:
                         yield fragment
 
 
 def _runs_before(
     earlier: list[ast.stmt], run: list[ast.stmt], asked: ast.expr
-) -> Iterator[tuple[ast.stmt, ...]]:
+) -> Iterator[tuple[tuple[ast.stmt, ...], int]]:
     """Longer and longer runs, with few statements that do not matter to what is asked."""
     if any(map(_jumps, run)):
         return
-    yield tuple(run)
+    yield tuple(run), 0
     needed, idle = set(free_names([*run, asked])), 0
     for statement in reversed(earlier[-MOST_STATEMENTS + 1 :]):
         if _jumps(statement) or idle > MOST_IDLE:
@@ -109,7 +110,7 @@ def _runs_before(
         made = variables_set(statement)
         if any(_is_among(path, made) for path in needed):
             needed.update(free_names([statement]))
-            yield tuple(run)
+            yield tuple(run), idle
         else:
             idle += 1
 

@@ -1,6 +1,7 @@
 """The reference with one known mistake in it, fragment by fragment beside the right code."""
 
 import ast
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -21,6 +22,10 @@ class Fault:
     mistake: Mistake
     changes: tuple[tuple[ast.stmt, ast.stmt], ...]
     right: Fragment
+
+    @property
+    def lines(self) -> list[int]:
+        return [line for wrong, _ in self.changes for line in lines_of(wrong)]
 
 
 def known_edits(exercise: Exercise) -> list[tuple[Mistake, Mapping[str, str]]]:
@@ -52,6 +57,8 @@ def _beside(wrong: Listing, right: Listing, mistake: Mistake) -> Iterator[tuple[
     changes = tuple((a, b) for a, b in pairs if own_line(a) != own_line(b))
     if not 0 < len(changes) <= MOST_CHANGED:
         return
+    if any(re.search(r"\bif (True|False)\b", own_line(changed)) for changed, _ in changes):
+        return  # it behaves as a mistake does, but nobody would write it
     twin: dict[ast.AST, ast.AST] = {}
     for pair in changes:
         _match(*pair, twin)
@@ -64,6 +71,12 @@ def _beside(wrong: Listing, right: Listing, mistake: Mistake) -> Iterator[tuple[
                 statements = tuple(partner[each] for each in fragment.statements)
                 other = Fragment(right, statements, asked, fragment.at and partner[fragment.at])
                 yield fragment, Fault(mistake, changes, other)
+
+
+def lines_of(statement: ast.stmt) -> range:
+    """Those of an `if` or a loop are without its body."""
+    body = getattr(statement, "body", None)
+    return range(statement.lineno, body[0].lineno if body else (statement.end_lineno or 0) + 1)
 
 
 def own_line(statement: ast.stmt) -> str:

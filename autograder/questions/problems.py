@@ -55,8 +55,7 @@ def pose(plan: Plan, subject: Subject, moments: Moments, rng: Random) -> Problem
     except (AttributeError, TypeError, RuntimeError) as error:
         raise Unfit from error
     room = MOST_LINES - sum(len(helper.lines) for helper in givens.printed_helpers)
-    changed = [wrong.lineno for wrong, _ in plan.fault.changes] if plan.fault else []
-    needed = [fragment.first, fragment.last, *changed]
+    needed = [fragment.first, fragment.last, *(plan.fault.lines if plan.fault else [])]
     shown = fragment.listing.excerpt(min(needed), max(needed), room)
     value = work_out(fragment, givens)
     index = () if isinstance(givens, Shapes) else _index(value, rng)

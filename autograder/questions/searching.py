@@ -80,7 +80,7 @@ def _shuffled(plans: list[Plan], rng: Random) -> list[Plan]:
 
 
 def _richness(fragment: Fragment) -> float:
-    return min(fragment.operations, 8) ** 2 * (4 if fragment.is_whole else 1)
+    return min(fragment.operations, 8) ** 2 * (4 if fragment.is_whole else 1) / 8**fragment.idle
 
 
 def _try_out(plan: Plan, subject: Subject) -> bool:

@@ -29,7 +29,7 @@ def lines_in_words(first: int, last: int) -> str:
 def question_of(problem: Problem, subject: Subject, kind: str) -> Question:
     fragment, fault = problem.plan.fragment, problem.plan.fault
     number = {old: new for new, old in enumerate(problem.shown, 1)}
-    marked = range(number[fragment.first], number[fragment.last] + 1)
+    marked = list(range(number[fragment.first], number[fragment.last] + 1))
     code = [
         *problem.shown.values(),
         *(x for helper in problem.givens.printed_helpers for x in helper.lines),
@@ -37,8 +37,9 @@ def question_of(problem: Problem, subject: Subject, kind: str) -> Question:
     text = problem.givens.preface + _task(problem, number)
     working = list(_working(problem, number))
     if fault:
-        changed = [number[wrong.lineno] for wrong, _ in fault.changes]
-        where = f"line {changed[0]}" if len(changed) == 1 else "lines {} and {}".format(*changed)
+        marked = [number[line] for line in fault.lines]
+        *others, last = map(str, marked)
+        where = f"lines {', '.join(others)} and {last}" if others else f"line {last}"
         text = f"There is a mistake in {where}. Follow the code as it is printed. {text}"
         working += [
             f"Line {number[wrong.lineno]} should be `{unparsed(right)[0]}`."
@@ -49,7 +50,7 @@ def question_of(problem: Problem, subject: Subject, kind: str) -> Question:
         subject.exercise.name,
         kind,
         tuple(code),
-        tuple(changed if fault else marked),
+        tuple(marked),
         tuple(problem.givens.lines),
         text,
         problem.answer,

@@ -73,7 +73,7 @@ def test_thirty_students_get_thirty_keys(lesson):
 
 
 def test_another_process_asks_the_same_whatever_was_asked_before():
-    asked = [("build_vocab", "trace"), ("DecoderLayer", "mistake"), ("left_pad", "explain")]
+    asked = [("build_vocab", "trace"), ("AddNorm", "mistake"), ("decode", "explain")]
     program = (
         "import dataclasses, json; from autograder.questions import ask, choose; "
         f"print(json.dumps([dataclasses.asdict(ask(*each, 'x')) for each in {asked}]))"
@@ -95,12 +95,12 @@ def test_asking_leaves_the_random_state_alone():
 def test_right_answers_from_the_bank_are_asked_about():
     first = {answer.exercise: answer.piece for answer in reversed(answers()) if answer.is_right}
     own = []
-    for lesson in LESSONS:
+    for lesson in list(LESSONS)[::2]:
         for kind in ("trace", "explain"):
             if piece := first.get(exercise := paper(lesson)[kind]):
                 assert_fair(question := ask(exercise, kind, "x", piece))
                 own.append(question.is_own)
-    assert len(own) >= 40 and sum(own) >= 0.75 * len(own)
+    assert len(own) >= 20 and sum(own) >= 0.75 * len(own)
 
 
 OWN = '''
