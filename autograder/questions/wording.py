@@ -91,7 +91,7 @@ def _working(problem: Problem, number: dict[int, int]) -> Iterator[str]:
     """The variables after each statement, and the last statement part by part."""
     fragment, givens = problem.plan.fragment, problem.givens
     steps: list[tuple[int, str, Any]] = []
-    work_out(fragment, givens, steps)
+    result = work_out(fragment, givens, steps)
     last = fragment.at or fragment.statements[-1]
     earlier = tuple(each for each in fragment.statements if each is not last)
     told = [(line, "After", name, value) for line, name, value in steps]
@@ -100,6 +100,8 @@ def _working(problem: Problem, number: dict[int, int]) -> Iterator[str]:
         with suppress(Unfit):
             value = work_out(replace(fragment, statements=earlier, asked=part), givens)
             told.append((last.lineno, "In", unparsed(part)[0], value))
+    if problem.index and fragment.at:
+        told.append((fragment.last, "After", "result", result))
     for line, when, name, value in sorted(told, key=lambda step: (step[0], step[1] == "After")):
         yield from _step(f"{when} line {number[line]}", name, value, problem)
     yield f"So the answer is `{problem.answer}`."
@@ -109,5 +111,8 @@ def _step(where: str, name: str, value: Any, problem: Problem) -> Iterator[str]:
     with suppress(Unfit):
         if isinstance(problem.givens, Shapes) and isinstance(value, Tensor):
             yield f"{where}, `{name}` has the shape `{written(value, problem.givens)}`."
+        elif isinstance(value, Tensor) and value.numel() > 4 and len(value.unique()) == 1:
+            filled = write(value.flatten()[0])
+            yield f"{where}, `{name}` has the shape `{tuple(value.shape)}`, and is all `{filled}`."
         else:
             yield f"{where}, `{name}` is `{write(value)}`."
