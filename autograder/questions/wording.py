@@ -29,7 +29,7 @@ def lines_in_words(first: int, last: int) -> str:
 def question_of(problem: Problem, subject: Subject, kind: str) -> Question:
     fragment, fault = problem.plan.fragment, problem.plan.fault
     number = {old: new for new, old in enumerate(problem.shown, 1)}
-    marked = range(number[fragment.first], number[fragment.last] + 1)
+    marked = list(range(number[fragment.first], number[fragment.last] + 1))
     code = [
         *problem.shown.values(),
         *(x for helper in problem.givens.printed_helpers for x in helper.lines),
@@ -37,8 +37,9 @@ def question_of(problem: Problem, subject: Subject, kind: str) -> Question:
     text = problem.givens.preface + _task(problem, number)
     working = list(_working(problem, number))
     if fault:
-        changed = [number[wrong.lineno] for wrong, _ in fault.changes]
-        where = f"line {changed[0]}" if len(changed) == 1 else "lines {} and {}".format(*changed)
+        marked = [number[line] for line in fault.lines]
+        *others, last = map(str, marked)
+        where = f"lines {', '.join(others)} and {last}" if others else f"line {last}"
         text = f"There is a mistake in {where}. Follow the code as it is printed. {text}"
         working += [
             f"Line {number[wrong.lineno]} should be `{unparsed(right)[0]}`."
@@ -49,7 +50,7 @@ def question_of(problem: Problem, subject: Subject, kind: str) -> Question:
         subject.exercise.name,
         kind,
         tuple(code),
-        tuple(changed if fault else marked),
+        tuple(marked),
         tuple(problem.givens.lines),
         text,
         problem.answer,
@@ -90,7 +91,7 @@ def _working(problem: Problem, number: dict[int, int]) -> Iterator[str]:
     """The variables after each statement, and the last statement part by part."""
     fragment, givens = problem.plan.fragment, problem.givens
     steps: list[tuple[int, str, Any]] = []
-    work_out(fragment, givens, steps)
+    result = work_out(fragment, givens, steps)
     last = fragment.at or fragment.statements[-1]
     earlier = tuple(each for each in fragment.statements if each is not last)
     told = [(line, "After", name, value) for line, name, value in steps]
@@ -99,6 +100,8 @@ def _working(problem: Problem, number: dict[int, int]) -> Iterator[str]:
         with suppress(Unfit):
             value = work_out(replace(fragment, statements=earlier, asked=part), givens)
             told.append((last.lineno, "In", unparsed(part)[0], value))
+    if problem.index and fragment.at:
+        told.append((fragment.last, "After", "result", result))
     for line, when, name, value in sorted(told, key=lambda step: (step[0], step[1] == "After")):
         yield from _step(f"{when} line {number[line]}", name, value, problem)
     yield f"So the answer is `{problem.answer}`."
@@ -108,5 +111,8 @@ def _step(where: str, name: str, value: Any, problem: Problem) -> Iterator[str]:
     with suppress(Unfit):
         if isinstance(problem.givens, Shapes) and isinstance(value, Tensor):
             yield f"{where}, `{name}` has the shape `{written(value, problem.givens)}`."
+        elif isinstance(value, Tensor) and value.numel() > 4 and len(value.unique()) == 1:
+            filled = write(value.flatten()[0])
+            yield f"{where}, `{name}` has the shape `{tuple(value.shape)}`, and is all `{filled}`."
         else:
             yield f"{where}, `{name}` is `{write(value)}`."
