@@ -78,13 +78,14 @@ def _task(problem: Problem, number: dict[int, int]) -> str:
         thing = f"{asked} after that"
     if isinstance(problem.givens, Shapes):
         return f"{start} What is the shape of {thing}?"
-    fractions = " Give fractions exactly." * ("/" in problem.answer)
+    form = " It is a tuple: give all its parts." * problem.answer.startswith("(")
+    form += " Give fractions exactly." * ("/" in problem.answer)
     if not problem.index:
-        return f"{start} What is {thing}?{fractions}"
+        return f"{start} What is {thing}?{form}"
     index = ", ".join(map(str, problem.index))
     if not fragment.at:
-        return f"{start} What is `{path_of(fragment.asked)}[{index}]` after that?{fractions}"
-    return f"{start} Let `result` be {thing}. What is `result[{index}]`?{fractions}"
+        return f"{start} What is `{path_of(fragment.asked)}[{index}]` after that?{form}"
+    return f"{start} Let `result` be {thing}. What is `result[{index}]`?{form}"
 
 
 def _working(problem: Problem, number: dict[int, int]) -> Iterator[str]:

@@ -59,6 +59,7 @@ WIDER = Recipe(
     muon_rate=0.008,
     adam_rate=0.008,
     weight_decay=0.25,
+    dropout=0.15,
     dropout_per_epoch=0.02,
 )
 DEEPER = replace(WIDER, layers=4, d_model=192, d_ff=512, vocab_size=4096, batch_tokens=4096)
