@@ -17,9 +17,20 @@ class Matrix:
         self.weight = joined([layer.weight for layer in layers])  # (outputs, inputs)
         self.inputs = self.weight.size(1)
         self.bias = None if layers[0].bias is None else joined([layer.bias for layer in layers])
+        # A product with one row runs on one thread, which cannot read at the memory's full speed.
+        # As a batch of parts, each thread gets one.
+        self.count = torch.get_num_threads() if self.weight.is_cpu else 1
+        even = len(self.weight) - len(self.weight) % self.count
+        self.parts = self.weight[:even].view(self.count, -1, self.inputs).mT
+        self.rest = self.weight[even:] if even < len(self.weight) else None
 
     def __call__(self, x: Tensor) -> Tensor:
-        return F.linear(x, self.weight, self.bias)
+        if x.size(0) > 1 or self.count == 1:
+            return F.linear(x, self.weight, self.bias)
+        y = torch.bmm(x.expand(self.count, 1, -1), self.parts).view(1, -1)
+        if self.rest is not None:
+            y = torch.cat([y, F.linear(x, self.rest)], dim=1)
+        return y if self.bias is None else y.add_(self.bias)
 
 
 class Int8Matrix(Matrix):

@@ -118,7 +118,11 @@ class LlamaStepper(TunedStepper):
         self.speeds = self.config.rope_base ** (-torch.arange(half).to(self.table) / half)
 
     def norm(self, x: Tensor, weight: Tensor) -> Tensor:
-        return F.rms_norm(x, weight.shape, weight, self.config.eps)
+        if x.size(0) > 1 or not x.is_cpu:
+            return F.rms_norm(x, weight.shape, weight, self.config.eps)
+        row = x.numpy()  # for so few numbers, NumPy's calls cost a fraction of torch's
+        scale = (row[0].dot(row[0]) / row.size + self.config.eps) ** -0.5
+        return torch.from_numpy(row * scale).mul_(weight)
 
     def hidden(self, ids: Tensor) -> Tensor:
         (rows, time), past = ids.shape, self.length
