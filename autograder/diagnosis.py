@@ -1,10 +1,10 @@
 """Naming a mistake by behaviour. The name is a fact only if new inputs bear it out."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from autograder.checks import Case, Exercise, Failure, Mistake
+from autograder.checks import Afterwards, Case, Exercise, Failure, Mistake, Rule
 from autograder.checks.answer import FIXED_SEEDS, Answer
 from autograder.checks.compare import difference
 from autograder.checks.edges import edges
@@ -19,6 +19,7 @@ from autograder.wrong_answers import (
 )
 
 Run = tuple[Case, int]  # a case, and the seed of its inputs
+FAILED_TELLS_MORE = 4  # so many times as much as a passed case, about which mistake it is
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,13 @@ def diagnose(answer: Answer[Exercise], finding: Finding) -> list[Explanation]:
     return guesses
 
 
+def edits_like(answer: Answer[Exercise], failure: Failure, id: str) -> Mapping[str, str] | None:
+    """The edits that give the reference a mistake, in the way that this failure shows it."""
+    named = (wrong for wrong in with_own_mistakes(answer.exercise) if wrong.mistakes[0].id == id)
+    run = failure.case, failure.seed
+    return next((w.edits for w in named if w.edits and _identical(w.answer, answer, run)), None)
+
+
 def _of_values(answer: Answer[Exercise], part: str) -> Iterator[list[Explanation]]:
     exercise, own = answer.exercise, with_own_mistakes(answer.exercise)
     declared = [(case, 0) for case in exercise.cases()]
@@ -51,10 +59,21 @@ def _of_values(answer: Answer[Exercise], part: str) -> Iterator[list[Explanation
         in_part += [(edge, 0) for edge in edges(exercise, part)]
     failed = [run for run in in_part if answer.failure(*run)]
 
+    def cost(run: Run) -> float:
+        """Most mistakes are ruled out by the first run. The order changes nothing else."""
+        seconds = exercise.right.outcome(*run).seconds
+        return seconds / FAILED_TELLS_MORE if answer.failure(*run) else seconds
+
+    passed = sorted((run for run in declared if not answer.failure(*run)), key=cost)[:3]
+
+    def could_be_both(pair: WrongAnswer) -> bool:
+        """Two mistakes rarely cancel, so each alone must pass what the answer passes."""
+        halves = [next(each for each in own if each.mistakes == (m,)) for m in pair.mistakes]
+        return not any(half.answer.failure(*run) for run in passed for half in halves)
+
     def alike_on(runs: list[Run]) -> Callable[[WrongAnswer], bool]:
         """The same outcome on all of `runs`, and the very same wrong one on at least one."""
-        # Failed cases tell the most. Every part starts from the same one, so its runs are reused.
-        ordered = sorted(runs, key=lambda run: answer.failure(*run) is None)
+        ordered = sorted(runs, key=cost)  # every part starts from the same run, which is reused
         return lambda wrong: (
             all(_consistent(wrong.answer, answer, run) for run in ordered)
             and any(
@@ -74,7 +93,7 @@ def _of_values(answer: Answer[Exercise], part: str) -> Iterator[list[Explanation
 
     yield borne_out(own)
     yield borne_out(with_inherited_mistakes(exercise))
-    yield borne_out(with_two_mistakes(exercise))
+    yield borne_out(filter(could_be_both, with_two_mistakes(exercise)))
     here = [run for run in fresh_runs(exercise, part) if run[0].origin in exercise.cases(part)]
     candidates = filter(alike_on(in_part), own)
     yield [
@@ -139,9 +158,14 @@ def _same_outcome(one: Outcome, other: Outcome, tolerance: float, crashes: bool)
 
 @cache
 def _rule_failure(wrong: WrongAnswer, rule: Check) -> Failure | None:
-    if any(map(wrong.answer.failure, wrong.answer.exercise.cases())):
-        return None
-    return rule.failure(wrong.answer)
+    """How a mistake that passes every case breaks a rule. The rule is one run, so it goes early."""
+    answer, cases = wrong.answer, wrong.answer.exercise.cases()
+    if not isinstance(rule, Rule | Afterwards):  # a convention needs right values on its own case
+        own = [case for case in cases if case is getattr(rule, "case", None)]
+        if any(map(answer.failure, own or cases)):
+            return None
+    failure = rule.failure(answer)
+    return None if failure is None or any(map(answer.failure, cases)) else failure
 
 
 def _manner(failure: Failure | None) -> tuple[str, str] | None:

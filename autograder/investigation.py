@@ -9,7 +9,7 @@ from autograder.checks import Exercise, Rule
 from autograder.checks.answer import FIXED_SEEDS, Answer
 from autograder.checks.crash import line_in_cell
 from autograder.checks.finding import Finding
-from autograder.diagnosis import Explanation, diagnose
+from autograder.diagnosis import Explanation, diagnose, edits_like
 from autograder.explanation import describe_line, explain
 from autograder.locating import find_line
 from autograder.observing import observations
@@ -20,8 +20,8 @@ BLAMED = "The fault is in your {}: with the reference there, this check passes. 
 PERHAPS = "Could it be this? {}"
 MOST_SAID = 2  # mistakes, or observations
 # CPU seconds for trying small changes: for a fault with no name, and for one that has one.
-SEARCH_SECONDS = (0.8, 0.15)
-SEARCH_ENDS = 1.1  # and the search ends so long after the verdict, whatever came before it
+SEARCH_SECONDS = (1.0, 0.35)
+SEARCH_ENDS = 1.3  # and the search ends so long after the verdict, whatever came before it
 LARGEST_TRACED = 5_000  # numbers in a case's result
 
 
@@ -72,7 +72,9 @@ def _line(
     with blame.reference_for(blame.own_helpers(answer), answer) as alone:
         if alone is not answer and not (first.recurs_in(alone) and shown.recurs_in(alone)):
             return []
-        line = find_line(alone, _most_telling(alone, first), shown, seconds, bool(report.proven))
+        telling = _most_telling(alone, first)
+        edits = edits_like(alone, telling.failure, report.proven[0]) if report.proven else None
+        line = find_line(alone, telling, shown, seconds, bool(report.proven), edits)
     if line is None:
         return []
     report.line = line_in_cell(line.filename, line.number)

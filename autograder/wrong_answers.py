@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -21,13 +21,16 @@ class WrongAnswer:
 
     mistakes: tuple[Mistake, ...]
     answer: Answer[Exercise]
+    edits: Mapping[str, str] | None = None  # to the reference's source, if it was made so
 
 
 @cache
 def with_own_mistakes(exercise: Exercise) -> list[WrongAnswer]:
     """One for each wrong code that the exercise lists."""
     return [
-        _wrong(exercise, code if callable(code) else edited(exercise.reference, code), mistake)
+        _wrong(exercise, code, mistake)
+        if callable(code)
+        else replace(_wrong(exercise, edited(exercise.reference, code), mistake), edits=code)
         for mistake in exercise.mistakes
         for code in mistake.code
     ]

@@ -1,10 +1,12 @@
 """Running a piece on a case: the student's, the reference, or a known wrong one."""
 
+import inspect
 import io
+import time
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import nullcontext, redirect_stderr, redirect_stdout
 from functools import cached_property, partial
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, get_args
 from weakref import WeakKeyDictionary
 
 import torch
@@ -12,7 +14,7 @@ from torch import Tensor
 
 from autograder.checks import isolation
 from autograder.checks.case import Case, Trial
-from autograder.checks.compare import difference
+from autograder.checks.compare import Difference, difference
 from autograder.checks.crash import Crash, came_from_a_raise
 from autograder.checks.failure import Failure
 from autograder.checks.outcome import Outcome, Refusal
@@ -30,11 +32,16 @@ class Standard:
     bans: Sequence[Ban]
     returns: tuple[str, ...]
     helpers: Sequence[Any]
+    has_dropout: bool
 
     @cached_property
     def right(self) -> "Answer[Self]":
         """The reference, as the answer that others are compared with."""
         return Answer(self.reference, self, trusted=True)
+
+    @cached_property
+    def may_return_none(self) -> bool:
+        return type(None) in get_args(inspect.signature(self.reference).return_annotation)
 
 
 AnyExercise = TypeVar("AnyExercise", bound=Standard)
@@ -60,7 +67,9 @@ class Answer(Generic[AnyExercise]):
         # and in a constructor only on the very first.
         is_watched = not self.trusted and case.origin not in self._watched
         pieces = (exercise.reference, *exercise.helpers) if is_watched else ()
-        watch = watching(self.piece, pieces, () if self.trusted else exercise.bans, steady)
+        bans = () if self.trusted else exercise.bans
+        steady = steady and (case.train or exercise.has_dropout)
+        watch, start = watching(self.piece, pieces, bans, steady), time.process_time()
         make_trial = partial(Trial, self.piece, exercise.reference, case, seed)
         isolation.reset()
         try:
@@ -70,7 +79,7 @@ class Answer(Generic[AnyExercise]):
                     trial = trial or make_trial()
                     self._watched.add(case.origin)
                     before = torch.get_rng_state()
-                    with calls:
+                    with calls if bans or steady else nullcontext():
                         outcome.value = action(trial)
                 outcome.drew_random_numbers = not before.equal(torch.get_rng_state())
         except Refusal as refusal:
@@ -83,6 +92,7 @@ class Answer(Generic[AnyExercise]):
             outcome.crash = Crash.of(error)
         isolation.reset()
         outcome.value, outcome.printed = _detached(outcome.value), printed.getvalue()
+        outcome.seconds = time.process_time() - start
         return outcome
 
     def outcome(
@@ -112,6 +122,8 @@ class Answer(Generic[AnyExercise]):
         if case.train and outcome.drew_random_numbers:
             return None  # dropout written by hand has no stand-in, so only rules can judge it
         found = difference(right.value, outcome.value, case.tolerance, parts=self.exercise.returns)
+        if found and self.exercise.may_return_none and type(None) in map(type, found.values):
+            found = Difference("The result is not the expected one.", *found.values)
         return Failure("", case, outcome, right.value, found, seed) if found else None
 
 

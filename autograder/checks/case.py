@@ -28,6 +28,7 @@ class Case:
     sizes:     names for sizes that are no input's axis, such as `{"d_head": 4}`.
     tolerance: the error allowed, as a share of the largest expected value.
     private:   a failure shows nothing of this case.
+    passing:   arguments whose names are taken by these options, such as `{"tolerance": 0.1}`.
     """
 
     def __init__(
@@ -41,8 +42,10 @@ class Case:
         sizes: dict[str, int] | None = None,
         tolerance: float = TOLERANCE,
         private: bool = False,
+        passing: dict[str, Any] | None = None,
         **arguments: Any,
     ) -> None:
+        arguments |= passing or {}
         self.title, self.build, self.call, self.train = title, build, call, train
         self.tolerance, self.private, self.arguments = tolerance, private, arguments
         self.origin, self._other_sizes = self, sizes  # the declared case that it was made from
@@ -63,7 +66,7 @@ class Case:
             sizes=self._other_sizes,
             tolerance=VARIED_TOLERANCE * self.origin.tolerance,
             private=self.private,
-            **self.arguments | arguments,
+            passing=self.arguments | arguments,
         )
         case.origin = self.origin
         return case

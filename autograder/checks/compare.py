@@ -27,6 +27,10 @@ class Difference:
     cells: Tensor | None = None
     item: int = 0  # which one differs, of a tuple of results
 
+    @property
+    def values(self) -> tuple[Any, Any]:
+        return self.expected, self.actual
+
 
 def difference(
     expected: Any,

@@ -48,6 +48,7 @@ class Exercise(Standard):
     helpers:   functions of the reference that are part of this answer, and so banned like it.
     points:    what a part is worth, where that is not 1.
     edges:     False where the text allows no smaller or otherwise padded input than the cases'.
+    has_dropout: False where none belongs. It then gets a stand-in only in train mode, to save time.
     """
 
     lesson: str
@@ -61,6 +62,7 @@ class Exercise(Standard):
     helpers: Sequence[Any] = ()
     points: Mapping[str, float] = field(default_factory=dict)
     edges: bool = True
+    has_dropout: bool = True
 
     @property
     def name(self) -> str:

@@ -25,6 +25,7 @@ class Outcome:
     attributes: Sequence[str] = ()  # what the refusal is about
     printed: str = ""
     drew_random_numbers: bool = False
+    seconds: float = 0  # of CPU time
 
     @property
     def stopped(self) -> str:

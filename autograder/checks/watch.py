@@ -122,6 +122,8 @@ def _codes(piece: Any) -> set[int]:
 
 def _called_by_student(frame: FrameType) -> bool:
     """The checker runs the reference too, such as for its weights. That is nobody's fault."""
+    if frame.f_code.co_flags & inspect.CO_GENERATOR and frame.f_code.co_name != "<genexpr>":
+        return True  # its body runs when it is read, after the code that called it has returned
     for caller, _ in traceback.walk_stack(frame):
         if is_students(caller.f_code) or is_the_checkers(caller.f_code):
             return is_students(caller.f_code)

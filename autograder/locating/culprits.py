@@ -13,9 +13,40 @@ from autograder.locating.sites import variable
 from autograder.locating.steps import Step, behind
 
 
-def culprit(run: Comparison) -> Step | None:
-    ways = [_odd_setting, _misfed, _only_suspect, _near_miss, _namesake]
-    return next(filter(None, (way(run) for way in ways if run.suspects)), None)
+def culprit(run: Comparison, may_guess: bool) -> Step | None:
+    """With `may_guess`, the first of several suspects will do."""
+    if not run.suspects:
+        return None
+    if step := _odd_setting(run) or _misfed(run):
+        return step
+    ways = [_only_suspect, _near_miss, _namesake] if may_guess else [_only_suspect]
+    step = next(filter(None, (way(run) for way in ways)), None)
+    return None if step is None or _is_doubtful(step, run) else step
+
+
+def odd_size(run: Comparison, step: Step) -> Step | None:
+    """A wrong number that a statement above worked out for this step."""
+    above = behind(step.inputs, lambda each: not run.is_right(each))
+    sizes = [each for each in above if each.variable and type(each.value) is int]
+    return sizes[0] if len(sizes) == 1 else None
+
+
+def _is_doubtful(step: Step, run: Comparison) -> bool:
+    """Values often part from the right ones at such a statement, when the cause is elsewhere."""
+    statement = step.site.statement
+    if step is run.stopped_at:
+        return False
+    result = statement.value if isinstance(statement, ast.Return) else None
+    only_packs = isinstance(result, ast.Tuple) and all(map(variable, result.elts))
+    # In a loop, the cause may be where it starts or ends, or what an earlier round left.
+    loops = {
+        s.site.statement for s in run.steps if isinstance(s.site.statement, ast.For | ast.While)
+    }
+    is_in_a_loop = any(statement in ast.walk(loop) for loop in loops)
+    is_the_references = any(
+        ast.dump(each) == ast.dump(statement) for each in {s.site.statement for s in run.right}
+    )
+    return only_packs or is_in_a_loop or is_the_references
 
 
 def unused(run: Comparison) -> Step | None:

@@ -22,13 +22,16 @@ CONFUSED = [
     "sin cos", "view reshape", "softmax log_softmax", "exp log", "sqrt rsqrt", "var std",
     "zeros ones", "zeros_like ones_like", "cat stack", "append extend", "train eval",
     "repeat repeat_interleave expand", "squeeze unsqueeze", "keys values indices",
+    "copy deepcopy", "chunk split", "detach clone", "log log2", "floor ceil",
 ]  # fmt: skip
 USUAL_KEYWORDS = {
     "sum mean max min amax norm any all logsumexp": "keepdim=True dim=-1",
     "var std var_mean std_mean": "keepdim=True dim=-1 correction=0",
     "cat stack softmax log_softmax squeeze argmax": "dim=-1 dim=1 dim=0",
     "sort argsort sorted": "descending=True reverse=True",
+    "allclose isclose": "rtol=0",
 }
+MAKERS = {"zeros", "ones", "empty", "full", "tensor", "arange", "eye"}
 
 
 @dataclass
@@ -39,6 +42,7 @@ class Context:
     parameters: list[str]  # those that it never reads
     constants: list[str]
     keywords: Mapping[str, list[str]]  # by the name of the function, such as "keepdim=True"
+    arguments: Mapping[str, list[list[str]]]  # likewise, those given by position
 
 
 def common_edits(node: ast.AST, context: Context) -> Iterator[str]:
@@ -58,6 +62,12 @@ def common_edits(node: ast.AST, context: Context) -> Iterator[str]:
             yield from (text(left), text(right))
             if not isinstance(op, ast.Pow):  # the other power may be enormous
                 yield text(ast.BinOp(right, op, left))
+            if isinstance(op, ast.FloorDiv):
+                yield f"-(-({text(left)}) // ({text(right)}))"  # rounded up
+        case ast.Slice(lower, upper, None) if lower or upper:
+            start, stop = (text(end) if end else "None" for end in (lower, upper))
+            yield from (f"slice({start}, None)", f"slice({stop})", f"slice({stop}, {start})")
+            yield f"slice(None, -({start}))" if lower else f"slice(-({stop}), None)"
         case ast.Compare(left, [op], [right]):
             yield from (f"({text(left)}) {new} ({text(right)})" for new in _others(op, COMPARISONS))
         case ast.BoolOp(op, values):
@@ -81,6 +91,8 @@ def common_edits(node: ast.AST, context: Context) -> Iterator[str]:
             yield f"return {text(value)}"
             names = dict.fromkeys(filter(None, map(variable, ast.walk(value))))
             yield from (f"{name} = {text(value)}" for name in names if name in context.variables)
+            if len(given := getattr(value, "args", [])) > 1 and all(map(variable, given)):
+                yield f"{', '.join(map(text, given))} = {text(value)}"
         case ast.Break() | ast.Continue():
             yield from ("break", "continue")
     if isinstance(node, ast.Assign | ast.AugAssign | ast.Expr | ast.If | ast.Break | ast.Continue):
@@ -104,11 +116,13 @@ def rare_edits(node: ast.AST, value: Any, context: Context) -> Iterator[str]:
         yield f"not {text}"
     elif isinstance(value, int | float):
         yield from (f"{text} + 1", f"{text} - 1", f"-{text}", f"{text} ** 0.5", f"int{text}")
+        yield f"max(0, {text})"
         yield from _like(value, context)
-        yield from (f"{text} {op} {name}" for name in _like(0, context) for op in "+-")
+        yield from (f"{text} {op} {name}" for name in _like(0, context) for op in "+-*")
     elif isinstance(value, Tensor):
         yield f"-{text}" if value.is_floating_point() else f"~{text}"
         steps = ["transpose(-2, -1)", "transpose(1, 2)", "unsqueeze(-1)", "unsqueeze(1)", "clone()"]
+        steps += ["float()", "abs()"] if value.is_floating_point() else ["clamp(min=0)"]
         yield from (f"{text}.{step}" for step in steps)
         yield from () if variable(node) else _like(value, context)
     elif isinstance(value, tuple):
@@ -126,6 +140,8 @@ def _call_edits(call: ast.Call, context: Context) -> Iterator[str]:
     lists += [[*arguments, *(k for k in keywords if k != dropped)] for dropped in keywords]
     lists += [[*arguments[:-1], *keywords]]
     lists += [[*arguments[:-2], axes] for axes in ("-2, -1", "1, 2") if name == "transpose"]
+    longer = (right for right in context.arguments.get(name, []) if len(right) > len(arguments))
+    lists += [[*arguments, *right[len(arguments) :], *keywords] for right in longer]
     for new in dict.fromkeys(wanted):
         kept = [k for k in keywords if k.partition("=")[0] != new.partition("=")[0]]
         lists.append([*arguments, *kept, new])
@@ -141,6 +157,9 @@ def _usual_keywords(function: str, context: Context) -> Iterator[str]:
     for functions, keywords in USUAL_KEYWORDS.items():
         yield from keywords.split() if function in functions.split() else ()
     yield from (f"{name}={name}" for name in ("device", "dtype") if name in context.variables)
+    tensors = [name for name, value in context.variables.items() if isinstance(value, Tensor)]
+    if function in MAKERS and tensors:
+        yield from (f"{name}={tensors[0]}.{name}" for name in ("device", "dtype"))
 
 
 def _like(value: Any, context: Context) -> list[str]:

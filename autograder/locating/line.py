@@ -1,6 +1,8 @@
 """The evidence for a line, strongest first. No line is better than a wrong one."""
 
 import ast
+import time
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -9,13 +11,16 @@ from types import CodeType
 from typing import Any
 
 import reference
-from autograder.checks import Afterwards, Exercise, KeepsInputs
+from autograder.checks import Afterwards, Exercise, KeepsInputs, Refusal
 from autograder.checks.answer import Answer
+from autograder.checks.editing import apply_edits, edited, source_of
 from autograder.checks.finding import Finding, first_finding
+from autograder.linking import functions_of
 from autograder.locating.comparison import Comparison
 from autograder.locating.conventions import first_to_break
-from autograder.locating.culprits import culprit, unused
-from autograder.locating.mending import changed_pieces
+from autograder.locating.culprits import culprit, odd_size, unused
+from autograder.locating.likeness import like_the_mistake
+from autograder.locating.mending import changed_pieces, forgetful_pieces
 from autograder.locating.program import NoSource, Program, functions_in
 from autograder.locating.sites import Site
 from autograder.locating.steps import Step
@@ -24,6 +29,8 @@ from autograder.locating.tracing import Trace
 MENDABLE = "A small change there gets past this failure."
 STOPS = "It stops there."
 LEADS_NOWHERE = "The values first part from the right ones there. Is a step wrong, or missing?"
+KEEPS = "What it stores there is still there at the next call."
+AS_NAMED = "It computes the same wrong values there as code with this mistake does."
 WRONG_KIND = "It returns the wrong kind of thing."
 OF_SIZES = ("RuntimeError", "IndexError", "ValueError")  # errors whose cause is often above
 
@@ -43,18 +50,25 @@ class Line:
 
 
 def find_line(
-    answer: Answer[Exercise], finding: Finding, shown: Finding, seconds: float, is_named: bool
+    answer: Answer[Exercise],
+    finding: Finding,
+    shown: Finding,
+    seconds: float,
+    is_named: bool,
+    edits: Mapping[str, str] | None = None,
 ) -> Line | None:
     """`finding` is the failure that tells the most, and `shown` the one that the student reads.
 
-    `seconds` is the CPU time for trying small changes. A mistake that `is_named` needs less proof.
+    `seconds` is the CPU time for trying small changes. A mistake that `is_named` needs no guess
+    beside it. `edits` give the reference that mistake.
     """
+    deadline = time.process_time() + seconds
     try:
-        search = _Search(answer, finding, shown)
-        found = search.misbuilt() or search.broken_convention()
+        search = _Search(answer, finding, shown, may_guess=not is_named)
+        found = search.misbuilt() or search.broken_convention() or search.kept_state()
         if not found and not (is_named and search.has_one_suspect):
-            found = search.mended(seconds)
-        found = found or search.traced()
+            found = search.mended(deadline)
+        found = found or search.as_named(edits) or search.traced()
         return search.line_at(*found) if found else None
     except Exception:  # such as no source to read. Odd code costs its line, never its verdict.
         return None
@@ -63,13 +77,18 @@ def find_line(
 class _Search:
     """One traced run of the answer, and what can be read from it."""
 
-    def __init__(self, answer: Answer[Exercise], finding: Finding, shown: Finding) -> None:
+    def __init__(
+        self, answer: Answer[Exercise], finding: Finding, shown: Finding, may_guess: bool
+    ) -> None:
+        self.may_guess = may_guess
         self.exercise, self.finding, self.shown = answer.exercise, finding, shown
         self.program = Program(answer.piece, _is_beside(answer.piece))
         self.trace = Trace(self.program, watches_arguments=isinstance(finding.rule, KeepsInputs))
         again = finding.recurs_in(self._answer(self.trace.piece))
         if not again or again.manner != finding.failure.manner:
             raise NoSource  # the copy is not the answer that was judged
+        if not (again.outcome.crash or isinstance(self.trace.error, Refusal)):
+            self.trace.stopped_at = None  # the check expected that error, and caught it
         self.comparison = None
         right = right_trace(self.exercise)
         if right and isinstance(finding.rule, Afterwards | None):
@@ -90,6 +109,8 @@ class _Search:
         """A module's parameters are not the exercise's: the line that set the odd one."""
         odd = {f"self.{name.partition('.')[0]}" for name in self.finding.failure.outcome.attributes}
         steps = [step for step in self.trace.steps if step.variable in odd]
+        if steps and self.comparison and (size := odd_size(self.comparison, steps[-1])):
+            return size.site, f"It sets `{size.variable}`, from which a layer gets its size."
         if len({step.site.line for step in steps}) != 1:
             return None
         return steps[-1].site, f"It sets `{steps[-1].variable}`."
@@ -98,14 +119,32 @@ class _Search:
         step, says = first_to_break(self.finding.rule, self.trace)
         return (step.site, says) if step else None
 
-    def mended(self, seconds: float) -> Evidence:
+    def kept_state(self) -> Evidence:
+        for site, piece in forgetful_pieces(self.program):
+            if self._gets_past(self._answer(piece)):
+                return site, KEEPS
+        return None
+
+    def as_named(self, edits: Mapping[str, str] | None) -> Evidence:
+        right, piece = _right_program(self.exercise), self.exercise.reference
+        if not (edits and right and self.comparison) or self.trace.stopped_at:
+            return None
+        scope = next(iter(functions_of(edited(piece, edits)))).__globals__
+        wrong = right.with_definition(apply_edits(source_of(piece), edits), scope)
+        trace, failure = Trace(wrong), self.finding.failure
+        self._answer(trace.piece).outcome(failure.case, failure.seed)
+        definitions = right.tree.body[-1], wrong.tree.body[-1]
+        step = like_the_mistake(self.comparison, *definitions, trace.steps)
+        return (step.site, AS_NAMED) if step else None
+
+    def mended(self, deadline: float) -> Evidence:
         """A change that mends the whole answer beats one that only gets past this failure."""
         suspects = [self._traced[0]] if self._traced else []
         suspects += self.comparison.suspects if self.comparison else []
         suspects += filter(None, [self.trace.stopped_at])
         right, found = _right_program(self.exercise), None
         with closing(
-            changed_pieces(self.program, self.trace.steps, suspects, right, seconds)
+            changed_pieces(self.program, self.trace, suspects, right, deadline)
         ) as changes:
             for site, piece in changes:
                 if self._gets_past(changed := self._answer(piece)):
@@ -126,7 +165,7 @@ class _Search:
         if self.comparison and "dtype" not in manner and "NameError" not in manner:
             if step := unused(self.comparison):
                 return step, f"`{step.variable}` is right there, and is then never used."
-            if step := culprit(self.comparison):
+            if step := culprit(self.comparison, self.may_guess):
                 return step, STOPS if step is stopped_at else LEADS_NOWHERE
         if stopped_at and (manner not in OF_SIZES or self.finding.rule):
             return stopped_at, STOPS

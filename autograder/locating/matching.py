@@ -1,5 +1,6 @@
 """Whether one of the student's values is also one that the reference computes."""
 
+import inspect
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -84,11 +85,12 @@ def _weight(value: Any) -> float:
 
 
 def _settings(module: nn.Module) -> Hashable:
-    """The shapes of its parameters, and the numbers that it was built with, such as `heads`."""
-    values = (value for layer in module.modules() for value in vars(layer).values())
+    """The shapes of its parameters, and the numbers and functions that it was built with."""
+    values = [value for layer in module.modules() for value in vars(layer).values()]
+    functions = sorted(value.__name__ for value in values if inspect.isroutine(value))
     numbers = sorted(value for value in values if type(value) in (int, float))
     shapes = [parameter.shape for parameter in module.parameters()]
-    return (*numbers, *shapes) if shapes else (*numbers, type(module).__name__)
+    return (*numbers, *functions, *shapes) if shapes else (*numbers, type(module).__name__)
 
 
 def _is_close(one: Tensor, other: Tensor) -> bool:

@@ -1,18 +1,20 @@
 """Small changes to a copy of an answer. The place of one that mends it is the faulty line."""
 
 import ast
+import copy
 import time
 from collections import defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import partial
 from typing import Any
 
 from autograder.locating.edits import Context, common_edits, rare_edits
 from autograder.locating.program import Definition, Program, names_in
-from autograder.locating.sites import Site, is_read, variable
+from autograder.locating.sites import Site, is_read, stores, variable
 from autograder.locating.steps import Step
+from autograder.locating.tracing import Trace
 
 LOOP_SECONDS = 0.25  # for which a changed copy may go round its loops, since they may never end
 # Code that may reach beyond its own process is never run with changes.
@@ -33,21 +35,41 @@ class _Place:
 
 
 def changed_pieces(
-    program: Program, steps: list[Step], suspects: list[Step], right: Program | None, seconds: float
+    program: Program, trace: Trace, suspects: list[Step], right: Program | None, deadline: float
 ) -> Generator[tuple[Site, Any], None, None]:
-    """Copies of the answer with one change each, at the `suspects` first, for so much CPU time."""
-    attributes = {n.attr for n in ast.walk(program.tree) if isinstance(n, ast.Attribute)}
-    if OUTSIDE & (names_in(program.tree) | attributes):
+    """Copies of the answer with one change each, at the `suspects` first, until a CPU time."""
+    if _reaches_outside(program):
         return
-    deadline = time.process_time() + seconds
     with _loops_limited(program.tree):
-        for place, source in _candidates(program, steps, suspects, right):
+        for place, source in _candidates(program, trace, suspects, right):
             if time.process_time() > deadline:
                 return
             with suppress(SyntaxError, NameError):
                 with _replaced(place, source):
                     piece = program.build(_tick=partial(_tick, time.process_time() + LOOP_SECONDS))
                 yield place.site, piece
+
+
+def forgetful_pieces(program: Program) -> Iterator[tuple[Site, Any]]:
+    """For each global container that a function fills: a copy that empties it before each call."""
+    if _reaches_outside(program) or not isinstance(program.tree.body[-1], ast.FunctionDef):
+        return
+    for name, container in program.containers().items():
+        places = _places(program.tree, None, "")
+        fills = (p.site for p in places if (name, True) in stores(p.site.statement))
+        if site := next(fills, None):
+            own = copy.copy(container)
+            yield site, partial(_after_emptying, own, program.build(**{name: own}))
+
+
+def _after_emptying(container: Any, piece: Any, /, *arguments: Any, **options: Any) -> Any:
+    container.clear()
+    return piece(*arguments, **options)
+
+
+def _reaches_outside(program: Program) -> bool:
+    attributes = {n.attr for n in ast.walk(program.tree) if isinstance(n, ast.Attribute)}
+    return bool(OUTSIDE & (names_in(program.tree) | attributes))
 
 
 def _tick(deadline: float) -> bool:
@@ -57,13 +79,19 @@ def _tick(deadline: float) -> bool:
 
 
 def _candidates(
-    program: Program, steps: list[Step], suspects: list[Step], right: Program | None
+    program: Program, trace: Trace, suspects: list[Step], right: Program | None
 ) -> Iterator[tuple[_Place, str]]:
+    steps, skipped = trace.steps, trace.skipped
     values = {step.site.node: step.value for step in steps if not step.variable}
     contexts = _contexts(program, steps, right)
     in_order = (each for step in suspects for each in (*step.conditions, step))
     rank = list(dict.fromkeys(step.site.statement.lineno for step in in_order))
-    places = list(_places(program.tree, None, ""))
+    ran = [p for p in _places(program.tree, None, "") if p.site.statement not in skipped]
+    # A statement that the reference has too, such as a given one, is the least likely.
+    theirs = {ast.dump(n) for n in ast.walk(right.tree) if isinstance(n, ast.stmt)} if right else ()
+    shared = {each for each in {p.site.statement for p in ran} if ast.dump(each) in theirs}
+    places = [place for place in ran if place.site.statement not in shared]
+    last = [place for place in ran if place.site.statement in shared]
     suspected = [p for p in places if p.site.statement.lineno in rank]
     suspected.sort(key=lambda place: rank.index(place.site.statement.lineno))
     others = [p for p in places if p.site.statement.lineno not in rank]
@@ -81,6 +109,7 @@ def _candidates(
         return rare_edits(node, value, context) if isinstance(node, ast.expr) else iter(())
 
     tiers = [(suspected, common), (others, common), (suspected, rare), (others, rare)]
+    tiers += [(last, common), (last, rare)]
     return (
         (place, source)
         for tier, edits in tiers
@@ -95,14 +124,21 @@ def _contexts(program: Program, steps: list[Step], right: Program | None) -> dic
     numbers = (n for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, int | float))
     constants = list(dict.fromkeys(map(ast.unparse, numbers)))
     keywords: dict[str, list[str]] = defaultdict(list)
+    arguments: dict[str, list[list[str]]] = defaultdict(list)
     for call in (node for node in nodes if isinstance(node, ast.Call)):
-        keywords[ast.unparse(call.func).rpartition(".")[2]] += map(ast.unparse, call.keywords)
+        name = ast.unparse(call.func).rpartition(".")[2]
+        keywords[name] += map(ast.unparse, call.keywords)
+        arguments[name].append(list(map(ast.unparse, call.args)))
     used = names_in(program.tree)
     attributes: dict[str, Any] = {}
-    contexts: dict[str, Context] = defaultdict(lambda: Context({}, [], constants, keywords))
+    contexts: dict[str, Context] = defaultdict(
+        lambda: Context({}, [], constants, keywords, arguments)
+    )
     for step in (step for step in steps if step.variable):
         context = contexts[step.site.function]
         (attributes if "." in step.variable else context.variables)[step.variable] = step.value
+        if step.is_argument and is_dataclass(step.value):  # a config
+            context.variables |= {f"{step.variable}.{n}": v for n, v in vars(step.value).items()}
         context.parameters += [step.variable] * (step.is_argument and step.variable not in used)
     for function, context in contexts.items():
         context.variables |= attributes if "." in function else {}

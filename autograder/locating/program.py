@@ -43,6 +43,18 @@ class Program:
         exec(compile(tree or self.tree, self.filename, "exec", flags), scope)
         return scope[self._name]
 
+    def with_definition(self, source: str, scope: dict[str, Any]) -> "Program":
+        """A copy with another definition of the piece, which finds its names in `scope`."""
+        other = copy.copy(self)
+        other.tree = ast.Module([*self.tree.body[:-1], *ast.parse(source).body], [])
+        other._scope = {name: scope[name] for name in names_in(other.tree) & scope.keys()}
+        other._scope = self._scope | other._scope
+        return other
+
+    def containers(self) -> dict[str, list | dict | set]:
+        """The global lists, dicts and sets that it names."""
+        return {n: v for n, v in self._scope.items() if isinstance(v, list | dict | set)}
+
     def _add(self, piece: Any) -> str:
         functions = functions_in(piece)
         node = copy.deepcopy(_definition(piece, functions))

@@ -36,12 +36,19 @@ class Trace:
         self._arguments: list[tuple[Any, Any]] = []  # each as it is now, and as it came
         self._open: list[Step] = []
         self._variables: dict[tuple[str, str], Step] = {}
-        self._error: BaseException | None = None
+        self.error: BaseException | None = None
+        self._ran: set[ast.stmt] = set()
 
     @property
     def is_whole(self) -> bool:
         """False once the run has had more steps than are kept."""
         return len(self.steps) < MOST_STEPS
+
+    @property
+    def skipped(self) -> set[ast.stmt]:
+        """The statements that did not run."""
+        statements = {site.statement for site in self._sites}
+        return {each for each in statements - self._ran if not isinstance(each, ast.FunctionDef)}
 
     def variables_at(self, statement: ast.stmt) -> dict[str, Any]:
         """What a statement read and set, the first time that it ran. A new value says so."""
@@ -77,19 +84,20 @@ class Trace:
     def statement(self, index: int) -> Iterator[Step]:
         around = self._open[-1] if self._open else None
         step = self.begin(index)
+        self._ran.add(step.site.statement)
         if around and isinstance(around.site.node, ast.If | ast.While | ast.For):
             step.conditions = [*around.conditions, *around.inputs[-1:]]
-        earlier_error = self._error
+        earlier_error = self.error
         try:
             yield step
         except BaseException as error:
-            if error is not self._error and self._open:
-                self._error, self.stopped_at = error, self._open[-1]
+            if error is not self.error and self._open:
+                self.error, self.stopped_at = error, self._open[-1]
             raise
         finally:
             self._close(step)
-        if self._error is not earlier_error:  # raised inside this statement, and caught there
-            self._error = self.stopped_at = None
+        if self.error is not earlier_error:  # raised inside this statement, and caught there
+            self.error = self.stopped_at = None
         if self._watches_arguments and not all(_is_copy(*pair) for pair in self._arguments):
             self.changed_an_argument = self.changed_an_argument or step
         if isinstance(step.site.node, ast.Return):

@@ -135,6 +135,38 @@ MARKED = {
             optimizer.step()
             return loss  # here
         """,
+    "a global dict that outlives the call": """
+        known = {}
+        def bpe_encode(text, ranks, vocab):
+            if text not in known:
+                ids = []
+                for chunk in split_chunks(text):
+                    tokens = byte_tokens(chunk)
+                    while pairs := [pair for pair in zip(tokens, tokens[1:]) if pair in ranks]:
+                        tokens = merge_pair(tokens, min(pairs, key=ranks.get))
+                    ids += [vocab[token] for token in tokens]
+                known[text] = ids  # here
+            return known[text]
+        """,
+    "a size that is worked out above its layer": """
+        class SwiGLU(nn.Module):
+            def __init__(self, d_model, d_ff):
+                super().__init__()
+                hidden = 4 * d_model  # here
+                self.gate_proj = nn.Linear(d_model, hidden, bias=False)
+                self.up_proj = nn.Linear(d_model, hidden, bias=False)
+                self.down_proj = nn.Linear(hidden, d_model, bias=False)
+        """,
+    "a named mistake that no small change mends": """
+        class RMSNorm(nn.Module):
+            def __init__(self, d_model, eps=1e-5):
+                super().__init__()
+                self.weight, self.eps = nn.Parameter(torch.ones(d_model)), eps
+            def forward(self, x):
+                spread = x.float().var(-1, keepdim=True, unbiased=False)  # here
+                scaled = x / (spread + self.eps).sqrt()
+                return (scaled * self.weight).to(x.dtype)
+        """,
     "a formula that no small change mends": """
         def attention(query, key, value, mask=None):
             scores = attention_scores(query, key)

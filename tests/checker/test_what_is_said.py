@@ -8,6 +8,7 @@ import torch
 import reference
 from autograder import evaluate
 from autograder.catalogue import exercises, find
+from autograder.checks import Case
 from autograder.checks.answer import Answer
 from autograder.checks.edges import edges
 from autograder.checks.editing import edited
@@ -252,3 +253,16 @@ def test_a_name_does_not_hide_a_second_mistake():
     source = "def softmax(x, dim):\n    return x.exp() / x.exp().sum(dim)"
     report = evaluate(*written(source), part="stable")
     assert len(report.proven) == 2 and "softmax-no-keepdim" in report.proven
+
+
+def test_none_is_no_missing_return_where_it_is_an_answer():
+    report = evaluate("first_difference", lambda *_: None, "faults", brief=True)
+    assert "not the expected one" in report.message
+    assert "missing" not in report.message
+    assert "`return` missing" in evaluate("last_position", lambda x: None, brief=True).message
+
+
+def test_a_case_can_pass_an_argument_named_tolerance():
+    case = Case("a case", tolerance=0.5, passing={"tolerance": 0.1}, x=1)
+    assert case.tolerance == 0.5
+    assert case.varied("another x", {"x": 2}).draw(0) == {"x": 2, "tolerance": 0.1}

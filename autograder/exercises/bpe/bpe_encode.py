@@ -50,6 +50,15 @@ any_ids = Drawn(lambda rng: Vocab(zip(VOCAB, rng.permutation(len(VOCAB)).tolist(
 any_words = Case("any words", text=text_of(WORDS, 6), ranks=RANKS, vocab=Vocab(VOCAB))
 any_text = Case("any text", text=text_of(AWKWARD, 12), ranks=RANKS, vocab=Vocab(VOCAB))
 other_ids = Case("ids in another order", text=text_of(WORDS, 4), ranks=RANKS, vocab=any_ids)
+either_way = encoding("two merges want the same byte", "abc", "b+c", "a+b")
+ranks_out_of_order = either_way.varied(
+    "`ranks` is not listed in order of rank", {"ranks": {(b"a", b"b"): 1, (b"b", b"c"): 0}}
+)
+ids_out_of_order = either_way.varied(
+    "the later merge has the lower id",
+    {"vocab": Vocab(either_way.arguments["vocab"] | {b"ab": 256, b"bc": 257})},
+)
+
 
 exercise = Exercise(
     "16_bpe",
@@ -58,15 +67,18 @@ exercise = Exercise(
         "ranks": [
             encoding("one merge", "abc", "a+b"),
             encoding("a merge of a merged token", "abc", "a+b", "ab+c"),
-            encoding("two merges want the same byte", "abc", "b+c", "a+b"),
+            either_way,
             encoding("the same merges in the other order", "abc", "a+b", "b+c"),
             encoding("the lesson's example", "train", "a+i", "t+r", "tr+a", "ai+n"),
             encoding("a token that the merges do not reach", "abc", "b+c", "a+b", "ab+c"),
             encoding("a token that is built from the right", "abc", "b+c", "a+b", "a+bc"),
             encoding("pairs that overlap", "aaaaa", "a+a"),
+            encoding("a new pair goes before one that was waiting", "abcd", "a+b", "ab+c", "c+d"),
             encoding("no merges", "abc"),
             any_words,
             other_ids,
+            rules.Afterwards(ranks_out_of_order),
+            rules.Afterwards(ids_out_of_order),
             rules.KeepsInputs(any_words),
             rules.KeepsNoState(other_ids),
         ],
@@ -77,6 +89,7 @@ exercise = Exercise(
             encoding("line breaks", "a\nb\r\n"),
             encoding("runs of spaces", " a   b ", " + ", " +b"),
             encoding("characters of several bytes", "é🚂"),
+            encoding("a capital letter, and a repeated chunk", "Ab,Ab", "A+b"),
             encoding("no text", "", "a+b"),
             any_text,
         ],
@@ -185,5 +198,62 @@ exercise = Exercise(
             "other, and without them the text cannot be decoded as it was.",
         ),
         CHARACTERS,
+        Mistake(
+            "bpe-merges-in-rounds",
+            "You make all the merges that you found before you look for new pairs. A new pair may "
+            "have a lower rank than one that is still waiting.",
+            "Make one merge, and then list the pairs again.",
+            code=[
+                {
+                    f"tokens = merge_pair(tokens, {FIRST})": "for pair in sorted(known, "
+                    "key=ranks.get): tokens = merge_pair(tokens, pair)"
+                }
+            ],
+        ),
+        Mistake(
+            "bpe-merges-by-vocab",
+            "You let `vocab` decide what is joined. Two tokens are merged only if that very pair "
+            "is in `ranks`, even when their bytes together are a token.",
+            "Use `vocab` only for the last step.",
+            code=[
+                {
+                    "byte_tokens(chunk)": "[chunk.encode()] if chunk.encode() in vocab "
+                    "else byte_tokens(chunk)"
+                },
+                {
+                    "pair in ranks": "pair[0] + pair[1] in vocab",
+                    "ranks[pair]": "vocab[pair[0] + pair[1]]",
+                },
+                {"ranks[pair]": "vocab[pair[0] + pair[1]]"},
+            ],
+        ),
+        Mistake(
+            "bpe-dict-order-for-rank",
+            "You go through `ranks` in the order of the dict. A merge's rank is its value, "
+            "wherever it is listed.",
+            "Choose by `ranks[pair]`.",
+            code=[{"ranks[pair]": "list(ranks).index(pair)"}],
+        ),
+        Mistake(
+            "bpe-merges-from-the-right",
+            "Where a pair overlaps itself, as in `aaa`, you merge from the right.",
+            "`merge_pair` goes from left to right.",
+            code=[
+                {
+                    f"merge_pair(tokens, {FIRST})": f"merge_pair(tokens[::-1], {FIRST})[::-1] "
+                    f"if len(set({FIRST})) == 1 else merge_pair(tokens, {FIRST})"
+                }
+            ],
+        ),
+        Mistake(
+            "bpe-chunks-lost",
+            "Your result holds only some of the chunks.",
+            "Add every chunk's ids to one list, repeats too, and return after the loop.",
+            code=[
+                {"ids += ": "ids = "},
+                {CHUNKS: f"{CHUNKS}[:1]"},
+                {CHUNKS: f"dict.fromkeys({CHUNKS})"},
+            ],
+        ),
     ],
 )

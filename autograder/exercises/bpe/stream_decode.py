@@ -3,8 +3,7 @@ from itertools import islice
 from typing import Any
 
 import reference
-from autograder.checks import Case, Drawn, Exercise, Mistake, Refusal, rules, stopped_with
-from autograder.checks.watch import CALLS_THE_REFERENCE, NotAllowed
+from autograder.checks import Case, Drawn, Exercise, Failure, Mistake, Refusal, rules, stopped_with
 
 MOST_STRINGS = 1000
 UNKNOWN = "\N{REPLACEMENT CHARACTER}"
@@ -13,10 +12,6 @@ UNKNOWN = "\N{REPLACEMENT CHARACTER}"
 def strings_of(piece: Callable[..., Any], ids: Iterable[int], tokens: list[bytes]) -> Iterator[str]:
     """What an answer yields."""
     stream = piece(ids, tokens)
-    # A generator's body runs when it is read, and by then the code that made it has returned.
-    is_the_references = getattr(stream, "gi_code", None) is reference.stream_decode.__code__
-    if is_the_references and piece is not reference.stream_decode:
-        raise NotAllowed(CALLS_THE_REFERENCE)
     if not isinstance(stream, Iterable):
         raise Refusal(f"Your function returned {stream!r}. It should `yield` strings.")
     stream = iter(stream)
@@ -99,6 +94,24 @@ def yields_the_longer_part(ids: Iterable[int], tokens: list[bytes]) -> Iterator[
         done = len(text)
 
 
+def after_a_stream_was_left(piece: Callable[..., Any], ids: list[int], tokens: list[bytes]) -> str:
+    """The reader of an earlier stream stopped when it ended inside a character."""
+    earlier = strings_of(piece, [0, 0], [b"a\xc3"])
+    next(earlier, None)
+    return joined(piece, ids, tokens)
+
+
+def only_bad_bytes_differ(failure: Failure) -> bool:
+    return failure.actual.replace(UNKNOWN, "") == failure.expected.replace(UNKNOWN, "") and (
+        UNKNOWN in failure.expected
+    )
+
+
+def is_late_after_a_bad_byte(failure: Failure) -> bool:
+    is_late = failure.outcome.refusal.startswith("The text comes late")
+    return is_late and UNKNOWN in failure.expected
+
+
 DECODE = "decoder.decode(tokens[token_id])"
 TOKENS = [b"The", b" train", b"", b" \xf0\x9f", b"\x9a", b"\x82", b"\xc3", b"\xa9", b"\xff", b"\n"]
 WHOLE = [[0], [1], [2], [3, 4, 5], [6, 7], [6, 2, 7], [9]]
@@ -117,16 +130,26 @@ exercise = Exercise(
             ),
             decoding("a special token, which has no bytes", b"a", b"", b"b"),
             decoding("a special token inside a character", b"\xc3", b"", b"\xa9"),
+            decoding("a long token ends inside a character", b"the caf\xc3", b"\xa9"),
             decoding("no ids"),
             any_text,
             rules.KeepsInputs(any_text),
             rules.KeepsNoState(any_text),
+            rules.Afterwards(
+                decoding(
+                    "an earlier stream was not read to its end",
+                    b"The",
+                    call=after_a_stream_was_left,
+                )
+            ),
         ],
         "broken": [
             decoding("the ids end inside a character", b"caf", b"\xc3"),
             decoding("a byte that begins no character", b"a", b"\xff", b"b"),
             decoding("a character that is never finished", b"\xf0\x9f", b"a", b"\xc3", b"\xa9"),
             decoding(f"the text itself holds {UNKNOWN}", b"a", UNKNOWN.encode()),
+            decoding("two bad bytes, and then the ids end", b"a\xff\xff", b"\xf0\x9f"),
+            decoding("a bad byte, and then a cut character", b"\xff\xc3", b"\xa9"),
             Case(
                 "any tokens",
                 call=joined,
@@ -140,6 +163,7 @@ exercise = Exercise(
             ),
             decoding("a word after a cut character", b"\xc3", b"\xa9", b" a", call=joined_in_time),
             decoding("words after a bad byte", b"\xff", b"The", b" train", call=joined_in_time),
+            decoding("a letter after half an emoji", b"\xf0", b"a", b"b", call=joined_in_time),
             Case(
                 "any text, one id at a time",
                 call=joined_in_time,
@@ -234,6 +258,49 @@ exercise = Exercise(
             "become valid, and these never will.",
             "Only an unfinished character at the very end is a reason to wait.",
             code=[waits_for_valid_bytes],
+        ),
+        Mistake(
+            "stream-flushes-at-special",
+            "At a token that has no bytes, you give up the bytes that are waiting. The character "
+            "may still be finished after it.",
+            "A special token changes nothing.",
+            code=[
+                {DECODE: "decoder.decode(tokens[token_id], not tokens[token_id])"},
+                {"in ids:": "in ids:\n        if not tokens[token_id]: decoder.reset()"},
+            ],
+        ),
+        Mistake(
+            "stream-skips-id-zero",
+            "You skip the id 0, or stop there. It is a token like any other.",
+            "Python treats 0 as false, so do not test an id with `if`.",
+            code=[
+                {"in ids:": f"in ids:\n        if not token_id: {step}"}
+                for step in ("continue", "break")
+            ],
+        ),
+        Mistake(
+            "stream-marks-bad-bytes-wrongly",
+            f"Your whole characters are right, but you do not give as many {UNKNOWN} as "
+            '`errors="replace"` does, or not in the same places.',
+            "Let `decode` make them, from all the bytes that are waiting.",
+            sign=only_bad_bytes_differ,
+            sign_is_proof=True,
+        ),
+        Mistake(
+            "stream-late-after-bad-byte",
+            "After a bad byte, you hold back text that is already whole.",
+            "Only an unfinished character at the very end is a reason to wait.",
+            sign=is_late_after_a_bad_byte,
+            sign_is_proof=True,
+        ),
+        Mistake(
+            "stream-needs-a-list",
+            "You take the length of `ids`, or index it. It may be a generator, which allows "
+            "neither.",
+            "Only loop over it, once.",
+            code=[{"in ids:": "in ids[:]:"}],
+            sign=stopped_with("'generator' (has no len|object is not subscriptable)"),
+            sign_is_proof=True,
         ),
     ],
 )

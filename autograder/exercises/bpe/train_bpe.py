@@ -35,6 +35,10 @@ exercise = Exercise(
             Case("one merge", text="papa", count=1),
             Case("a merge of merged tokens", text="papa", count=2),
             Case("a chunk that is repeated", text="no,no,no,at,cat", count=1),
+            Case(
+                "repeats count in the second round too", text="ab,ab,ab,ab,no,no,no,at,cat", count=2
+            ),
+            Case("a pair in three chunks, and one in two copies", text="no,no,at,cat,bat", count=1),
             Case("pairs that overlap", text="zzz,ab", count=1),
             Case("more merges than there are pairs", text="zzz", count=5),
             Case("no merges", text="papa", count=0),
@@ -51,6 +55,8 @@ exercise = Exercise(
             Case("the most common neighbours are in two chunks", text="a.a.a.no", count=1),
             Case("a space belongs to the next word", text="a b b", count=1),
             Case("a character of two bytes", text="éé", count=2),
+            Case("capital letters", text="AbAb", count=1),
+            Case("line breaks", text="a\n\n\n", count=1),
             Case("any letters and marks", text=with_any_letters("a.a.a.a.bc bc bc"), count=2),
         ],
         "ties": [
@@ -92,7 +98,7 @@ exercise = Exercise(
         ),
         Mistake(
             "bpe-ties-compare-something-else",
-            "You settle a tie by the joined bytes, or by the tokens' ids. The rule compares the "
+            "You settle a tie by something else, such as the joined bytes. The rule compares the "
             "pairs as tuples of bytes: the left tokens, and then the right ones.",
             'Compare the pairs themselves: `(b"a", b"c") < (b"ab", b"x")` is true.',
             code=[
@@ -101,6 +107,10 @@ exercise = Exercise(
                     KEY: "(-pairs[pair], [ids[token] for token in pair])",
                     "best = ": "ids = bpe_tables(merges)[1]; best = ",
                 },
+                {KEY: "(-pairs[pair], pair[0])"},
+                {KEY: "(-pairs[pair], pair[::-1])"},
+                {KEY: "(-pairs[pair], len(pair[0] + pair[1]), pair)"},
+                {KEY: "(-pairs[pair], str(pair))"},
             ],
         ),
         NO_CHUNKS.with_code(
@@ -123,6 +133,7 @@ exercise = Exercise(
                 {"+= repeats[chunk]": "+= 1"},
                 {"+= repeats[chunk]": "= repeats[chunk]"},
                 {"in pairwise(tokens)": "in set(pairwise(tokens))"},
+                {"+= repeats[chunk]": "+= 1 if merges else repeats[chunk]"},
             ],
         ),
         Mistake(
@@ -170,6 +181,61 @@ exercise = Exercise(
             "from.",
             "Keep the pair `(left, right)`, and not `left + right`.",
             code=[{"append(best)": "append(best[0] + best[1])"}],
+        ),
+        Mistake(
+            "bpe-overlaps-not-counted",
+            "You do not count pairs that overlap. In `zzz`, the pair `z + z` stands twice.",
+            "Move one token at a time, and count every two neighbours.",
+            code=[
+                {"pairwise(tokens)": "zip(tokens[::2], tokens[1::2])"},
+                {
+                    "in pairwise(tokens)": "in set(pairwise(tokens))",
+                    "+= repeats[chunk]": "+= repeats[chunk] * "
+                    "(len(tokens) - len(merge_pair(tokens, pair)))",
+                },
+            ],
+        ),
+        Mistake(
+            "bpe-repeats-counted-twice",
+            "You multiply by a chunk's number of copies, and also go through every copy.",
+            "Do only one of the two.",
+            code=[{"+= repeats[chunk]": "+= repeats[chunk] ** 2"}],
+        ),
+        Mistake(
+            "bpe-rarest-pair",
+            "You merge the rarest pair. It should be the most common one.",
+            "With `min`, the key needs minus the count.",
+            code=[{KEY: "(pairs[pair], pair)"}],
+        ),
+        Mistake(
+            "bpe-wrong-number-of-merges",
+            "You do not stop after exactly `count` merges.",
+            "`count` is the number of merges, and may be 0. Test it before each round.",
+            code=[
+                {"range(count)": f"range({rounds})"}
+                for rounds in (
+                    "count + 1",
+                    "count - 1",
+                    "max(1, count)",
+                    "count - 256",
+                    "count or 99",
+                )
+            ],
+        ),
+        Mistake(
+            "bpe-case-lost",
+            "You make the text lower-case. BPE keeps every byte as it is.",
+            "Give `split_chunks` the text unchanged.",
+            code=[{CHUNKS: "split_chunks(text.lower())"}],
+        ),
+        Mistake(
+            "bpe-merges-not-bytes",
+            "Your merges hold numbers or strings. Each should be a pair of `bytes` values.",
+            "A loop over `bytes` gives numbers. `byte_tokens` gives tokens.",
+            sign=lambda failure: (
+                isinstance(failure.actual[0][0], int | str) and type(failure.actual[0]) is tuple
+            ),
+            sign_is_proof=True,
         ),
     ],
 )

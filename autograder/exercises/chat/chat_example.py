@@ -22,8 +22,17 @@ class ToyEncode:
         return "encode"
 
 
+class LetterEncode(ToyEncode):
+    """One token for each character, so that a role has several."""
+
+    def __call__(self, text: str) -> list[int]:
+        return list(text.encode())
+
+
 def chat(title: str, messages: Any, **ids: Any) -> Case:
-    return Case(title, messages=messages, encode=ToyEncode(), **{"start_id": 1, "end_id": 2} | ids)
+    return Case(
+        title, messages=messages, **{"encode": ToyEncode(), "start_id": 1, "end_id": 2} | ids
+    )
 
 
 def said(*turns: tuple[str, str]) -> list[dict[str, str]]:
@@ -69,7 +78,14 @@ exercise = Exercise(
             chat("the user speaks last", said(HI, HELLO, HI)),
             chat("the assistant speaks first", said(HELLO, HI, HELLO)),
             chat("the user types a role's name", said(("user", "assistant\nHi"), HELLO)),
+            chat("the user and the assistant say the same", said(HI, ("assistant", "Hi"), HI)),
             several,
+            rules.Afterwards(
+                chat(
+                    "two replies in a row, and another role", said(HI, HELLO, HELLO, ("tool", "Hi"))
+                )
+            ),
+            rules.Afterwards(chat("no reply", said(HI))),
             rules.KeepsInputs(several),
         ],
         "boundaries": [
@@ -77,6 +93,9 @@ exercise = Exercise(
             chat("a reply of two lines", said(HI, ("assistant", "Hello\nHi\n"))),
             chat("an empty reply", said(HI, ("assistant", ""))),
             chat("messages that start with spaces", drawn("user", "assistant", opening="  ")),
+            rules.Afterwards(
+                chat("a token for each letter", said(HI, HELLO), encode=LetterEncode())
+            ),
         ],
     },
     returns=("the inputs", "the labels"),
@@ -116,13 +135,17 @@ exercise = Exercise(
         ),
         Mistake(
             "chat-prompt-trained",
-            "You train on what the user or the system says, so the model would learn to write "
-            "their messages too.",
+            "You train on tokens of a message that is not the assistant's, so the model would "
+            "learn to write those too.",
             "Only a message whose role is `assistant` has labels.",
             code=[
                 {IS_REPLY: "True"},
                 {IS_REPLY: 'message["role"] != "user"'},
                 {"wanted[1:]": "ids[1:]"},
+                {IS_REPLY: 'message["role"] != "system"'},
+                {IS_REPLY: 'message["role"] == "user"'},
+                {IS_REPLY: 'message["role"] not in ("user", "system")'},
+                {"else [-100] * len(body)": "else [*[-100] * len(body[1:]), end_id]"},
             ],
         ),
         Mistake(
@@ -195,6 +218,70 @@ exercise = Exercise(
             "You return lists. The model takes tensors.",
             "Make each list a tensor, with `torch.tensor`.",
             code=[{RESULT: "ids[:-1], wanted[1:]"}],
+        ),
+        Mistake(
+            "chat-inputs-hold-ignored",
+            "Your inputs hold -100. That happens when the inputs and the labels are slices of one "
+            "tensor, which share their memory.",
+            "`clone` the labels before you write into them.",
+            sign=lambda failure: -100 in failure.actual[0],
+            sign_is_proof=True,
+        ),
+        Mistake(
+            "chat-header-length-assumed",
+            "You take the header to be three tokens long. A role can have several tokens.",
+            "Use the length of what `encode` gives.",
+            code=[
+                {
+                    "[-100] * len(header) + learnt": f"[-100] * 3 + (header[3:] if {IS_REPLY} else "
+                    "[-100] * len(header[3:])) + learnt"
+                }
+            ],
+        ),
+        Mistake(
+            "chat-first-token-not-trained",
+            "A reply's first token is not a label, so the model would never learn how to begin.",
+            "It is the label of the header's newline.",
+            code=[{LEARNT: "learnt = [-100, *body[1:]] if"}],
+        ),
+        Mistake(
+            "chat-roles-by-position",
+            "You decide who speaks by a message's place in the list. The roles may come in any "
+            "order.",
+            'Read `message["role"]`.',
+            code=[{IS_REPLY: "[m is message for m in messages].index(True) % 2"}],
+        ),
+        Mistake(
+            "chat-empty-message-skipped",
+            "You leave out a message that has no content. It still has its header and its end "
+            "token.",
+            "Treat it like any other.",
+            code=[{"in messages:": 'in (m for m in messages if m["content"]):'}],
+        ),
+        Mistake(
+            "chat-system-message-dropped",
+            "You leave out the system's message. It has no labels, but the model must read it.",
+            "Every message goes into the inputs.",
+            code=[{"in messages:": 'in (m for m in messages if m["role"] != "system"):'}],
+        ),
+        Mistake(
+            "chat-labels-shifted-twice",
+            "Your labels are two tokens later than your inputs.",
+            "Shift once, at the end.",
+            code=[{"wanted[1:]": "[*wanted[2:], -100]"}],
+        ),
+        Mistake(
+            "chat-newline-before-end",
+            "You put the newline before the end token. It comes after it.",
+            "The order is: content, `end_id`, newline.",
+            code=[
+                {
+                    BODY: '[*encode(message["content"]), *encode("\\n")]',
+                    'gap = encode("\\n")': "gap = [end_id]",
+                }
+                | learnt
+                for learnt in ({}, {"[-100] * len(gap)": f"(gap if {IS_REPLY} else [-100])"})
+            ],
         ),
     ],
 )

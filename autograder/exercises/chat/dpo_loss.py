@@ -47,6 +47,7 @@ def drawn(title: str, batch: int, masked: bool, **beta: float) -> Case:
 
 
 LEANS, SURE = [[[1.0, 0, 0]], [[1.0, 0, 0]]], [[[-150.0, 0, 0]], [[-150.0, 0, 0]]]
+far_below = one_pair("a margin of -150", SURE, [[0], [1]], beta=1.0)
 a_batch = drawn("a batch of pairs", 3, masked=False, beta=0.5)
 masked = drawn("prompts, padding, and replies of several lengths", 4, masked=True, beta=0.3)
 
@@ -62,7 +63,7 @@ exercise = Exercise(
             one_pair("the lesson's example", LEANS, [[0], [1]], beta=1.0),
             drawn("one pair, with the default beta", 1, masked=False),
             a_batch,
-            rules.Afterwards(one_pair("a margin of -150", SURE, [[0], [1]], beta=1.0)),
+            rules.Afterwards(far_below),
             rules.PassesGradients(a_batch),
         ],
         "mask": [
@@ -126,6 +127,8 @@ exercise = Exercise(
                 {"beta * ": "0.1 * "},
                 {"beta * ": "", ".mean()": ".mean() * beta"},
                 {"beta * ": "1 / beta * "},
+                {"beta * ": "", GAIN: f"beta * {GAIN}"},
+                {f"beta * {MARGIN}": "beta * gain[:, 0] - gain[:, 1]"},
             ],
         ),
         Mistake(
@@ -139,7 +142,12 @@ exercise = Exercise(
             "dpo-batch-not-averaged",
             "You do not return the mean of the pairs' losses.",
             "Give each pair its own loss, and take their mean last.",
-            code=[{".mean()": ".sum()"}, {".mean()": ""}, {MARGIN: f"{MARGIN}.mean()"}],
+            code=[
+                {".mean()": ".sum()"},
+                {".mean()": ""},
+                {MARGIN: f"{MARGIN}.mean()"},
+                {MARGIN: f"{MARGIN}.sum()"},
+            ],
         ),
         Mistake(
             "dpo-ignored-label-as-index",
@@ -158,6 +166,50 @@ exercise = Exercise(
             "Your loss has the wrong sign: training would make the chosen reply less likely.",
             "The logarithm of a sigmoid is below 0. The loss is minus that.",
             code=[{"return -torch": "return torch"}],
+        ),
+        Mistake(
+            "dpo-far-margin-wrong",
+            "Your loss is right for ordinary numbers, but not when a probability is too small for "
+            "float32. A small number inside the logarithm does not help: it limits the loss.",
+            "`log_softmax` and `logsigmoid` never make the probability itself.",
+            code=[{LOG_SIGMOID: "torch.sigmoid(", ".mean()": ".add(1e-8).log().mean()"}],
+            sign=lambda failure: failure.case is far_below and failure.difference,
+            sign_is_proof=True,
+        ),
+        Mistake(
+            "dpo-reference-misused",
+            "The reference model's log-probability is not subtracted from each of the two replies.",
+            "Each reply's gain is its log-probability under `logits`, minus that under "
+            "`reference_logits`.",
+            code=[
+                {GAIN: GAIN.replace("-", "+")},
+                {GAIN: f"{GAIN}.flip(1)"},
+            ],
+        ),
+        Mistake(
+            "dpo-logarithm-missing",
+            "You leave out the logarithm of the sigmoid.",
+            "The loss is minus `logsigmoid`.",
+            code=[{LOG_SIGMOID: "torch.sigmoid("}, {f"-{LOG_SIGMOID}": "torch.sigmoid(-"}],
+        ),
+        Mistake(
+            "labels-shifted-again",
+            "You shift the labels. They are shifted already.",
+            "Each position's logits meet the label in the same position.",
+            code=[{"counts = labels": "labels = labels[..., 1:]; counts = labels"}],
+        ),
+        Mistake(
+            "dpo-replies-share-a-mask",
+            "Both replies of a pair use one mask. Each has its own length, and its own labels of "
+            "-100.",
+            "Compare the whole of `labels` with -100.",
+            code=[{"* counts)": f"* counts{shared})"} for shared in ("[:, :1]", ".all(1, True)")],
+        ),
+        Mistake(
+            "dpo-softmax-wrong-axis",
+            "Your softmax does not run over the vocabulary.",
+            "That is the last of four axes: `dim=-1`.",
+            code=[{LOG_SOFTMAX: f"scores.log_softmax(dim={axis})"} for axis in (1, 2)],
         ),
     ],
 )

@@ -1,3 +1,4 @@
+import re
 from functools import partial
 from typing import Any
 
@@ -16,8 +17,16 @@ from autograder.checks import (
     floats,
     given,
     rules,
+    stopped_with,
 )
+from autograder.checks.compare import difference
 from autograder.checks.weights import copy_weights, weights_of
+from autograder.exercises.generation.scripted_models import breaks
+
+CHANGED = "`merged()` changed the LoRA layer, or returned its own `base`."
+STRAY_BIAS = "The merged layer has a bias, and `base` has none."
+BIAS_LOST = "The merged layer does not have the bias of `base`."
+NO_GRADIENT = "The values are right, but no gradient reaches `down` or `up`."
 
 # The constructor takes a layer, which must be new for each run. So every case builds in its `call`.
 
@@ -46,9 +55,25 @@ def first_output(piece: Any, base: nn.Linear, rank: int, alpha: float, x: Tensor
 
 def outputs_after_merging(piece: Any, x: Tensor, **settings: Any) -> tuple[Any, Any]:
     layer = holding(piece, **settings)
+    before = {name: weight.clone() for name, weight in weights_of(layer).items()}
     if not isinstance(merged := layer.merged(), nn.Linear):
         raise Refusal(f"`merged()` should return an `nn.Linear`, not {type(merged).__name__}.")
+    after = weights_of(layer)
+    if merged is layer.base or difference(before, after, tolerance=0):
+        raise Refusal(CHANGED)
+    bias, own = layer.base.bias, merged.bias
+    if bias is None and own is not None and own.any():
+        raise Refusal(STRAY_BIAS)
+    if bias is not None and (own is None or not own.to(bias).allclose(bias)):
+        raise Refusal(BIAS_LOST)
     return merged(x), layer(x)
+
+
+def merged_again(piece: Any, x: Tensor, **settings: Any) -> tuple[Any, Any]:
+    layer = holding(piece, **settings)
+    layer.merged()
+    layer.up.weight.data.neg_()
+    return layer.merged()(x), layer(x)
 
 
 def new_layer(trial: Trial) -> Any:
@@ -122,11 +147,12 @@ COPY = "copy.deepcopy(self.base)"
 exercise = Exercise(
     "22_chat",
     reference.LoRALinear,
+    has_dropout=False,
     checks={
         "forward": [
             *forward,
             rules.Rule(
-                "The values are right, but no gradient reaches `down` or `up`.",
+                NO_GRADIENT,
                 forward[-1],
                 both_matrices_learn,
             ),
@@ -139,12 +165,23 @@ exercise = Exercise(
             new,
             rules.Rule("A parameter of `base` still requires a gradient.", new, base_is_frozen),
             rules.Rule(
+                "`self.base` is not the layer that was given, but a copy.",
+                new,
+                lambda trial: new_layer(trial).base is trial.arguments["base"],
+            ),
+            rules.Rule(
                 "In a new layer, `down.weight` is not random: its rows are all the same.",
                 new,
                 lambda trial: len(new_layer(trial).down.weight.detach().unique(dim=0)) > 1,
             ),
         ],
-        "merged": [*merging, rules.FollowsDtype(merging[-1], torch.float64)],
+        "merged": [
+            *merging,
+            rules.FollowsDtype(merging[-1], torch.float64),
+            rules.Afterwards(
+                drawn("`merged()` again, after `up` has changed", merged_again, 2, 3, outputs=4)
+            ),
+        ],
     },
     returns=("the merged layer's output", "the LoRA layer's own output after `merged()`"),
     hints=(
@@ -171,7 +208,11 @@ exercise = Exercise(
             "`merged` does not scale the update by alpha / rank, as `forward` does. The merged "
             "model is then not the one that you trained.",
             "Work the scale out once, in `__init__`, and use it in both methods.",
-            code=[{MERGE: f"len(self.down.weight) * {MERGE}"}, {MERGE: "update"}],
+            code=[
+                {MERGE: f"len(self.down.weight) * {MERGE}"},
+                {MERGE: "update"},
+                {MERGE: f"self.scale * {MERGE}"},
+            ],
         ),
         Mistake(
             "lora-scale-wrong",
@@ -181,6 +222,14 @@ exercise = Exercise(
                 *({SCALE: f"self.scale = {s}"} for s in ("1", "rank / alpha", "alpha // rank")),
                 {FORWARD: "self.up(self.down(x))"},
                 {"self.base(x)": "self.scale * self.base(x)"},
+                *(
+                    {SCALE: f"self.scale = {s}"}
+                    for s in ("alpha / rank**0.5", "alpha * rank", "(alpha / rank) ** 2")
+                ),
+                {
+                    f"self.base(x) + {FORWARD}": "self.scale * "
+                    "(self.base(x) + self.up(self.down(x)))"
+                },
             ],
         ),
         Mistake(
@@ -206,6 +255,8 @@ exercise = Exercise(
                 {"base.requires_grad_(False)": "base"},
                 {"base.requires_grad_(False)": "base; base.weight.requires_grad_(False)"},
             ],
+            sign=breaks("still requires a gradient"),
+            sign_is_proof=True,
         ),
         Mistake(
             "lora-base-cuts-gradient",
@@ -226,16 +277,20 @@ exercise = Exercise(
         ),
         Mistake(
             "lora-merge-changes-base",
-            "`merged` changes the weight of `base` itself. The LoRA layer then adds its update "
-            "twice.",
+            "`merged` works on the LoRA layer's own weights, and not on a copy. That layer must "
+            "stay as it was.",
             "Add the update to a copy. `copy.copy` is not enough: it shares the weight.",
             code=[{COPY: "self.base"}],
+            sign=stopped_with(re.escape(CHANGED)),
+            sign_is_proof=True,
         ),
         Mistake(
             "lora-merge-drops-bias",
             "The merged layer has lost the bias of `base`.",
             "Start from a deep copy of `base`, or copy its bias where it has one.",
             code=[{COPY: f"{COPY}; layer.bias = None"}],
+            sign=stopped_with(BIAS_LOST),
+            sign_is_proof=True,
         ),
         Mistake(
             "lora-merge-transposed",
@@ -248,6 +303,50 @@ exercise = Exercise(
             "`down` and `up` are always float32, whatever the dtype of `base`.",
             "Pass `**like` to both layers.",
             code=[{", **like": ""}],
+        ),
+        Mistake(
+            "lora-merge-stray-bias",
+            "Your merged layer has a random bias when `base` has none. `nn.Linear` makes one "
+            "unless it is told not to.",
+            "Start from a deep copy of `base`, or pass `bias=`.",
+            code=[
+                {
+                    COPY: f"{COPY}; layer.bias = self.base.bias if self.base.bias is not None else "
+                    "nn.Parameter(torch.ones_like(layer.weight[:, 0]))"
+                }
+            ],
+            sign=stopped_with(STRAY_BIAS),
+            sign_is_proof=True,
+        ),
+        Mistake(
+            "lora-merge-loses-a-part",
+            "Your merged weight is the update alone, or the weight of `base` alone. It should be "
+            "their sum.",
+            "Add the scaled product to the copy's weight, and keep the result.",
+            code=[{f"weight += {MERGE}": f"weight.copy_({MERGE})"}, {MERGE: "0"}],
+        ),
+        Mistake(
+            "lora-update-frozen",
+            "`down` or `up` cannot learn: it is frozen, or its gradient is cut.",
+            "Freeze `base` alone, and use no `.data` or `detach` in `forward`.",
+            code=[{ZEROS: f"{ZEROS}; self.requires_grad_(False)"}],
+            sign=breaks(NO_GRADIENT),
+            sign_is_proof=True,
+        ),
+        Mistake(
+            "lora-non-linearity",
+            "You put a non-linearity between `down` and `up`. The update must be linear, or it "
+            "could not be merged.",
+            "Give the result of `down` straight to `up`.",
+            code=[
+                {"self.down(x)": f"nn.functional.{name}(self.down(x))"} for name in ("relu", "gelu")
+            ],
+        ),
+        Mistake(
+            "lora-update-reads-output",
+            "`down` reads the output of `base`. Both paths start from `x`.",
+            "Give `x` to each.",
+            code=[{"self.down(x)": "self.down(self.base(x))"}],
         ),
     ],
 )

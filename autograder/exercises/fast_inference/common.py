@@ -4,6 +4,9 @@ from collections.abc import Callable
 
 from autograder.checks import Case, Mistake, Rule, Trial
 from autograder.exercises.fast_inference.models import Call
+from autograder.exercises.generation.scripted_models import breaks
+
+GRADIENTS_ON = "The model runs with gradients on, so torch keeps a graph."
 
 
 def of_the_calls(says: str, case: Case, holds: Callable[[list[Call]], bool]) -> Rule:
@@ -17,10 +20,20 @@ def of_the_calls(says: str, case: Case, holds: Callable[[list[Call]], bool]) -> 
 
 
 def keeps_no_gradients(case: Case) -> Rule:
-    says = "The model runs with gradients on, so torch keeps a graph. Use `torch.no_grad()`."
-    return of_the_calls(says, case, lambda calls: not any(call.has_gradients for call in calls))
+    return of_the_calls(
+        GRADIENTS_ON, case, lambda calls: not any(call.has_gradients for call in calls)
+    )
 
 
+GRADIENTS_KEPT = Mistake(
+    "generates-with-gradients",
+    "A call of the model is outside `torch.no_grad()`. Its graph costs memory, and nothing here "
+    "learns.",
+    "Put every call inside `with torch.no_grad():`, the first one too.",
+    code=[{"no_grad": "enable_grad"}],
+    sign=breaks(GRADIENTS_ON),
+    sign_is_proof=True,
+)
 PROMPT_IN_RESULT = Mistake(
     "prompt-in-result",
     "Your result starts with the prompt. Only the new tokens are wanted.",

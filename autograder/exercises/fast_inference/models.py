@@ -20,6 +20,7 @@ CACHE_NOT_EMPTY = "The cache already holds tokens when the model is first called
 @dataclass(frozen=True)
 class Call:
     cached: list[list[int]]  # each row's ids, as the cache held them before the call
+    read: list[list[int]]
     rows: int
     time: int
     has_gradients: bool
@@ -72,7 +73,9 @@ class SummingModel(nn.Module):
         cached = [] if keys is None else keys[:, 0, :, 0].tolist()
         if any(cached) and not self.calls:
             raise Refusal(CACHE_NOT_EMPTY)
-        self.calls.append(Call(cached, len(ids), ids.size(1), torch.is_grad_enabled()))
+        self.calls.append(
+            Call(cached, ids.tolist(), len(ids), ids.size(1), torch.is_grad_enabled())
+        )
         if len(self.calls) > MOST_CALLS:
             raise Refusal(NEVER_STOPS)
         if not ids.numel():

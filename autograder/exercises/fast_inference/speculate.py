@@ -1,14 +1,16 @@
 """The exercise `speculate`. Its drafts are wrong at known positions, so the rounds are known."""
 
 from collections.abc import Callable, Collection
+from itertools import pairwise
 from typing import Any
 
 import reference
-from autograder.checks import Case, Drawn, Exercise, Mistake, Refusal, rules, stopped_with
+from autograder.checks import Case, Drawn, Exercise, Failure, Mistake, Refusal, rules, stopped_with
 from autograder.exercises.fast_inference import common, models
 from autograder.exercises.fast_inference.models import SummingModel, continuation, random_prompt
 
 DRAFT_UNUSED = "The draft is never called."
+AGAIN = "again, although its cache held it."
 ALWAYS = range(100)
 
 
@@ -64,6 +66,7 @@ def with_few_calls(
                     f"In its call {number}, the {network.name} reads {call.time} tokens. With a "
                     f"cache and {guesses} guesses, it needs at most {most}."
                 )
+        refuse_a_second_reading(network, start)
     rounds = rounds_needed(start, start + max_tokens, guesses, draft.wrong_at)
     if len(model.calls) > rounds + 1:  # an answer may read the prompt in a call of its own
         raise Refusal(
@@ -71,6 +74,23 @@ def with_few_calls(
             f"draft, {rounds} rounds are enough."
         )
     return result
+
+
+def refuse_a_second_reading(network: SummingModel, prompt_length: int) -> None:
+    """A call may read its last token again, for the choice after it, and the prompt too."""
+    for number, (earlier, call) in enumerate(pairwise(network.calls), 2):
+        held, text = ([*next(iter(c.cached), []), *c.read[0]] for c in (earlier, call))
+        first = max(len(text) - call.time, prompt_length)
+        if first < len(text) - 1 and held[: first + 1] == text[: first + 1]:
+            raise Refusal(
+                f"In its call {number}, the {network.name} reads the token at position {first} "
+                f"{AGAIN}"
+            )
+
+
+def is_too_long(failure: Failure) -> bool:
+    got, wanted = failure.actual, failure.expected
+    return len(got) > len(wanted) and got[: len(wanted)] == wanted
 
 
 def rounds_needed(length: int, end: int, guesses: int, wrong_at: Collection[int]) -> int:
@@ -131,6 +151,7 @@ exercise = Exercise(
     reference.speculate,
     edges=False,
     points={"same_text": 2, "fewer_calls": 2},
+    has_dropout=False,
     checks={
         "same_text": [
             drafting([2, 7], 5, 2),
@@ -224,9 +245,11 @@ exercise = Exercise(
         ),
         Mistake(
             "speculation-overshoots",
-            "Your last round goes past `max_tokens`, and you return all of it.",
+            "You return more than `max_tokens` tokens. The last round can go past that limit.",
             "Make fewer guesses in the last round, or cut the result.",
             code=[{GUESSES: "guesses"}, {GUESSES: "min(guesses, wanted)"}],
+            sign=is_too_long,
+            sign_is_proof=True,
         ),
         Mistake(
             "draft-ignored",
@@ -241,5 +264,62 @@ exercise = Exercise(
             {MODEL_CALL: "choices(model, tokens + guessed, ModelCache(model.config.layers))"},
             {DRAFT_CALL: "choices(draft, tokens + guessed, ModelCache(draft.config.layers))"},
         ),
+        Mistake(
+            "cache-rolled-back-too-far",
+            "You roll a cache back too far, so a model reads accepted tokens again.",
+            "Both caches keep all but the last token of the text. The draft has not read its own "
+            "last guess, so it has less to forget.",
+            code=[
+                *either_ending(
+                    {DRAFT_ROLL_BACK: "draft_cache.truncate(len(tokens) - 2)"},
+                    {ROLL_BACK: " cache.truncate(len(tokens) - 2)"},
+                    {"truncate(len(tokens) - 1)": "truncate(len(tokens) - len(prompt))"},
+                )
+            ],
+            sign=stopped_with(AGAIN),
+            sign_is_proof=True,
+        ),
+        Mistake(
+            "speculation-cut-at-the-start",
+            "When the last round goes past `max_tokens`, you cut tokens from the start of the "
+            "result.",
+            "Keep the first `max_tokens` new tokens.",
+            code=[
+                {GUESSES: "guesses", "[len(prompt) :]": "[len(prompt) :][-max_tokens:]"},
+                {GUESSES: "guesses", "[len(prompt) :]": "[-max_tokens:]"},
+            ],
+        ),
+        Mistake(
+            "refused-guess-kept",
+            "You keep a guess that the model refused.",
+            "In its place goes the model's own choice.",
+            code=[
+                *either_ending(
+                    {KEPT: "(guessed + chosen[-1:])[: accepted + 1]"},
+                    {KEPT: "guessed + chosen[-1:]"},
+                )
+            ],
+        ),
+        Mistake(
+            "own-token-from-wrong-place",
+            "After a refused guess, the token that you add is not the model's choice for that "
+            "position.",
+            "With n guesses accepted, it is choice number n, counted from 0.",
+            code=[*either_ending({KEPT: "chosen[:accepted] + chosen[-1:]"}, {KEPT: "chosen"})],
+        ),
+        Mistake(
+            "choices-counted-from-the-start",
+            "You count the model's choices from the start of its call. The first call also gives "
+            "a choice for each token of the prompt.",
+            "Count from the end: the last `len(guessed) + 1` matter.",
+            code=[*either_ending({"[-len(guessed) - 1 :]": ""})],
+        ),
+        Mistake(
+            "prompt-changed",
+            "You add the new tokens to the caller's own `prompt`.",
+            "Start from a copy: `list(prompt)`.",
+            code=[{"tokens = list(prompt)": "tokens, prompt = prompt, list(prompt)"}],
+        ),
+        common.GRADIENTS_KEPT,
     ],
 )

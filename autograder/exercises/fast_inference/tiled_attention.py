@@ -2,6 +2,7 @@
 
 from math import inf
 
+import torch
 from torch import Tensor
 
 import reference
@@ -54,6 +55,12 @@ batch = Case(
     mask=blocks([8, 6], batch=2, heads=1, query=1, key=8),
     tile=5,
 )
+far_apart = Case(
+    "one query has very large scores, and the other very small ones",
+    **one_row("", [900, 902, 901], tile=2).arguments
+    | {"query": given([[1.0], [-1.0]], "query", "d_k"), "mask": blocks(query=2, key=3)},
+    tolerance=NEAR_1000,
+)
 window = Case(
     "a sliding window, so the rows have different blocked tiles",
     **drawn(heads=2, query=5, key=7, d_k=3, d_v=4),
@@ -72,6 +79,16 @@ NO_GUARD = {SHIFT: "new_largest"}
 SCORES = "attention_scores(query, key[..., keys, :])"
 EACH_ALONE = {MIXED: "mixed", "exps @": "scores.softmax(dim=-1) @"}
 
+
+def with_or_without_guard(*edits: dict[str, str]) -> list[dict[str, str]]:
+    """Each mistake in an answer that is safe from blocked tiles, and in one that is not yet."""
+    return [each | guard for guard in ({}, NO_GUARD) for each in edits]
+
+
+def skipping(blocked: str, step: str) -> dict[str, str]:
+    return {"scores = ": f"if mask[..., keys].isinf().{blocked}: {step}\n        scores = "}
+
+
 exercise = Exercise(
     "21_fast_inference",
     reference.tiled_attention,
@@ -86,13 +103,16 @@ exercise = Exercise(
             one_row("only very small scores", [-901, -900, -899], tile=1),
             one_row("the best key is blocked", [1, 9, 2, 3], tile=2, blocked=(1,)),
             batch,
+            rules.Afterwards(one_row("a very large score is blocked", [900, -900, -901], 2, (0,))),
+            rules.Afterwards(far_apart),
             *rules.conventions(batch, gradients=False),
         ],
         "blocked_tiles": [
             one_row("the last tile is blocked", [1, 2, 4, 3], tile=2, blocked=(2, 3)),
             one_row("the first tile is blocked", [1, 2, 4, 3], tile=2, blocked=(0, 1)),
-            one_row("a blocked tile, then very small scores", [1, -900, -901], 1, blocked=(0,)),
+            one_row("a blocked tile, then very small scores", [-900, -900, -901], 1, blocked=(0,)),
             window,
+            rules.FollowsDtype(window, torch.float16),
         ],
         "memory": [batch, rules.Rule(TOO_MANY_SCORES, long, holds_one_tile)],
     },
@@ -132,7 +152,7 @@ exercise = Exercise(
             "A blocked tile gives NaN. While all of a query's keys so far are blocked, its largest "
             "score is `-inf`, and `-inf` minus `-inf` is NaN.",
             "For those queries, subtract 0 in place of the largest score.",
-            code=[NO_GUARD],
+            code=[NO_GUARD, NO_GUARD | skipping("all()", "continue")],
         ),
         Mistake(
             "online-largest-forgotten",
@@ -171,7 +191,13 @@ exercise = Exercise(
             "last-tile-dropped",
             "You leave out the last keys when they do not fill a tile.",
             "Let `range` step by `tile` up to the number of keys. A slice may reach past the end.",
-            code=[{"key.size(-2), tile": "key.size(-2) // tile * tile, tile"}],
+            code=[
+                {"key.size(-2), tile": "key.size(-2) // tile * tile, tile"},
+                *with_or_without_guard(
+                    {"key.size(-2), tile": "max(1, key.size(-2) // tile) * tile, tile"}
+                ),
+                {"key.size(-2), tile": "key.size(-2) // tile * tile, tile", **NO_GUARD},
+            ],
         ),
         Mistake(
             "softmax-overflow",
@@ -191,6 +217,74 @@ exercise = Exercise(
         SCALE_MISSING.with_code({SCORES: "query @ key[..., keys, :].mT"}),
         MASK_DISCARDED.with_code(
             {" + mask[..., keys]": ""}, hint="Add the tile's columns of the mask to its scores."
+        ),
+        Mistake(
+            "open-keys-skipped",
+            "At a tile with blocked keys, you skip keys that are open: in that tile, or after it.",
+            "Treat every tile alike, and guard each query's own largest score.",
+            code=[
+                skipping("any()", "continue"),
+                skipping("all()", "break"),
+                skipping("all(-1).any()", "continue"),
+            ],
+        ),
+        Mistake(
+            "online-largest-shared",
+            "Several queries share one largest score. For a query whose own scores are far "
+            "smaller, every exp is then 0.",
+            "Take the largest along the keys only: `dim=-1`.",
+            code=[{"scores.amax(dim=-1, keepdim=True)": "scores.max()"}],
+        ),
+        Mistake(
+            "online-largest-of-blocked-key",
+            "A blocked key's score counts as the largest. If it is far larger than the open ones, "
+            "every exp is then 0.",
+            "Add the mask before you look for the largest score.",
+            code=[{"scores.amax(": f"{SCORES}.amax("}],
+        ),
+        Mistake(
+            "online-new-terms-rescaled",
+            "You rescale the new tile's terms too. They are already made with the new largest "
+            "score.",
+            "Rescale the old sums first, and then add.",
+            code=[
+                *with_or_without_guard(
+                    {
+                        TOTAL: "(total",
+                        "keepdim=True)\n": "keepdim=True)) * rescale\n",
+                        MIXED: "(mixed",
+                        "value[..., keys, :]": "value[..., keys, :]) * rescale",
+                    }
+                )
+            ],
+        ),
+        Mistake(
+            "online-largest-not-kept",
+            "You never store the new largest score, so each tile starts from the first value "
+            "again.",
+            "It is the old largest score of the next tile.",
+            code=[*with_or_without_guard({"largest = new_largest\n": "pass\n"})],
+        ),
+        Mistake(
+            "tiles-counted-along-queries",
+            "Your loop runs over the number of queries, or the width. The tiles cut the keys.",
+            "The number of keys is `key.size(-2)`.",
+            code=[
+                *with_or_without_guard(
+                    {"0, key.size(-2)": "0, query.size(-2)"}, {"0, key.size(-2)": "0, key.size(-1)"}
+                )
+            ],
+        ),
+        Mistake(
+            "tile-scaled-wrongly",
+            "Your scores are not divided exactly once by the square root of d_k.",
+            "`attention_scores` does that already.",
+            code=[
+                *with_or_without_guard(
+                    {SCORES: f"{SCORES} / query.size(-1) ** 0.5"},
+                    {SCORES: "query @ key[..., keys, :].mT / value.size(-1) ** 0.5"},
+                )
+            ],
         ),
     ],
 )

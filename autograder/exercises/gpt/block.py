@@ -47,12 +47,15 @@ FEED_FORWARD = "self.feed_forward(self.feed_forward_norm(x))"
 LAST = f"return x + {FEED_FORWARD}"
 NORMED_FIRST = {"x = x + attend": "x = normed + attend"}
 NORMED_LAST = {LAST: "return (n := self.feed_forward_norm(x)) + self.feed_forward(n)"}
+RAW_ATTENTION = ATTENTION.replace("normed", "x")
+NORMS_THE_OUTPUT = {FEED_FORWARD: "self.feed_forward_norm(self.feed_forward(x))"}
 KEEPS_INPUT = {"normed = self": "start = x; normed = self"}
 
 exercise = Exercise(
     "15_gpt",
     reference.Block,
     points={"sublayers": 2},
+    has_dropout=False,
     checks={
         "sublayers": [
             reading("three tokens", [3]),
@@ -98,14 +101,15 @@ exercise = Exercise(
         ),
         Mistake(
             "post-norm-block",
-            "You normalise after each sum. That is lesson 07's post-norm, and GPT is pre-norm.",
+            "You normalise after a sum. That is lesson 07's post-norm, and GPT is pre-norm.",
             "Each norm stands before its sublayer, and the sums are left as they are.",
             code=[
                 {
-                    ATTENTION: ATTENTION.replace("normed", "x"),
+                    ATTENTION: RAW_ATTENTION,
                     LAST: "x = self.attention_norm(x); "
                     "return self.feed_forward_norm(x + self.feed_forward(x))",
-                }
+                },
+                {LAST: "return self.feed_forward_norm(x + self.feed_forward(x))"},
             ],
         ),
         Mistake(
@@ -124,6 +128,8 @@ exercise = Exercise(
                 KEEPS_INPUT | {"return x + ": "return start + "},
                 KEEPS_INPUT | {"forward_norm(x)": "forward_norm(start)"},
                 {"self.feed_forward_norm(x)": "normed"},
+                KEEPS_INPUT
+                | {LAST: "return start + self.feed_forward(self.feed_forward_norm(start))"},
             ],
         ),
         Mistake(
@@ -147,6 +153,7 @@ exercise = Exercise(
         EPS_IGNORED.with_code(
             {"(d_model, eps)": "(d_model)"},
             {"forward_norm = LayerNorm(d_model, eps)": "forward_norm = LayerNorm(d_model)"},
+            {"attention_norm = LayerNorm(d_model, eps)": "attention_norm = LayerNorm(d_model)"},
         ),
         Mistake(
             "mask-not-passed",
@@ -172,9 +179,58 @@ exercise = Exercise(
             code=[
                 {ATTENTION: "self.attention(normed, normed, mask)"},
                 {f"x = x + {ATTENTION}": f"update, _ = {ATTENTION}; x = x + update"},
+                {ATTENTION: f"{ATTENTION}[0]"},
             ],
             sign=stopped_with("'tuple'|values to unpack"),
         ),
         mistakes.SUPER_INIT_MISSING,
+        Mistake(
+            "norm-after-sublayer",
+            "You normalise a sublayer's output. In GPT the norm acts on its input.",
+            "The order is: norm, sublayer, add.",
+            code=[
+                {ATTENTION: f"self.attention_norm({RAW_ATTENTION})"} | NORMS_THE_OUTPUT,
+                NORMS_THE_OUTPUT,
+            ],
+        ),
+        Mistake(
+            "attention-norm-unused",
+            "Your attention does not read the result of `attention_norm`.",
+            "Call `attention_norm` first, and give its result to the attention.",
+            code=[
+                {"normed, normed": "x, x"},
+                {"self.attention_norm(x)": "self.feed_forward_norm(x)"},
+                {
+                    "= self.attention_norm(x)": "= self.feed_forward_norm(x)",
+                    "d(self.feed_forward_norm": "d(self.attention_norm",
+                },
+            ],
+        ),
+        Mistake(
+            "block-activation-outside",
+            "You apply `gelu` outside the feed-forward network. It belongs between that network's "
+            "two layers.",
+            "Give `gelu` to `FeedForward`, and do not call it yourself.",
+            code=[
+                {FEED_FORWARD: f"gelu({FEED_FORWARD})"},
+                {FEED_FORWARD: f"gelu({FEED_FORWARD})", ", gelu)": ")"},
+            ],
+        ),
+        Mistake(
+            "mask-dropped-with-cache",
+            "With a cache, your attention runs without the mask. A call may bring several new "
+            "tokens, and they must not see their future.",
+            "Pass `mask` on in every call.",
+            code=[
+                {"normed, mask": "normed, None if cache else mask"},
+                {"normed, mask": "normed, None if cache and cache.length else mask"},
+            ],
+        ),
+        Mistake(
+            "residual-in-place",
+            "You add to `x` in place, which changes the caller's tensor.",
+            "Write `x = x + ...`, and not `x += ...`.",
+            code=[{"x = x + attend": "x += attend"}],
+        ),
     ],
 )

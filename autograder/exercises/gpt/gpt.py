@@ -79,6 +79,7 @@ exercise = Exercise(
     "15_gpt",
     reference.GPT,
     points={"logits": 2},
+    has_dropout=False,
     checks={
         "logits": [
             three,
@@ -109,6 +110,15 @@ exercise = Exercise(
             ),
             reading("a `mask` that blocks nothing", DEEP, THREE, mask=blocks(query=3, key=3)),
             both,
+            rules.Afterwards(
+                reading(
+                    "one row of `positions`, and a mask for each head",
+                    SMALL,
+                    BATCH,
+                    positions=given([[3, 0, 1, 8, 2]], "row", "time"),
+                    mask=blocks([5, 2, 4], batch=3, heads=2, query=5, key=5),
+                ),
+            ),
             rules.KeepsInputs(both),
             rules.KeepsNoState(both),
         ],
@@ -118,6 +128,7 @@ exercise = Exercise(
             reading("a cache and `positions`", SMALL, BATCH, step=3, positions=POSITIONS),
             reading("a batch, two tokens at a time", SMALL, BATCH, step=2),
             reading("a cache and both options", SMALL, BATCH, 3, positions=POSITIONS, mask=PADDING),
+            rules.Afterwards(reading("a cache and a `mask`", SMALL, BATCH, 3, mask=PADDING)),
         ],
     },
     hints=(
@@ -191,7 +202,7 @@ exercise = Exercise(
         ),
         Mistake(
             "given-positions-changed",
-            "When the caller gives `positions`, you replace them or add to them.",
+            "When the caller gives `positions`, you do not use them as they are.",
             "Make positions only if `positions is None`. Given ones already count the past.",
             code=[
                 {"if positions is None": "if True"},
@@ -199,6 +210,7 @@ exercise = Exercise(
                     "past, past + time": "time",
                     "embedding(positions)": "embedding(positions + past)",
                 },
+                {"embedding(positions)": "embedding(positions[:1])"},
             ],
         ),
         Mistake(
@@ -230,6 +242,12 @@ exercise = Exercise(
                     "block(x, mask,": "block(x, causal_mask(time, cache.length, x.device, x.dtype) "
                     "if own and cache else mask,",
                 },
+                {"(time, past, x": "(past + time, 0, x"},
+                {MASK: f"None if cache else {MASK}"},
+                {
+                    "if positions is None": "if own := positions is None",
+                    "(time, past, x": "(time, past * own, x",
+                },
             ],
         ),
         Mistake(
@@ -249,5 +267,63 @@ exercise = Exercise(
         ),
         mistakes.MASK_DTYPE_IGNORED.with_code({", x.dtype": ""}),
         mistakes.CPU_TENSOR.with_code({", device=ids.device": ""}, {"x.device": "None"}),
+        Mistake(
+            "cache-positions-miscounted",
+            "Your default positions do not count upwards from `past`, one for each new token.",
+            "With 3 tokens in the cache, two new ones stand at 3 and 4.",
+            code=[
+                {"past, past + time": span}
+                for span in (
+                    "past, time",
+                    "past, past + 1",
+                    "past + bool(past), past + bool(past) + time",
+                    "max(0, past - 1), max(0, past - 1) + time",
+                )
+            ],
+        ),
+        Mistake(
+            "positions-from-one",
+            "Your positions start at 1. The first token reads row 0 of the position table.",
+            "Count from `past`, which is 0 with no cache.",
+            code=[{"past, past + time": "past + 1, past + 1 + time"}],
+        ),
+        Mistake(
+            "blocks-not-chained",
+            "Each block reads the embeddings, and not the result of the block before it. So only "
+            "the last block counts.",
+            "Give each block's result to the next.",
+            code=[{"for index,": "start = x\n        for index,", "block(x,": "block(start,"}],
+        ),
+        Mistake(
+            "final-norm-in-every-block",
+            "You apply `final_norm` after every block. It runs once, after the last.",
+            "Check the indentation of that line.",
+            code=[
+                {
+                    "x = block(": "x = self.final_norm(block(",
+                    "[index])": "[index]))",
+                    LOGITS: "self.head(x)",
+                }
+            ],
+        ),
+        Mistake(
+            "head-last-position-only",
+            "You return the logits of the last position only. In training, every position "
+            "predicts its next token.",
+            "Give the head the whole of `x`.",
+            code=[
+                *({LOGITS: f"{LOGITS}[:, {last}]"} for last in ("-1", "-1:")),
+                {LOGITS: f"{LOGITS}[:, -1:] if cache else {LOGITS}"},
+            ],
+        ),
+        Mistake(
+            "tensor-used-as-condition",
+            "You use a tensor as a condition, as in `if mask:` or `mask or ...`. A tensor of "
+            "several numbers is neither true nor false.",
+            "Ask `is None`.",
+            code=[{"if mask is None": "if not mask"}],
+            sign=stopped_with("Boolean value of Tensor"),
+            sign_is_proof=True,
+        ),
     ],
 )

@@ -47,6 +47,7 @@ def cases(name: str, index: int) -> list[Case]:
 
 
 TABLES = "(config.vocab_size + config.context)"
+PER_BLOCK = "config.layers * (matrices + mixing)"
 HEAD = " + config.vocab_size * d_model)"
 CACHE = "2 * config.layers * tokens * d_model * bytes_per_number"
 
@@ -85,7 +86,13 @@ exercise = Exercise(
             "biases-not-counted",
             "You leave out biases. All six linear layers of a block have one.",
             "A bias has one number for each output of its layer.",
-            code=[{"5 * d_model + d_ff": n} for n in ("0", "d_model + d_ff", "4 * d_model")],
+            code=[
+                *({"5 * d_model + d_ff": n} for n in ("0", "d_model + d_ff", "4 * d_model")),
+                *(
+                    {"5 * d_model + d_ff": n}
+                    for n in ("4 * d_model + d_ff", "5 * d_model", "2 * d_model + d_ff")
+                ),
+            ],
         ),
         Mistake(
             "norms-miscounted",
@@ -102,13 +109,17 @@ exercise = Exercise(
             "feed-forward-width-assumed",
             "You take `d_ff` to be 4 times `d_model`. That is common, but not a rule.",
             "Read it from the config.",
-            code=[{"config.d_ff": "4 * config.d_model"}],
+            code=[
+                {"config.d_ff": "4 * config.d_model"},
+                {"+ d_ff": "+ 4 * d_model"},
+                {"d_model * d_ff": "d_model * 4 * d_model"},
+            ],
         ),
         Mistake(
             "flops-multiplications-only",
-            "You count half of the FLOPs. Each multiplication comes with an addition.",
+            "You count only half of a matrix's FLOPs. Each multiplication comes with an addition.",
             "A dot product of n numbers takes 2n FLOPs.",
-            code=[{"flops = 2 * ": "flops = "}],
+            code=[{"flops = 2 * ": "flops = "}, {HEAD: ") + config.vocab_size * d_model"}],
         ),
         Mistake(
             "flops-head-not-counted",
@@ -122,15 +133,34 @@ exercise = Exercise(
             "One query meets `tokens` keys and `tokens` values. All heads together are `d_model` "
             "wide.",
             code=[
-                {"mixing = 2 * tokens": f"mixing = {count}"}
-                for count in ("0", "tokens", "2 * tokens * tokens", "2 * tokens * config.heads")
+                *(
+                    {"mixing = 2 * tokens": f"mixing = {count}"}
+                    for count in ("0", "tokens", "2 * tokens * tokens", "2 * tokens * config.heads")
+                ),
+                *(
+                    {"mixing = 2 * tokens * d_model": f"mixing = {size}"}
+                    for size in (
+                        "2 * config.context * d_model",
+                        "2 * (tokens - 1) * d_model",
+                        "2 * (tokens + 1) * d_model",
+                        "2 * tokens * (d_model // config.heads)",
+                        "4 * tokens * d_model",
+                    )
+                ),
             ],
         ),
         Mistake(
             "flops-of-every-token",
             "You count the FLOPs of all the tokens. With a cache, only the last one is computed.",
             "`tokens` matters only for the number of keys and values.",
-            code=[{"flops = 2 * ": "flops = 2 * tokens * "}],
+            code=[
+                {"flops = 2 * ": "flops = 2 * tokens * "},
+                {
+                    "(matrices + mixing)": "(tokens * matrices + mixing)",
+                    HEAD: " + tokens * config.vocab_size * d_model)",
+                },
+                {"(matrices + mixing)": "(tokens * matrices + mixing)"},
+            ],
         ),
         Mistake(
             "cache-keys-without-values",
@@ -147,13 +177,94 @@ exercise = Exercise(
                 {CACHE: CACHE.replace("config.layers * ", "")},
                 {CACHE: CACHE.replace("tokens", "config.context")},
                 {CACHE: f"{CACHE} * config.heads"},
+                *(
+                    {CACHE: CACHE.replace(old, new)}
+                    for old, new in [
+                        ("tokens * ", ""),
+                        ("tokens", "(tokens - 1)"),
+                        ("d_model", "(d_model // config.heads)"),
+                        ("d_model", "d_ff"),
+                        ("2 *", "3 *"),
+                    ]
+                ),
             ],
         ),
         Mistake(
             "bytes-per-number-ignored",
             "`bytes_per_number` has no effect on your cache's size.",
             "Count the cache's numbers, and multiply by that argument.",
-            code=[{" * bytes_per_number": factor} for factor in ("", " * 4")],
+            code=[
+                *({" * bytes_per_number": factor} for factor in ("", " * 4")),
+                {" * bytes_per_number": " * 2"},
+            ],
+        ),
+        Mistake(
+            "flops-of-one-block",
+            "You count some of a block's FLOPs once, although every block does that work.",
+            "Add up one block's linear layers and its attention, and multiply that sum by "
+            "`layers`.",
+            code=[
+                {PER_BLOCK: wrong}
+                for wrong in (
+                    "config.layers * matrices + mixing",
+                    "matrices + config.layers * mixing",
+                    "matrices + mixing",
+                )
+            ],
+        ),
+        Mistake(
+            "flops-head-in-every-block",
+            "You count the head's FLOPs in every block. There is one head, after the last block.",
+            "Add the head after you multiply by `layers`.",
+            code=[{HEAD: " + config.layers * config.vocab_size * d_model)"}],
+        ),
+        Mistake(
+            "flops-of-free-parameters",
+            "You count FLOPs for parameters that multiply no vector: rows that are only looked "
+            "up, biases or norms.",
+            "Of the parameters, only the matrices of the linear layers count, the head's included.",
+            code=[
+                {"(matrices + mixing)": "(matrices + biases + mixing)"},
+                {"(matrices + mixing)": "(matrices + biases + 2 * norm + mixing)"},
+                {HEAD: " + tables)"},
+                {HEAD: " + 2 * config.vocab_size * d_model)"},
+                {HEAD: f"{HEAD} + config.layers * biases"},
+                *(
+                    {PER_BLOCK: f"parameters + config.layers * {n}", HEAD: ")"}
+                    for n in ("mixing", "0")
+                ),
+            ],
+        ),
+        Mistake(
+            "matrices-not-counted",
+            "You leave out a matrix of each block. Attention has four, with `out_proj`, and the "
+            "feed-forward network has two.",
+            "List the six linear layers of a block, each with its shape.",
+            code=[
+                {"4 * d_model * d_model": "3 * d_model * d_model"},
+                {"4 * d_model * d_model": "3 * d_model * d_model", "5 * d_model": "4 * d_model"},
+                {"2 * d_model * d_ff": "d_model * d_ff"},
+                {"(matrices + mixing)": "(matrices - d_model**2 + mixing)"},
+                {"(matrices + mixing)": "(matrices - d_model * d_ff + mixing)"},
+            ],
+        ),
+        Mistake(
+            "bias-of-wrong-size",
+            "You count a bias that has the wrong size, or one that the model does not have.",
+            "A bias has one number for each output of its layer. The head has none.",
+            code=[
+                {"5 * d_model + d_ff": "4 * d_model + 2 * d_ff"},
+                {"5 * d_model + d_ff": "6 * d_model"},
+                {"norm) + norm": "norm) + norm + config.vocab_size"},
+            ],
+        ),
+        Mistake(
+            "cost-is-a-float",
+            "One of your numbers is a float. All three are whole numbers.",
+            "`/` always gives a float. Use `//`.",
+            code=[{CACHE: f"{CACHE} / 1"}],
+            sign=lambda failure: isinstance(failure.actual, float),
+            sign_is_proof=True,
         ),
     ],
 )

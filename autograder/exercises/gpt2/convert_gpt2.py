@@ -6,7 +6,16 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from autograder.checks import Case, Drawn, Exercise, Mistake, Refusal, stopped_with
+from autograder.checks import (
+    Afterwards,
+    Case,
+    Drawn,
+    Exercise,
+    Failure,
+    Mistake,
+    Refusal,
+    stopped_with,
+)
 from autograder.checks.compare import difference
 from reference import GPT, GPTConfig, convert_gpt2
 from reference.gpt2_layout import as_published
@@ -23,26 +32,36 @@ class StateDict(Weights):
 
 
 @cache
-def state_dict(layers: int, d_model: int) -> Weights:
+def state_dict(layers: int, d_model: int, d_ff: int = 5) -> Weights:
     """A tiny GPT's, of which only the names and the shapes are used."""
     with torch.random.fork_rng(devices=[]):
-        return GPT(GPTConfig(11, 7, layers, d_model, heads=1, d_ff=5)).state_dict()
+        return GPT(GPTConfig(11, 7, layers, d_model, heads=1, d_ff=d_ff)).state_dict()
 
 
-def file_of(title: str, call: Callable[..., Any], layers: int, d_model: int) -> Case:
+@cache
+def published_shapes(layers: int, d_model: int, d_ff: int) -> dict[str, torch.Size]:
+    published = as_published(state_dict(layers, d_model, d_ff), layers)
+    return {name: published[name].shape for name in sorted(published)}
+
+
+def wanted_for(published: Weights, layers: int) -> Weights:
+    return state_dict(layers, *published["h.0.mlp.c_fc.weight"].shape)
+
+
+def file_of(title: str, call: Callable[..., Any], layers: int, d_model: int, d_ff: int = 5) -> Case:
     def published(rng: Generator) -> StateDict:
-        layout = sorted(as_published(state_dict(layers, d_model), layers).items())
-        values = {name: rng.standard_normal(x.shape).round(2) for name, x in layout}
-        return StateDict({name: torch.from_numpy(x).float() for name, x in values.items()})
+        shapes = published_shapes(layers, d_model, d_ff).items()
+        values = {name: rng.standard_normal(shape).round(2) for name, shape in shapes}
+        return StateDict({n: torch.from_numpy(x.astype("float32")) for n, x in values.items()})
 
-    title = f"{title}, with d_model={d_model} and d_ff=5"
+    title = f"{title}, with d_model={d_model} and d_ff={d_ff}"
     return Case(title, call=call, published=Drawn(published), layers=layers)
 
 
 def converted(convert: Convert, published: Weights, layers: int) -> Weights:
     """The answer's result, if it has a tensor for each of the model's names, and no others."""
     before = {name: x.clone() for name, x in published.items()}
-    wanted = state_dict(layers, len(published["ln_f.bias"]))
+    wanted = wanted_for(published, layers)
     weights = convert(published, layers)
     if difference(before, published):
         raise Refusal("Your answer changed `published`, which the caller still needs.")
@@ -67,7 +86,7 @@ def listed(names: Iterable[str], most: int = 3) -> str:
 
 def fits(convert: Convert, published: Weights, layers: int) -> bool:
     """Whether a strict `load_state_dict` would take the result."""
-    wanted = state_dict(layers, len(published["ln_f.bias"]))
+    wanted = wanted_for(published, layers)
     for name, weight in converted(convert, published, layers).items():
         if weight.shape != wanted[name].shape:
             shapes = f"{tuple(wanted[name].shape)}, not {tuple(weight.shape)}"
@@ -86,6 +105,11 @@ def every_block(convert: Convert, published: Weights, layers: int) -> bool:
         if found := difference(expected[name], weight, name=f"`{name}`"):
             raise Refusal(found.says)
     return True
+
+
+def lacks_only(pattern: str) -> Callable[[Failure], Any]:
+    """A sign: each name that the refusal lists as missing matches, and no name is extra."""
+    return stopped_with(rf"^Your dict lacks (`{pattern}`(, )?)+( and \d+ more)?\.$")
 
 
 TRANSPOSE, SPLIT, STORE = "tensor = tensor.T", "tensor.chunk(len(ours))", '{kind}"] = part'
@@ -112,6 +136,7 @@ exercise = Exercise(
     points={"values": 2},
     edges=False,
     returns=tuple(f"`{name}`" for name in state_dict(1, 4)),
+    has_dropout=False,
     checks={
         "shapes": [
             file_of("one block", fits, layers=1, d_model=6),
@@ -121,6 +146,10 @@ exercise = Exercise(
             file_of("one block", each_tensor, layers=1, d_model=3),
             file_of("twelve blocks", every_block, layers=12, d_model=2),
             file_of("one block", each_tensor, layers=1, d_model=6),
+            Afterwards(file_of("square matrices", each_tensor, layers=1, d_model=3, d_ff=3)),
+            Afterwards(
+                file_of("two layers of one shape", each_tensor, layers=1, d_model=2, d_ff=6)
+            ),
         ],
     },
     hints=(
@@ -134,7 +163,7 @@ exercise = Exercise(
     mistakes=[
         Mistake(
             "gpt2-square-not-transposed",
-            "A square matrix of the attention is not transposed. Its shape fits either way, so "
+            "A square matrix is not transposed. Its shape fits either way, so "
             "`load_state_dict` cannot warn you.",
             "Every matrix inside a block is stored as (inputs, outputs). Decide by what the tensor "
             "is, and not by whether its shape fits.",
@@ -142,6 +171,10 @@ exercise = Exercise(
                 transposed_back('theirs == "attn.c_proj"'),
                 transposed_back('theirs == "attn.c_attn"'),
                 transposed_back('theirs.startswith("attn.")'),
+                transposed_back('"q_proj" in name'),
+                transposed_back('"k_proj" in name'),
+                transposed_back('"v_proj" in name'),
+                {"tensor.dim() == 2": "tensor.dim() == 2 and tensor.size(0) != tensor.size(1)"},
             ],
         ),
         Mistake(
@@ -179,7 +212,10 @@ exercise = Exercise(
             "You give each projection every third output of `c_attn`. In GPT-2 each has one "
             "unbroken third.",
             "Cut the outputs into three runs of `d_model` neighbours.",
-            code=[{SPLIT: "[tensor[start :: len(ours)] for start in range(len(ours))]"}],
+            code=[
+                {SPLIT: "[tensor[start :: len(ours)] for start in range(len(ours))]"},
+                {SPLIT: "tensor.unflatten(0, (-1, len(ours))).unbind(1)"},
+            ],
         ),
         Mistake(
             "gpt2-qkv-wrong-axis",
@@ -219,9 +255,12 @@ exercise = Exercise(
         ),
         Mistake(
             "gpt2-norms-swapped",
-            "A block's two norms have each other's weights.",
+            "A norm of a block has the other norm's weights.",
             "`ln_1` stands before the attention, and `ln_2` before the feed-forward network.",
-            code=[{'"ln_1": [': '"ln_2" : [', '"ln_2": [': '"ln_1": ['}],
+            code=[
+                {'"ln_1": [': '"ln_2" : [', '"ln_2": [': '"ln_1": ['},
+                {"{index}.{theirs}.": "{index}.{theirs.replace('ln_2', 'ln_1')}."},
+            ],
         ),
         Mistake(
             "gpt2-block-count",
@@ -241,6 +280,64 @@ exercise = Exercise(
             "would then give other weights.",
             "Fill a new dict. `pop` removes an entry, and `t_` transposes in place.",
             code=[{TRANSPOSE: "tensor.t_()"}],
+            sign=stopped_with("changed `published`"),
+            sign_is_proof=True,
+        ),
+        Mistake(
+            "gpt2-two-digit-blocks",
+            "Your answer is right for a few blocks, but loses those from 10 on. Their numbers "
+            "have two digits.",
+            "Split a name at its dots, or build the names from `range(layers)`.",
+            code=[{"blocks.{index}.": "blocks.{str(index)[0]}."}],
+            sign=stopped_with(r"^Your dict lacks `blocks\.1[01]\."),
+            sign_is_proof=True,
+        ),
+        Mistake(
+            "gpt2-blocks-mixed-up",
+            "A block of yours gets the weights of another block.",
+            "Block i reads the names that begin with `h.`, then i, and then a dot.",
+            code=[
+                {"h.{index}.": f"h.{{{other}}}."}
+                for other in ("0", "layers - 1", "sorted(range(layers), key=str)[index]")
+            ],
+        ),
+        Mistake(
+            "gpt2-qkv-part-repeated",
+            "Two of the query, the key and the value get the same third of `c_attn`.",
+            "Each third is used exactly once.",
+            code=[
+                {SPLIT: f"[{SPLIT}[i] for i in {parts}[: len(ours)]]"}
+                for parts in ((0, 1, 1), (0, 0, 2), (0, 2, 2), (0, 0, 0))
+            ],
+        ),
+        Mistake(
+            "gpt2-biases-missing",
+            "Your dict lacks biases. Every norm and every linear layer of a block has one.",
+            "Convert `bias` beside each `weight`.",
+            code=[{'("weight", "bias")': '("weight",)'}],
+            sign=lacks_only(r"[\w.]+\.bias"),
+            sign_is_proof=True,
+        ),
+        Mistake(
+            "gpt2-final-norm-missing",
+            "Your dict lacks the final norm.",
+            "It is `ln_f`, which stands outside the blocks.",
+            sign=lacks_only(r"final_norm\.\w+"),
+            sign_is_proof=True,
+        ),
+        Mistake(
+            "gpt2-head-has-bias",
+            "Your dict has a `head.bias`. The head has none.",
+            "It has only the tied weight.",
+            sign=stopped_with(r"^The model has no place for `head\.bias`\.$"),
+            sign_is_proof=True,
+        ),
+        Mistake(
+            "gpt2-published-names-left",
+            "Your dict still has a part of GPT-2's own names in it.",
+            "Print a name that the model has no place for, and compare it with the lesson's table.",
+            sign=stopped_with(r"no place for `[\w.]*\b(h|wte|wpe|ln_\w|attn|mlp|c_\w+)\."),
+            sign_is_proof=True,
         ),
     ],
 )

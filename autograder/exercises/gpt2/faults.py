@@ -1,6 +1,6 @@
 """Tiny GPTs with the same weights, and the faults that are planted in them."""
 
-import copy
+from collections import OrderedDict
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -16,6 +16,7 @@ from reference import GPT, GPTConfig
 
 TINY = GPTConfig(vocab_size=11, context=7, layers=2, d_model=6, heads=2, d_ff=10)
 ONE_NUMBER = np.s_[-1, 1, 2]  # in neither the first sentence, nor the first or last position
+CONTAINERS = {dict, OrderedDict, set}
 
 Fault = Callable[[Any, Generator], None]  # changes a GPT
 
@@ -50,9 +51,10 @@ def _original() -> nn.Module:
 
 def _copied(module: Any) -> Any:
     """As `deepcopy`, which would take most of a check's time. The head comes out untied."""
-    twin = copy.copy(module)
-    vars(twin).update({k: v.copy() for k, v in vars(module).items() if isinstance(v, dict | set)})
-    twin._modules = {name: _copied(layer) for name, layer in module._modules.items()}
+    twin = object.__new__(type(module))
+    for name, value in vars(module).items():
+        twin.__dict__[name] = value.copy() if type(value) in CONTAINERS else value
+    twin._modules.update({name: _copied(layer) for name, layer in module._modules.items()})
     for name, weight in module._parameters.items():
         twin._parameters[name] = None if weight is None else nn.Parameter(weight.detach().clone())
     return twin
@@ -93,6 +95,11 @@ def not_transposed(model: Any, rng: Generator) -> None:
 
 def last_block_wrong(model: Any, _: Generator) -> None:
     model.blocks[-1].feed_forward.activation = torch.relu
+
+
+def other_attention_weights(model: Any, _: Generator) -> None:
+    attention = model.blocks[0].attention
+    attention.register_forward_hook(lambda _, __, pair: (pair[0], pair[1] + 1))
 
 
 def in_place(model: Any, _: Generator) -> None:

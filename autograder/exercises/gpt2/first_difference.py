@@ -1,12 +1,11 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from torch import Tensor, nn
 
-from autograder.checks import Case, Exercise, Mistake, Refusal, stopped_with, tokens
+from autograder.checks import Afterwards, Case, Exercise, Mistake, Refusal, stopped_with, tokens
 from autograder.exercises.gpt2 import faults
 from autograder.exercises.gpt2.faults import ONE_NUMBER, TINY, Fault, adds, tiny_gpt
 from reference import first_difference
@@ -22,28 +21,13 @@ FEED_FORWARD = in_each_block("feed_forward_norm", "feed_forward")
 NAN = adds(math.nan, ONE_NUMBER)
 
 
-@dataclass
-class Found:
-    """A name or None. A report would take a bare None for a missing `return`."""
-
-    name: Any
-
-    def __repr__(self) -> str:
-        return repr(self.name)
-
-
-def found_by(
-    find: Callable[..., Any], model: nn.Module, other: nn.Module, ids: Tensor, names: list[str]
-) -> Found:
-    return Found(find(model, other, ids, names))
-
-
 def pair(
     title: str,
     names: list[str],
     *in_other: Fault,
     in_model: Sequence[Fault] = (),
-    call: Callable[..., Any] = found_by,
+    call: Callable[..., Any] | None = None,
+    **options: float,
 ) -> Case:
     return Case(
         title,
@@ -52,12 +36,8 @@ def pair(
         other=tiny_gpt(*in_other),
         ids=tokens(TINY.vocab_size, batch=3, time=5),
         names=names,
+        passing=options,
     )
-
-
-def with_tolerance(tolerance: float) -> Callable[..., Any]:
-    """A `Case` has a `tolerance` of its own, so it cannot pass one on."""
-    return lambda find, model, other, ids, names: Found(find(model, other, ids, names, tolerance))
 
 
 def hooks_on(*models: nn.Module) -> list[int]:
@@ -66,11 +46,11 @@ def hooks_on(*models: nn.Module) -> list[int]:
 
 def leaves_hooks_as_they_were(
     find: Callable[..., Any], model: nn.Module, other: nn.Module, ids: Tensor, names: list[str]
-) -> Found:
+) -> Any:
     for network in (model, other):
         network.get_submodule(names[0]).register_forward_hook(lambda *_: None)
     before = hooks_on(model, other)
-    found = found_by(find, model, other, ids, names)
+    found = find(model, other, ids, names)
     if set(before) - set(hooks_on(model, other)):
         raise Refusal("Your answer removed a hook that was there before. Remove only your own.")
     if hooks_on(model, other) != before:
@@ -96,6 +76,7 @@ exercise = Exercise(
     first_difference,
     points={"faults": 2},
     edges=False,
+    has_dropout=False,
     checks={
         "faults": [
             pair("`other` scales its embedding", OUTER, faults.scaled_embedding),
@@ -119,6 +100,13 @@ exercise = Exercise(
                 in_model=[faults.in_place],
             ),
             pair("one block of `other` has the exact GELU", FEED_FORWARD, faults.exact_gelu),
+            Afterwards(
+                pair(
+                    "only the second item of a tuple differs",
+                    in_each_block("attention"),
+                    faults.other_attention_weights,
+                )
+            ),
         ],
         "tolerance": [
             pair("every number of `final_norm` differs by 0.00005", LAST, adds(5e-5)),
@@ -128,7 +116,7 @@ exercise = Exercise(
                 "every number of `final_norm` differs by 0.003, and `tolerance` is 0.01",
                 LAST,
                 adds(3e-3),
-                call=with_tolerance(1e-2),
+                tolerance=1e-2,
             ),
             pair(
                 "numbers near 1,000 differ by 0.003", LAST, adds(1000.003), in_model=[adds(1000.0)]
@@ -136,6 +124,14 @@ exercise = Exercise(
             pair("one number of `other` is NaN", LAST, NAN),
             pair("one number of `model` is NaN", LAST, in_model=[NAN]),
             pair("the same number is NaN in both models", LAST, NAN, in_model=[NAN]),
+            Afterwards(
+                pair(
+                    "`final_norm` differs by 0.00005, and `tolerance` is 0",
+                    LAST,
+                    adds(5e-5),
+                    tolerance=0.0,
+                )
+            ),
         ],
         "hooks": [
             pair(
@@ -196,6 +192,10 @@ exercise = Exercise(
                     DIFFERS: f"{DIFFERS} and not ours[name].isnan().equal(theirs[name].isnan()) "
                     "or distance.max() > tolerance"
                 },
+                *(
+                    {DIFFERS: f"distance.max() > tolerance or {one}[name].isnan().any()"}
+                    for one in ("ours", "theirs")
+                ),
             ],
         ),
         Mistake(
@@ -218,6 +218,8 @@ exercise = Exercise(
                 {DISTANCE: f"{DISTANCE}.mean()"},
                 {DISTANCE: f"{DISTANCE}[0]"},
                 {DISTANCE: f"{DISTANCE}[:, -1]"},
+                {DISTANCE: "(ours[name].mean() - theirs[name].mean()).abs()"},
+                {DIFFERS: "not (distance <= tolerance).any()"},
             ],
         ),
         Mistake(
@@ -269,10 +271,58 @@ exercise = Exercise(
         ),
         Mistake(
             "hooks-stay-after-error",
-            "You remove your hooks only when the model runs to its end. A model that you are "
-            "debugging often does not.",
-            "Run the model inside `try`, and remove the hooks in `finally`.",
+            "When a model raises an error, hooks of yours stay in place. A model that you are "
+            "debugging often does raise one.",
+            "Run the model inside `try`, and remove all the hooks in `finally`.",
             code=[{"finally:": "except ():\n            pass\n        else:"}],
+            sign=stopped_with("^A model raised an error"),
+            sign_is_proof=True,
+        ),
+        Mistake(
+            "difference-at-the-tolerance",
+            "You report numbers that are exactly `tolerance` apart. They differ only if they are "
+            "more than that apart.",
+            "With a tolerance of 0, equal numbers must still agree.",
+            code=[{"<= tolerance": "< tolerance"}],
+        ),
+        Mistake(
+            "difference-wrong-item",
+            "Of a tuple, you compare more than the first item, or another one.",
+            "Keep `output[0]` alone.",
+            code=[
+                {"output[0] if": "output[-1] if"},
+                {"output[0] if": "torch.cat([item.flatten() for item in output]) if"},
+            ],
+        ),
+        Mistake(
+            "difference-never-found",
+            "You compare a model with itself. The two records may be one dict, or come from "
+            "one model.",
+            "Give each model a record of its own.",
+            code=[
+                {"outputs_of(other)": "outputs_of(model)"},
+                {"outputs_of(model)": "outputs_of(other)"},
+            ],
+        ),
+        Mistake(
+            "difference-returns-too-soon",
+            "You return after the first layer, even when it agrees.",
+            "Return `None` only after the loop.",
+            code=[{LOOP: "for name in list(ours)[:1]:"}],
+        ),
+        Mistake(
+            "difference-of-inputs",
+            "You compare what goes into each layer. So you blame the layer after the faulty one.",
+            "Keep the hook's third argument, which is the output.",
+            code=[{"output[0] if isinstance(output, tuple) else output": "inputs[0]"}],
+        ),
+        Mistake(
+            "hooks-of-others-removed",
+            "You remove hooks that are not yours.",
+            "Keep your own handles, and call `remove()` on those alone.",
+            code=[{"hook.remove()": "hook.hooks_dict_ref().clear()"}],
+            sign=stopped_with("removed a hook that was there"),
+            sign_is_proof=True,
         ),
     ],
 )

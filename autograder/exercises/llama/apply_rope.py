@@ -58,6 +58,7 @@ far = Case(
 WIDE = "torch.promote_types(x.dtype, torch.float32)"
 HALVES, NEIGHBOURS = "x[..., :half], x[..., half:]", "x[..., 0::2], x[..., 1::2]"
 INTERLEAVED = {"torch.cat(": "torch.stack(", "], dim=-1)": "], dim=-1).flatten(-2)"}
+TURNED = "torch.cat([first * cos - second * sin, first * sin + second * cos], dim=-1)"
 BROADCAST = "positions[:, None, :, None]"
 
 exercise = Exercise(
@@ -135,7 +136,15 @@ exercise = Exercise(
             "256 from 257, so tokens far into a text turn by the wrong angle.",
             "Keep everything in float32 until you have the cosines and sines. Those lie between "
             "-1 and 1, so they are safe to convert.",
-            code=[{WIDE: "x.dtype"}, {"* speeds": "* speeds.to(x.dtype).to(wide)"}],
+            code=[
+                {WIDE: "x.dtype"},
+                {"* speeds": "* speeds.to(x.dtype).to(wide)"},
+                {BROADCAST: f"{BROADCAST}.to(x.dtype).to(wide)"},
+                {
+                    "angles.cos()": "angles.to(x.dtype).cos()",
+                    "angles.sin()": "angles.to(x.dtype).sin()",
+                },
+            ],
         ),
         Mistake(
             "rope-pairs-for-halves",
@@ -170,6 +179,9 @@ exercise = Exercise(
                 {"/ half)": "/ (2 * half))"},
                 {"/ half)": "* 2 / half)"},
                 {"(-torch.arange": "(torch.arange"},
+                {"/ half)": "// half)"},
+                {"/ half)": ")"},
+                {"/ half)": "/ max(1, half - 1))"},
             ],
         ),
         Mistake(
@@ -203,5 +215,52 @@ exercise = Exercise(
             code=[INTERLEAVED],
         ),
         CPU_TENSOR.with_code({", device=x.device": ""}),
+        Mistake(
+            "rope-positions-assumed-in-order",
+            "You read only where the positions start or end, and count from there. They need not "
+            "be in order, or without gaps.",
+            "Use every number of `positions`.",
+            code=[
+                {
+                    BROADCAST: f"({start} + torch.arange(x.size(2), device=x.device))"
+                    "[:, None, :, None]"
+                }
+                for start in (
+                    "positions[:, :1]",
+                    "positions[:1, :1]",
+                    "positions[:, -1:] + 1 - x.size(2)",
+                )
+            ],
+        ),
+        Mistake(
+            "rope-counts-from-one",
+            "You count the pairs or the positions from 1. Both start at 0.",
+            "Position 0 is not turned at all, and pair 0 has the speed 1.",
+            code=[{"arange(half,": "arange(1, half + 1,"}, {BROADCAST: f"(1 + {BROADCAST})"}],
+        ),
+        Mistake(
+            "rope-sine-for-cosine",
+            "Your sines and cosines have changed places, or the two new halves have. At position "
+            "0 the vector should stay as it is.",
+            "(a, b) becomes (a cos - b sin, a sin + b cos).",
+            code=[
+                {"cos, sin =": "sin, cos ="},
+                {"], dim=-1)": "][::-1], dim=-1)"},
+                {"first * sin + second * cos": "first * cos + second * sin"},
+                {"first, second =": "second, first ="},
+            ],
+        ),
+        Mistake(
+            "rope-two-conventions-mixed",
+            "The two columns of a pair turn by different angles. Your angles are laid out for one "
+            "of RoPE's conventions, and your columns for the other.",
+            "Column i and column i + d_head / 2 share angle i.",
+            code=[
+                {
+                    TURNED: "x * cos.repeat_interleave(2, -1) "
+                    "+ torch.cat([-second, first], -1) * sin.repeat_interleave(2, -1)"
+                }
+            ],
+        ),
     ],
 )

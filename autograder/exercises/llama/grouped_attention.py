@@ -1,3 +1,4 @@
+from math import inf
 from typing import Any
 
 from torch import Tensor, nn
@@ -15,6 +16,7 @@ from autograder.checks import (
     rules,
     stopped_with,
 )
+from autograder.exercises.common import mistakes
 from autograder.exercises.llama.common import BIAS_PRESENT, POSITIONS_IGNORED
 
 D_HEAD = 4
@@ -62,6 +64,11 @@ def cache_is_small(trial: Trial) -> bool:
     return all(held is not None and held.size(1) == kv_heads for held in (cache.keys, cache.values))
 
 
+def turned_whole(letter: str, heads: str) -> str:
+    turned = f"apply_rope(self.{letter}_proj(x)[:, None], positions, self.base)[:, 0]"
+    return f"split_heads({turned}, self.{heads})"
+
+
 UNTURNED = "all at position 0, where RoPE changes nothing"
 unturned = attending(f"two groups of three heads, {UNTURNED}", 6, 2, [[0] * 5] * 3)
 padded = attending(
@@ -72,6 +79,10 @@ padded = attending(
     mask=blocks([5, 3], causal=True, batch=2, heads=1, query=5, key=5),
     base=50.0,
 )
+OWN_MASKS = [  # each head of each sentence has one blocked key
+    [[[-inf if key == (row + head) % 3 else 0.0 for key in range(3)]] for head in range(4)]
+    for row in range(2)
+]
 HELD = floats(batch=1, kv_heads=2, held=3, d_head=D_HEAD)
 held = attending(
     "a cache that already holds three rotated keys, and their values",
@@ -115,6 +126,15 @@ exercise = Exercise(
                 x=floats(batch=5, time=3, d_model=4 * D_HEAD),
             ),
             padded,
+            rules.Afterwards(
+                attending(
+                    "a mask for each head",
+                    4,
+                    2,
+                    [[0, 1, 2]] * 2,
+                    mask=given(OWN_MASKS, "batch", "heads", "query", "key"),
+                )
+            ),
             *rules.conventions(padded),
         ],
         "cache": [
@@ -210,7 +230,10 @@ exercise = Exercise(
             "cache-never-used",
             "You attend only to the new tokens, and not to what the cache held before.",
             "`cache.extend` returns all the keys and values so far. Use those.",
-            code=[{EXTEND: "cache.extend(key, value)"}],
+            code=[
+                {EXTEND: "cache.extend(key, value)"},
+                {"cache is not None": "cache is not None and cache.length"},
+            ],
         ),
         Mistake(
             "gqa-projection-width",
@@ -228,5 +251,79 @@ exercise = Exercise(
             code=[{"value, mask)": "value)"}],
         ),
         BIAS_PRESENT,
+        Mistake(
+            "gqa-rope-before-split",
+            "You rotate before you split the heads, as if they were one wide head. Each head has "
+            "its own pairs, within its d_head columns.",
+            "Call `split_heads` first.",
+            code=[
+                {TURN_QUERY: turned_whole("q", "heads"), TURN_KEY: turned_whole("k", "kv_heads")}
+            ],
+        ),
+        Mistake(
+            "gqa-cache-holds-unrotated-keys",
+            "The keys that you put into the cache are not rotated, so an earlier token loses its "
+            "position.",
+            "Rotate each key once, before it goes into the cache.",
+            code=[
+                {
+                    EXTEND: f"{EXTEND}; "
+                    "cache.keys = torch.cat([key[:, :, : -x.size(1)], unturned], 2)",
+                    "query = apply": "unturned = key; query = apply",
+                }
+            ],
+        ),
+        Mistake(
+            "cache-offset-counted-twice",
+            "You add the cache's length to `positions`. They already count the earlier tokens.",
+            "Use them as they are.",
+            code=[{", positions, self": ", positions + (cache.length if cache else 0), self"}],
+        ),
+        Mistake(
+            "gqa-projection-reused",
+            "One projection serves for two of the query, the key and the value.",
+            "Each has its own: `q_proj`, `k_proj` and `v_proj`.",
+            code=[
+                {"self.v_proj(x)": "self.k_proj(x)"},
+                {"self.k_proj(x)": "self.v_proj(x)"},
+                {"= value.repeat_interleave(group, dim=1)": "= key"},
+            ],
+        ),
+        Mistake(
+            "gqa-out-proj-missing",
+            "Your output does not go through `out_proj`.",
+            "Merge the heads, and then project.",
+            code=[{"self.out_proj(merge_heads(mixed))": "merge_heads(mixed)"}],
+        ),
+        Mistake(
+            "gqa-wrong-scale",
+            "Your scores are not divided by the square root of d_head.",
+            "`attention` does that for you.",
+            code=[
+                {"attention(query,": f"attention(query * {factor},"}
+                for factor in (
+                    "self.heads**-0.5",
+                    "query.size(-1) ** 0.5",
+                    "query.size(-1) ** -0.5",
+                )
+            ],
+        ),
+        Mistake(
+            "gqa-wrong-group-size",
+            "You repeat each key head the wrong number of times.",
+            "A group has heads // kv_heads query heads.",
+            code=[{GROUP: f"group = {size}"} for size in ("self.kv_heads", "self.heads")],
+        ),
+        Mistake(
+            "gqa-cache-arguments-swapped",
+            "The keys and the values change places, on their way into the cache or out of it.",
+            "`cache.extend` takes and returns `(keys, values)`.",
+            code=[
+                {EXTEND: "key, value = cache.extend(value, key)"},
+                {EXTEND: "value, key = cache.extend(value, key)"},
+                {EXTEND: "value, key = cache.extend(key, value)"},
+            ],
+        ),
+        mistakes.ONE_RESULT.with_code({"(mixed)), weights": "(mixed))"}),
     ],
 )

@@ -76,6 +76,9 @@ exercise = Exercise(
         "half_precision": [
             in_float16("two tokens", given([[[1.0, 1, 7, 7], [100, 100, 700, 700]]], *AXES)),
             in_float16("numbers in the thousands", floats(4000, batch=2, time=3, d_model=6)),
+            rules.Afterwards(
+                in_float16("the largest numbers", given([[[65000.0, -65000, 65000, 65000]]], *AXES))
+            ),
             rules.FollowsDtype(learned, torch.bfloat16),
         ],
     },
@@ -92,7 +95,7 @@ exercise = Exercise(
             "Your squares, or their mean, overflow in float16, which ends at 65,504. The token is "
             "then divided by infinity, and becomes all zeros.",
             "Convert `x` to float32 before you square it. Convert back only after the division.",
-            code=[{WIDEN: "x"}],
+            code=[{WIDEN: "x"}, {"keepdim=True)": "keepdim=True).to(x.dtype)"}],
             sign=large_tokens_vanish,
         ),
         Mistake(
@@ -155,12 +158,17 @@ exercise = Exercise(
         ),
         Mistake(
             "rms-weight-wrong",
-            "Your learned scale is missing, is never applied, or does not start as ones.",
+            "Your learned scale is missing, is not multiplied in, or does not start as "
+            "d_model ones.",
             "`weight` is an `nn.Parameter` of d_model ones. Multiply by it, last of all.",
             code=[
                 {" * self.weight": ""},
                 {ONES: "torch.ones(d_model)"},
                 {"torch.ones": "torch.zeros"},
+                {"* self.weight": "+ self.weight"},
+                {"* self.weight": "* (1 + self.weight)"},
+                {"* self.weight": "/ self.weight"},
+                {"ones(d_model)": "ones(1)"},
             ],
         ),
         Mistake(
@@ -170,6 +178,48 @@ exercise = Exercise(
             code=[{ONES: f"{ONES}; self.bias = nn.Parameter(torch.zeros(d_model))"}],
             sign=stopped_with("^Your module has the parameter `bias`"),
             sign_is_proof=True,
+        ),
+        Mistake(
+            "rms-weight-before-norm",
+            "You multiply by `weight` before you normalise, so the norm undoes part of it.",
+            "Multiply by it last.",
+            code=[{" * self.weight": "", "wide = x.to": "wide = (x * self.weight).to"}],
+        ),
+        Mistake(
+            "norm-eps-misplaced",
+            "Your eps is not added to the mean square. That shows when the numbers are small.",
+            "Take the mean of the squares, add eps, and take the root.",
+            code=[
+                {"mean_square + self.eps": wrong}
+                for wrong in (
+                    "mean_square.clamp(min=self.eps)",
+                    "mean_square + self.eps**2",
+                    "mean_square + self.eps / x.size(-1)",
+                    "(wide + self.eps).square().mean(-1, True)",
+                )
+            ],
+        ),
+        Mistake(
+            "rms-mean-of-sizes",
+            "You divide by the mean of the numbers' sizes. The root comes after the mean, and not "
+            "before it.",
+            "The order is: square, mean, root.",
+            code=[
+                {"square().mean(dim=-1, keepdim=True)": "abs().mean(-1, True).square()"},
+                {ROOT: "(wide.square() + self.eps).sqrt().mean(-1, True)"},
+            ],
+        ),
+        Mistake(
+            "result-always-float16",
+            "Your result is float16 whatever the dtype of `x`.",
+            "Convert back with `.to(x.dtype)`.",
+            code=[{".to(x.dtype) * self.weight": ".mul(self.weight).half()"}],
+        ),
+        Mistake(
+            "norm-cuts-gradient",
+            "No gradient passes through your root mean square, so the gradient of `x` is wrong.",
+            "Use no `detach` and no `no_grad`.",
+            code=[{"sqrt(mean_square": "sqrt(mean_square.detach()"}],
         ),
     ],
 )

@@ -1,5 +1,5 @@
 import reference
-from autograder.checks import Case, Exercise, Mistake, floats, given, rules
+from autograder.checks import Case, Exercise, Mistake, floats, given, rules, stopped_with
 from autograder.exercises.llama.common import BIAS_PRESENT
 
 SIZES = {"d_model": 4, "d_ff": 7}
@@ -66,9 +66,12 @@ exercise = Exercise(
         ),
         Mistake(
             "swiglu-other-activation",
-            "Your gate goes through ReLU or GELU. SwiGLU uses SiLU.",
+            "Your gate goes through another non-linearity, such as ReLU. SwiGLU uses SiLU.",
             "Use `nn.functional.silu`.",
-            code=[{SILU: other} for other in ("torch.relu", "nn.functional.gelu", "gelu")],
+            code=[
+                *({SILU: other} for other in ("torch.relu", "nn.functional.gelu", "gelu")),
+                *({SILU: other} for other in ("torch.tanh", "nn.functional.softplus")),
+            ],
         ),
         Mistake(
             "swiglu-activation-missing",
@@ -108,7 +111,37 @@ exercise = Exercise(
                 {"(d_ff, d_model,": "(d_model, d_ff,"},
                 {"up_proj = nn.Linear(d_model": "up_proj = nn.Linear(d_ff"},
             ],
+            sign=stopped_with(r"^The parameter `\w+_proj\.weight` has shape"),
+            sign_is_proof=True,
         ),
         BIAS_PRESENT,
+        Mistake(
+            "swiglu-layer-shared",
+            "`gate_proj` and `up_proj` are one layer with two names.",
+            "Call `nn.Linear` once for each.",
+            code=[{"up_proj = nn.Linear(d_model, d_ff, bias=False)": "up_proj = self.gate_proj"}],
+            sign=stopped_with("^One tensor serves as .*gate_proj.*up_proj"),
+            sign_is_proof=True,
+        ),
+        Mistake(
+            "swiglu-silu-misplaced",
+            "Your SiLU does not act on the result of `gate_proj`, but before it or after the "
+            "whole network.",
+            "The order is: `gate_proj`, SiLU, the product, `down_proj`.",
+            code=[
+                {f"{SILU}({GATE})": f"self.gate_proj({SILU}(x))"},
+                {f"{SILU}({GATE})": GATE, RESULT: f"{SILU}({RESULT})"},
+            ],
+        ),
+        Mistake(
+            "swiglu-silu-written-wrongly",
+            "Your gate is close to SiLU, but is not z times sigmoid(z), where z is the result of "
+            "`gate_proj`.",
+            "`nn.functional.silu` does the whole of that.",
+            code=[
+                {f"{SILU}({GATE})": f"(z := {GATE}) * {factor}"}
+                for factor in (f"{SILU}(z)", "(-z).sigmoid()", "z.softmax(-1)")
+            ],
+        ),
     ],
 )

@@ -3,7 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from autograder.checks import Case, Drawn, Failure, Mistake
+import torch
+
+from autograder.checks import Afterwards, Case, Drawn, Failure, Mistake
 from autograder.exercises.common import mistakes
 from autograder.exercises.masks import common as masks
 
@@ -26,6 +28,11 @@ def only(items: tuple[int, ...], cases: list[Case]) -> list[Case]:
         return tuple(item if index in items else SKIPPED for index, item in enumerate(result))
 
     return [Case(case.title, call=call, **case.arguments) for case in cases]
+
+
+def in_bfloat16(title: str, **arguments: Any) -> Afterwards:
+    """For a case with positions above 256, which bfloat16 rounds."""
+    return Afterwards(Case(f"{title}, in bfloat16", **arguments, dtype=torch.bfloat16))
 
 
 def in_the_mask(mistake: Mistake) -> Mistake:
@@ -52,6 +59,24 @@ DTYPE_IGNORED = Mistake(
     "them into float32.",
     "Pass `dtype=dtype` where you make the mask.",
     code=[{"dtype=dtype": "dtype=torch.float32"}],
+)
+ROUNDED_POSITIONS = Mistake(
+    "mask-positions-rounded",
+    "Your mask is right for a short text, but not for a long one in bfloat16, which cannot tell "
+    "256 from 257.",
+    "Count positions in whole numbers. Only the finished mask needs `dtype`.",
+    sign=lambda failure: failure.arguments.get("dtype") == torch.bfloat16 and failure.difference,
+    sign_is_proof=True,
+)
+NOT_INT64 = Mistake(
+    "ids-not-int64",
+    "Your ids or your positions are not int64, so a table cannot look them up.",
+    "`dtype` is for the mask alone. `torch.zeros` makes floats unless it is told otherwise.",
+    sign=lambda failure: (
+        len(failure.actual) == 3
+        and any(x.dim() == 2 and x.dtype != torch.int64 for x in failure.actual[:2])
+    ),
+    sign_is_proof=True,
 )
 INVERTED = Mistake(
     "mask-polarity-inverted",

@@ -1,3 +1,6 @@
+import torch
+from torch import Tensor
+
 import reference
 from autograder.checks import Case, Exercise, Failure, Mistake, between, rules
 from autograder.exercises.masks import common as masks
@@ -27,6 +30,21 @@ def pads_on_the_right(failure: Failure) -> bool:
     return failure.actual[0].equal(ids) and not failure.expected[0].equal(ids)
 
 
+def real_tokens(failure: Failure) -> Tensor:
+    lengths = torch.tensor([len(prompt) for prompt in failure.arguments["prompts"]])
+    return torch.arange(lengths.max().item()).flip(0) < lengths[:, None]  # (batch, time)
+
+
+def only_the_pads_positions_differ(failure: Failure) -> bool:
+    real, got, wanted = real_tokens(failure), failure.actual[1], failure.expected[1]
+    return got[real].equal(wanted[real]) and bool(got[~real].any())
+
+
+def only_pads_see_too_much(failure: Failure) -> bool:
+    real, got, wanted = real_tokens(failure), failure.actual[2][:, 0], failure.expected[2][:, 0]
+    return got[real].equal(wanted[real]) and bool(((got == 0) & (wanted != 0)).any())
+
+
 exercise = Exercise(
     "20_masks_today",
     reference.left_pad,
@@ -35,7 +53,11 @@ exercise = Exercise(
     checks={
         "positions": common.only((0, 1), cases),
         "mask": common.only((2,), cases),
-        "together": [any_prompts, *rules.conventions(any_prompts, gradients=False)],
+        "together": [
+            any_prompts,
+            *rules.conventions(any_prompts, gradients=False),
+            common.in_bfloat16("a long prompt", prompts=[[5] * 260, [6] * 3], pad_id=0),
+        ],
     },
     hints=(
         "One number for each row decides everything: how many pads it needs. Draw the positions "
@@ -64,6 +86,8 @@ exercise = Exercise(
                 {POSITIONS: "positions.masked_fill(~is_real, 1)"},
                 {POSITIONS: "positions.masked_fill(~is_real, pad_id)"},
             ],
+            sign=only_the_pads_positions_differ,
+            sign_is_proof=True,
         ),
         Mistake(
             "positions-from-one",
@@ -135,6 +159,8 @@ exercise = Exercise(
                 {DIAGONAL: " | ~is_real[:, :, None]"},
                 {DIAGONAL: f" | (~is_real[:, :, None] & {CAUSAL})"},
             ],
+            sign=only_pads_see_too_much,
+            sign_is_proof=True,
         ),
         masks.MISSING_HEAD_AXIS.with_code({"mask[:, None]": "mask"}),
         Mistake(
@@ -156,5 +182,44 @@ exercise = Exercise(
         common.DTYPE_IGNORED,
         common.FINITE_FILL,
         common.BOOLEAN,
+        Mistake(
+            "left-pad-rows-share-a-mask",
+            "A row's mask blocks the padding of other rows too. That happens when all rows change "
+            "one tensor.",
+            "Make a new mask for each row, or `clone` it. `expand` and `=` make no copy.",
+            code=[
+                {"is_real[:, None, :]": f"is_real.{rows}[:, None, :]"}
+                for rows in ("all(0).expand_as(is_real)", "cummin(0).values")
+            ],
+        ),
+        Mistake(
+            "left-pad-mask-for-the-right-side",
+            "Your mask blocks the last columns of a short row, but its padding is in the first.",
+            "A row's first `time - len(prompt)` columns are pads.",
+            code=[{"is_real[:, None, :]": "is_real.flip(1)[:, None, :]"}],
+        ),
+        Mistake(
+            "left-pad-mask-off-by-one",
+            "Your mask takes one token too many, or one too few, for padding.",
+            "The token at position 0 is real, and the one before it is a pad.",
+            code=[{IS_REAL: "positions > 0"}, {IS_REAL: "positions >= -1"}],
+        ),
+        Mistake(
+            "left-pad-order-changed",
+            "Your rows are not in the order of `prompts`, or a prompt's tokens are not in theirs.",
+            "Row i holds prompt i, as it is.",
+            code=[
+                *(
+                    {
+                        "time = max": f"prompts = sorted(prompts, key=len, reverse={down}); "
+                        "time = max"
+                    }
+                    for down in (True, False)
+                ),
+                {"count + prompt": "count + prompt[::-1]"},
+            ],
+        ),
+        common.NOT_INT64,
+        common.ROUNDED_POSITIONS,
     ],
 )

@@ -1,7 +1,27 @@
+import math
+
+import torch
+from torch import Tensor
+
 import reference
 from autograder.checks import Case, Exercise, Mistake, rules
 from autograder.exercises.masks import common as masks
 from autograder.exercises.masks_today import common
+
+
+def with_the_last_length_as_offset(
+    documents: list[list[int]],
+    device: torch.device | None = None,
+    dtype: torch.dtype = torch.float32,
+) -> tuple[Tensor, Tensor, Tensor]:
+    ids, positions, mask = reference.pack_documents(documents, device, dtype)
+    mask, start = torch.full_like(mask, -math.inf), 0
+    for length in map(len, documents):
+        square = slice(start, start + length)
+        mask[0, 0, square, square] = reference.causal_mask(length, 0, device, dtype)
+        start = length
+    return ids, positions, mask
+
 
 ALLOWED = "(owner[:, None] == owner).tril()"
 OWNER, POSITIONS = "(positions == 0).cumsum(dim=0)", "positions[None]"
@@ -24,7 +44,11 @@ exercise = Exercise(
     checks={
         "positions": common.only((0, 1), cases),
         "mask": common.only((2,), cases),
-        "together": [any_documents, *rules.conventions(any_documents, gradients=False)],
+        "together": [
+            any_documents,
+            *rules.conventions(any_documents, gradients=False),
+            common.in_bfloat16("a long document", documents=[[5] * 259, [6] * 3]),
+        ],
     },
     hints=(
         "Draw the mask for documents of two and three tokens. What do you need to know about a "
@@ -121,5 +145,51 @@ exercise = Exercise(
         common.DTYPE_IGNORED,
         common.FINITE_FILL,
         common.BOOLEAN,
+        Mistake(
+            "packed-offset-not-summed",
+            "From the third document on, your squares are in the wrong place. A document starts "
+            "after all those before it, and not after the last one alone.",
+            "Add each length to the offset, with `+=`.",
+            code=[with_the_last_length_as_offset],
+        ),
+        Mistake(
+            "packed-documents-told-by-length",
+            "Documents of the same length can read each other.",
+            "Give each document its own number, with `enumerate`.",
+            code=[{OWNER: "torch.tensor([len(d) for d in documents for _ in d], device=device)"}],
+        ),
+        Mistake(
+            "packed-order-by-position",
+            "You compare positions to find the past, but not the documents, so a token can read "
+            "other documents.",
+            "A cell needs both: the same document, and a key that is not later.",
+            code=[
+                {ALLOWED: "positions[:, None] >= positions"},
+                {ALLOWED: "(positions[:, None] >= positions).tril()"},
+            ],
+        ),
+        Mistake(
+            "packed-boundary-found-by-id",
+            "You find the documents by an id, such as 0. No id has a special meaning here.",
+            "Only the lengths of the documents say where each begins.",
+            code=[
+                {OWNER: "((positions == 0) | (ids == 0)).cumsum(dim=0)"},
+                {OWNER: "(ids == 0).cumsum(dim=0)"},
+            ],
+        ),
+        Mistake(
+            "causal-blocks-diagonal",
+            "Your mask blocks the diagonal, so a document's first token has nothing to look at.",
+            "A token sees itself.",
+            code=[{".tril()": ".tril(-1)"}],
+        ),
+        Mistake(
+            "packed-sees-next-token",
+            "Each token can see the next one, which it must predict.",
+            "The last open cell of a row is on the diagonal.",
+            code=[{".tril()": ".tril(1)"}],
+        ),
+        common.NOT_INT64,
+        common.ROUNDED_POSITIONS,
     ],
 )

@@ -32,6 +32,7 @@ exercise = Exercise(
             Case("far into a long text", length=2, window=5, past=600),
             with_past,
             *rules.conventions(with_past, gradients=False),
+            common.in_bfloat16("far into a long text", length=2, window=5, past=3000),
         ],
     },
     hints=(
@@ -118,5 +119,56 @@ exercise = Exercise(
         common.DTYPE_IGNORED,
         masks.FINITE_FILL.with_code({"-math.inf": "-1e4"}),
         masks.BOOLEAN,
+        Mistake(
+            "window-start-below-zero",
+            "Your first rows are wrong, where the window reaches back before the text. A slice "
+            "that starts below 0 counts from the end.",
+            "Let the window start at 0 at the earliest.",
+            code=[
+                {
+                    TOO_OLD: "(keys < (start + (start < 0) * len(keys)))",
+                    "blocked =": "start = keys[past:, None] - window + 1; blocked =",
+                }
+            ],
+        ),
+        Mistake(
+            "window-only-among-new-tokens",
+            "You treat all the `past` keys alike. The window covers the latest of them, and not "
+            "the older ones.",
+            "One rule holds for every key: compare its distance with `window`.",
+            code=[
+                {TOO_OLD: f"({TOO_OLD} & (keys >= past))"},
+                {TOO_OLD: f"({TOO_OLD} | (keys < past))"},
+            ],
+        ),
+        Mistake(
+            "window-same-for-all-rows",
+            "Your window does not slide: several queries share one far edge.",
+            "Each query's window ends at that query, and starts `window - 1` tokens before it.",
+            code=[
+                {TOO_OLD: f"(keys < {edge})"}
+                for edge in (
+                    "len(keys) - window",
+                    "past + 1 - window",
+                    "keys[past:, None] // window * window",
+                )
+            ],
+        ),
+        Mistake(
+            "window-limited-to-new-tokens",
+            "You compare `window` with `length`. With a past, it reaches further back "
+            "than the new tokens.",
+            "`window` needs no limit.",
+            code=[
+                {TOO_OLD: "(distance >= min(window, length))"},
+                {TOO_OLD: f"({TOO_OLD} & (window < length))"},
+            ],
+        ),
+        masks.ZERO_TIMES_INF.with_code(
+            {".masked_fill(blocked, -math.inf)": " + blocked * -math.inf"}
+        ),
+        common.ROUNDED_POSITIONS.with_code(
+            {"length, device=device)": "length, device=device).to(dtype)"}
+        ),
     ],
 )

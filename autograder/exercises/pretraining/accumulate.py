@@ -56,7 +56,10 @@ def loss_and_gradients(
     model.most_rows, model.one_group_at_once = rows, one_group_at_once
     for weight in model.parameters():
         weight.grad = torch.ones_like(weight) if stale else None
+    before = [weight.detach().clone() for weight in model.parameters()]
     loss = accumulate(model, inputs, labels, rows)
+    if not all(map(torch.equal, before, model.parameters())):
+        raise Refusal("Your answer moved a weight. That is the optimiser's work.")
     grads = [torch.zeros_like(w) if w.grad is None else w.grad for w in model.parameters()]
     return loss, torch.cat([grad.flatten() for grad in grads])
 
@@ -86,6 +89,7 @@ exercise = Exercise(
     reference.accumulate,
     returns=("the loss", "the parameters' gradients"),
     points={"uneven_groups": 2},
+    has_dropout=False,
     checks={
         "even_groups": [
             batch("one group", [3, 3], rows=2),
@@ -124,6 +128,7 @@ exercise = Exercise(
                 {LOSS: f"{MEAN} / {GROUPS}"},
                 {LOSS: f"{MEAN} * rows / len(inputs)"},
                 {LOSS: f"{MEAN} / max(1, len(inputs) // rows)"},
+                {LOSS: f"summed / (some_labels != {IGNORED}).sum().clamp(min=1) / {GROUPS}"},
             ],
         ),
         Mistake(
@@ -133,6 +138,7 @@ exercise = Exercise(
             code=[
                 {LOOP: WHOLE_GROUPS},
                 {LOOP: WHOLE_GROUPS, "(labels !=": "(labels[: len(labels) // rows * rows] !="},
+                {LOOP: f"list({LOOP})[: max(1, len(inputs) // rows)]"},
             ],
         ),
         Mistake(
@@ -142,6 +148,11 @@ exercise = Exercise(
             code=[
                 {"(labels != -100).sum()": "labels.numel()"},
                 {LOSS: f"{MEAN} * len(some_labels) / len(labels)"},
+                {"(labels != -100).sum()": "len(labels)"},
+                {
+                    LOSS: f"{MEAN} * len(some_labels) / len(labels) "
+                    "if some_labels.max() >= 0 else 0 * summed"
+                },
             ],
         ),
         Mistake(
@@ -217,6 +228,74 @@ exercise = Exercise(
             "in memory.",
             "Return a plain float.",
             code=[{"loss.item()": "loss"}],
+        ),
+        Mistake(
+            "loss-divided-twice",
+            "You divide twice, so the loss or its gradients are too small.",
+            "A group's sum is divided by the whole batch's count, and by nothing else.",
+            code=[
+                {LOSS: f"{LOSS} / {GROUPS}"},
+                {LOSS: f"{MEAN} / counted"},
+                {RETURN: f"{RETURN} / {GROUPS}"},
+                {RETURN: f"{RETURN} / counted.item()"},
+                {BACKWARD: f"(loss / {GROUPS}).backward()"},
+            ],
+        ),
+        Mistake(
+            "returned-loss-not-the-mean",
+            "The gradients are right, but the number that you return is not the mean over the "
+            "whole batch's labels.",
+            "Add up the same shares on which you call `backward`.",
+            code=[
+                {"loss.item()": "summed.item()"},
+                {"loss.item()": f"({MEAN}).item()"},
+                {"loss.item()": f"({MEAN}).item() / {GROUPS}"},
+            ],
+        ),
+        Mistake(
+            "label-zero-not-counted",
+            "You do not count the labels that are 0. That is a real token: only -100 does not "
+            "count.",
+            "Count `labels != -100`.",
+            code=[{"labels != -100": "labels > 0"}],
+        ),
+        Mistake(
+            "count-not-yet-whole",
+            "You divide each group by the count of the labels so far. That gives the early groups "
+            "too large a share.",
+            "Count the whole batch's labels before the loop.",
+            code=[
+                {
+                    "(labels != -100).sum()": "0",
+                    "loss = summed": f"counted += (some_labels != {IGNORED}).sum().item(); "
+                    "loss = summed",
+                }
+            ],
+        ),
+        Mistake(
+            "stops-at-empty-group",
+            "You stop at a group in which no label counts, so the groups after it are lost.",
+            "Go on to the next group.",
+            code=[{"logits = model": "if some_labels.max() < 0: break\n        logits = model"}],
+        ),
+        Mistake(
+            "labels-shifted-again",
+            "You shift the labels. They are shifted already.",
+            "Each position's logits meet the label in the same position.",
+            code=[
+                {
+                    "(some_inputs).flatten": "(some_inputs)[:, :-1].flatten",
+                    "some_labels.flatten": "some_labels[:, 1:].flatten",
+                }
+                | count
+                for count in ({}, {"(labels !=": "(labels[:, 1:] !="})
+            ],
+        ),
+        Mistake(
+            "softmax-before-cross-entropy",
+            "You give `cross_entropy` probabilities. It takes logits, and does the softmax itself.",
+            "Pass the model's result as it is.",
+            code=[{"entropy(logits,": "entropy(logits.softmax(-1),"}],
         ),
     ],
 )

@@ -54,10 +54,12 @@ exercise = Exercise(
             rules.KeepsInputs(no_decay),
             rules.KeepsNoState(no_decay),
             rules.FollowsDtype(no_decay, torch.float64),
+            rules.FollowsDtype(no_decay, torch.bfloat16),
             rules.FollowsDevice(no_decay),
         ],
         "eps": [
             first_step("a gradient as small as eps", [0.01, 0.0], eps=0.01, weight_decay=0.0),
+            first_step("gradients below and above eps", [0.002, 0.03], eps=0.01, weight_decay=0.0),
             large_eps,
             rules.Rule(BUILT_IN, large_eps, runs_no_built_in_optimiser),
         ],
@@ -115,7 +117,7 @@ exercise = Exercise(
             "The weight does not lose the share `lr * weight_decay` of itself. One of those two "
             "factors is missing, or the whole decay is.",
             "With `lr=0.1` and `weight_decay=0.5`, a weight keeps 95% of its old value.",
-            code=[{DECAYED: "(1 - weight_decay)"}, {DECAYED: "1"}],
+            code=[{DECAYED: "(1 - weight_decay)"}, {DECAYED: "1"}, {DECAYED: "(1 - lr)"}],
         ),
         Mistake(
             "adam-correction-missing",
@@ -128,24 +130,36 @@ exercise = Exercise(
             "adam-correction-wrong-step",
             "Your bias correction does not use `step` as its power.",
             "`step` already counts from 1. Divide by `1 - beta**step`.",
-            code=[{"**step": "**(step + 1)"}, {"**step": ""}, {"**step": "*step"}],
+            code=[
+                {"**step": "**(step + 1)"},
+                {"**step": ""},
+                {"**step": "*step"},
+                {"**step": "**(step - 1)"},
+                {"**step": "**max(1, step - 1)"},
+                {"beta2**step": "beta2"},
+                {"beta1**step": "beta1"},
+            ],
         ),
         Mistake(
             "adam-returns-corrected-means",
-            "You return the means after their bias correction, so the next step would correct "
-            "them again.",
+            "You return a mean after its bias correction, so the next step would correct it again.",
             "Give the corrected values names of their own, and return the uncorrected ones.",
-            code=[{"direction, mean, square": "direction, unbiased_mean, unbiased_square"}],
+            code=[
+                {"direction, mean, square": "direction, unbiased_mean, unbiased_square"},
+                {"direction, mean, square": "direction, unbiased_mean, square"},
+                {"direction, mean, square": "direction, mean, unbiased_square"},
+            ],
         ),
         Mistake(
             "adam-shares-swapped",
-            "Your running means keep `1 - beta` of the old value. They should keep `beta` of it.",
+            "A running mean keeps `1 - beta` of its old value. It should keep `beta` of it.",
             "With a beta of 0.9, the new gradient makes only a tenth of the mean.",
             code=[
                 {
                     "beta1 * mean + (1 - beta1) *": "(1 - beta1) * mean + beta1 *",
                     "beta2 * square + (1 - beta2) *": "(1 - beta2) * square + beta2 *",
-                }
+                },
+                {"beta2 * square + (1 - beta2) *": "(1 - beta2) * square + beta2 *"},
             ],
         ),
         Mistake(
@@ -159,6 +173,86 @@ exercise = Exercise(
             "You move each weight along its gradient, which makes the loss grow.",
             "Subtract the update.",
             code=[{"- lr * direction": "+ lr * direction"}],
+        ),
+        Mistake(
+            "adam-wrong-beta",
+            "A running mean, or its correction, does not use its own beta from `betas`.",
+            "The first is for `mean`, and the second for `square`.",
+            code=[
+                {UNPACK: "beta2, beta1 = betas"},
+                {UNPACK: "beta1, beta2 = 0.9, 0.999"},
+                {UNPACK: "beta1 = beta2 = betas[0]"},
+                {"beta2**step": "beta1**step"},
+                {"beta1**step": "beta2**step"},
+                {"(1 - beta2) *": "(1 - beta1) *"},
+            ],
+        ),
+        Mistake(
+            "adam-correction-misplaced",
+            "Your bias correction has the wrong form. Each mean is divided by `1 - beta**step`, "
+            "and the root comes after that.",
+            "Check the brackets, against the lesson's formula.",
+            code=[
+                {FIRST: " / (1 - beta1) ** step", SECOND: " / (1 - beta2) ** step"},
+                {FIRST: " * (1 - beta1**step)", SECOND: " * (1 - beta2**step)"},
+                {ROOT: "(square.sqrt() / (1 - beta2**step) + eps)"},
+            ],
+        ),
+        Mistake(
+            "adam-square-of-wrong-thing",
+            "Your `square` is not a running mean of the gradient's square.",
+            "Square `grad` itself, cell by cell.",
+            code=[
+                {"grad**2": wrong}
+                for wrong in ("grad", "grad.abs()", "mean**2", "grad * 2", "(grad - mean) ** 2")
+            ],
+        ),
+        Mistake(
+            "adam-new-share-missing",
+            "You add the whole gradient, or its whole square, to a running mean. It should add "
+            "only the share `1 - beta`.",
+            "The two shares sum to one.",
+            code=[
+                {"(1 - beta1) * ": "", "(1 - beta2) * ": ""},
+                {"(1 - beta1) * ": ""},
+                {"(1 - beta2) * ": ""},
+            ],
+        ),
+        Mistake(
+            "adam-moves-along-gradient",
+            "Your direction starts from `grad`. It should start from the corrected `mean`.",
+            "Divide the corrected mean by the root.",
+            code=[{"= unbiased_mean /": "= grad /"}],
+        ),
+        Mistake(
+            "adam-returns-old-means",
+            "You return `mean` and `square` as they came, so the next step would know nothing of "
+            "this one.",
+            "Return the new ones.",
+            code=[
+                {
+                    UNPACK: f"{UNPACK}; old = mean, square",
+                    "direction, mean, square": "direction, *old",
+                }
+            ],
+        ),
+        Mistake(
+            "adam-eps-as-a-floor",
+            "You use `eps` as a least value for the root. It is added to the root.",
+            "Add it, whatever the root's size.",
+            code=[{ROOT: "unbiased_square.sqrt().clamp(min=eps)"}],
+        ),
+        Mistake(
+            "decay-does-not-shrink",
+            "Your decay does not move each weight towards 0 by the share `lr * weight_decay` of "
+            "itself.",
+            "Multiply the old weight by 1 minus that share.",
+            code=[
+                {DECAYED: "(1 + lr * weight_decay)"},
+                {f"* {DECAYED}": "- lr * weight_decay"},
+                {DECAYED: "(1 - lr * lr * weight_decay)"},
+                {NEW_WEIGHT: f"weight - lr * (unbiased_mean + weight_decay * weight) / {ROOT}"},
+            ],
         ),
     ],
 )

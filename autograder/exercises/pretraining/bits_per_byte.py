@@ -38,6 +38,7 @@ exercise = Exercise(
         "bits": [
             one_row("two tokens, of 1 and 4 bytes", [0, 1], WORDS[:3]),
             one_row("a sure guess that is wrong", [1, 2], WORDS[:3], scale=100.0),
+            one_row("tokens of white space", [1, 2], [b"a", b"\n", b"  "]),
             words,
             rules.KeepsInputs(words),
             rules.KeepsNoState(words),
@@ -50,6 +51,7 @@ exercise = Exercise(
         ],
         "specials": [
             one_row("the second label is a special token", [2, 1], WITH_SPECIALS[:3]),
+            one_row("id 0 is a special token, and so is id 2", [1, 2], [b"", b"ab", b""]),
             with_specials,
             rules.KeepsInputs(with_specials),
         ],
@@ -137,10 +139,13 @@ exercise = Exercise(
         ),
         Mistake(
             "log-of-rounded-softmax",
-            "You take the logarithm after softmax. A tiny probability rounds to 0 first, and its "
-            "loss becomes infinite.",
+            "You take the logarithm after softmax. With logits far apart, float32 cannot hold the "
+            "probabilities, and the loss is not finite.",
             "`log_softmax` and `cross_entropy` do both in one safe step.",
-            code=[{LOG_PROBS: "logits.softmax(dim=-1).log()"}],
+            code=[
+                {LOG_PROBS: "logits.softmax(dim=-1).log()"},
+                {LOG_PROBS: "(logits.exp() / logits.exp().sum(-1, True)).log()"},
+            ],
         ),
         Mistake(
             "score-returned-as-tensor",
@@ -149,5 +154,82 @@ exercise = Exercise(
             code=[{".item()": ""}],
         ),
         mistakes.CPU_TENSOR.with_code({", device=labels.device": ""}),
+        Mistake(
+            "loss-capped-by-epsilon",
+            "You keep the logarithm finite with a small number. That limits the loss, so a sure "
+            "guess that is wrong costs too little.",
+            "`log_softmax` needs no such number.",
+            code=[
+                {LOG_PROBS: f"(logits.softmax(dim=-1) + 1e-{power}).log()"}
+                for power in (8, 9, 10, 12, 20, 30)
+            ],
+        ),
+        Mistake(
+            "only-one-special-token",
+            "You leave out the loss of only one special id. A table may have several, at any ids.",
+            "A token is special if its length is 0.",
+            code=[
+                {NATS: f"nats[labels != {special}].sum()"}
+                for special in (
+                    '(tokens + [b""]).index(b"")',
+                    "max((i for i, t in enumerate(tokens) if not t), default=-1)",
+                )
+            ],
+        ),
+        Mistake(
+            "specials-left-out-of-softmax",
+            "You take the special tokens out of the softmax. The probability that the model gives "
+            "them is lost to the text, and must cost bits.",
+            "Leave the logits whole, and drop only the positions whose label is special.",
+            code=[{"logits.float()": "logits.float().masked_fill(sizes == 0, -math.inf)"}],
+        ),
+        Mistake(
+            "white-space-not-counted",
+            "You do not count the bytes of white space.",
+            "Take each token's length as it is.",
+            code=[{SIZE: "len(token.strip())"}],
+        ),
+        Mistake(
+            "bytes-of-wrong-tokens",
+            "The bytes that you divide by are not those of the labels, each counted as often as "
+            "it stands.",
+            "Index the tokens' lengths with `labels`, and add them up.",
+            code=[
+                {BYTES: wrong}
+                for wrong in (
+                    "sizes.sum()",
+                    "sizes[labels.unique()].sum()",
+                    "sizes[logits.argmax(-1)].sum()",
+                )
+            ],
+        ),
+        Mistake(
+            "bits-softmax-wrong",
+            "Your log-probabilities do not come from one softmax over the vocabulary.",
+            "Take `log_softmax` of the logits, over the last axis.",
+            code=[
+                {LOG_PROBS: wrong}
+                for wrong in (
+                    "logits",
+                    "logits.log_softmax(dim=1)",
+                    "logits.softmax(-1).log_softmax(-1)",
+                )
+            ],
+        ),
+        Mistake(
+            "loss-sign-flipped",
+            "Your score is below 0. The bits are minus the logarithm of a probability.",
+            "Change the sign.",
+            code=[{"-log_probs": "log_probs"}],
+        ),
+        Mistake(
+            "labels-shifted-again",
+            "You shift the labels. Each position's logits are already for the label in that "
+            "position.",
+            "Use both tensors whole.",
+            code=[
+                {"sizes = torch": "logits, labels = logits[:, :-1], labels[:, 1:]; sizes = torch"}
+            ],
+        ),
     ],
 )

@@ -1,5 +1,7 @@
+from torch import Tensor
+
 import reference
-from autograder.checks import Case, Exercise, Mistake, between, given, rules, tokens
+from autograder.checks import Case, Exercise, Failure, Mistake, between, given, rules, tokens
 from autograder.exercises.common import mistakes
 
 
@@ -7,6 +9,20 @@ def counting(title: str, length: int, context: int, stride: int) -> Case:
     """Ids that count up from 10, so that each shows where it came from."""
     ids = given(list(range(10, 10 + length)), "tokens")
     return Case(title, ids=ids, context=context, stride=stride)
+
+
+def in_int32(case: Case) -> rules.Afterwards:
+    ids = case.drawn["ids"].then(Tensor.int)
+    return rules.Afterwards(case.varied("ids in int32", {"ids": ids}))
+
+
+def has_other_dtype(failure: Failure) -> bool:
+    return any(result.dtype != failure.expected[0].dtype for result in failure.actual)
+
+
+def lacks_the_last_windows(failure: Failure) -> bool:
+    pairs = zip(failure.actual, failure.expected, strict=True)
+    return all(len(got) < len(want) and got.equal(want[: len(got)]) for got, want in pairs)
 
 
 overlapping = Case("a longer text", ids=tokens(50, tokens=23), context=4, stride=3)
@@ -28,12 +44,14 @@ exercise = Exercise(
             counting("windows with gaps between them", 12, context=2, stride=4),
             overlapping,
             *rules.conventions(overlapping, dtypes=False, gradients=False),
+            in_int32(overlapping),
         ],
         "the_end": [
             counting("the last label is the last token", 7, context=3, stride=3),
             counting("the last window has no last label", 9, context=3, stride=3),
             counting("just enough for one window", 4, context=3, stride=2),
             too_short,
+            counting("one token too few, with a longer stride", 3, context=3, stride=2),
             counting("far too few tokens", 2, context=5, stride=1),
             Case(
                 "any context and any stride",
@@ -42,6 +60,7 @@ exercise = Exercise(
                 stride=between(1, 7),
             ),
             rules.FollowsDevice(too_short),
+            in_int32(too_short),
         ],
     },
     hints=(
@@ -130,14 +149,51 @@ exercise = Exercise(
             "`(0, context)`.",
             "`torch.stack` and `unfold` cannot make a result with no rows. Test for that first.",
             code=[
-                {RESULT: f"return tuple({rows} for n in (0, 1))"}
-                for rows in (
-                    "torch.stack([ids[i + n : i + n + context] for i in starts])",
-                    "ids.unfold(0, context + 1, stride)[:, n : n + context]",
-                    "torch.tensor(ids[places + n].tolist(), device=ids.device)",
-                )
+                *(
+                    {RESULT: f"return tuple({rows} for n in (0, 1))"}
+                    for rows in (
+                        "torch.stack([ids[i + n : i + n + context] for i in starts])",
+                        "ids.unfold(0, context + 1, stride)[:, n : n + context]",
+                        "torch.tensor(ids[places + n].tolist(), device=ids.device)",
+                    )
+                ),
+                {"max(0, ": "("},
+                {"max(0, ": "max(1, "},
+                {COUNT: "int((len(ids) - 1 - context) / stride) + 1"},
             ],
         ),
         mistakes.CPU_TENSOR.with_code({RESULT: "return ids[places].cpu(), ids[places + 1].cpu()"}),
+        Mistake(
+            "window-dtype-lost",
+            "A result of yours does not have the dtype of `ids`.",
+            "A new tensor has a dtype of its own, even an empty one. `ids.new_empty` and indexing "
+            "keep that of `ids`.",
+            code=[{RESULT: "return ids[places].long(), ids[places + 1].long()"}],
+            sign=has_other_dtype,
+            sign_is_proof=True,
+        ),
+        Mistake(
+            "last-windows-missing",
+            "You stop too soon: there is room for another whole window.",
+            "The last possible start is `len(ids) - context - 1`.",
+            sign=lacks_the_last_windows,
+            sign_is_proof=True,
+        ),
+        Mistake(
+            "window-labels-shifted-by-stride",
+            "Your labels are `stride` tokens later than your inputs. They should be one token "
+            "later.",
+            "`stride` moves the whole window, and not the labels within it.",
+            code=[
+                {LABELS: "ids[places + stride]"},
+                {LABELS: "ids[places + stride]", "len(ids) - 1 -": "len(ids) - stride -"},
+            ],
+        ),
+        Mistake(
+            "window-has-one-label",
+            "You give each window one label. Every position has its own: the token after it.",
+            "The labels have the same shape as the inputs.",
+            code=[{LABELS: "ids[starts + context]"}, {LABELS: "ids[starts + context, None]"}],
+        ),
     ],
 )
