@@ -38,11 +38,12 @@ def _is_doubtful(step: Step, run: Comparison) -> bool:
         return False
     result = statement.value if isinstance(statement, ast.Return) else None
     only_packs = isinstance(result, ast.Tuple) and all(map(variable, result.elts))
-    # In a loop, the cause may be where it starts or ends, or what an earlier round left.
+    # In or after a loop, the cause may be where it starts or ends, or what an earlier round left.
     loops = {
         s.site.statement for s in run.steps if isinstance(s.site.statement, ast.For | ast.While)
     }
-    is_in_a_loop = any(statement in ast.walk(loop) for loop in loops)
+    near = {statement, *(each.site.statement for each in step.inputs)}
+    is_in_a_loop = any(near.intersection(ast.walk(loop)) for loop in loops)
     is_the_references = any(
         ast.dump(each) == ast.dump(statement) for each in {s.site.statement for s in run.right}
     )

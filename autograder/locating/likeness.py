@@ -8,7 +8,7 @@ from torch import Tensor
 
 from autograder.locating.comparison import Comparison
 from autograder.locating.matching import Values, is_equal
-from autograder.locating.steps import Step
+from autograder.locating.steps import Step, behind
 
 
 def like_the_mistake(
@@ -20,8 +20,32 @@ def like_the_mistake(
         for node in path:  # from the change outwards, up to the first value that is not right
             steps = (s for s in wrong_steps if s.site.node is node and _is_telling(s.value))
             if odd := next((s for s in steps if not any(right_values.equal_to(s.value))), None):
-                return next((s for s in run.suspects if is_equal(s.value, odd.value)), None)
+                step = _first_with(odd, run)
+                return None if step is None or _goes_wrong_above(step, run, wrong_steps) else step
     return None
+
+
+def _first_with(odd: Step, run: Comparison) -> Step | None:
+    """The numbers may be there already in a list, or with their axes in another order."""
+    same = [step for step in run.steps if is_equal(step.value, odd.value)]
+    if not any(step in run.suspects for step in same):
+        return None
+    if isinstance(odd.value, Tensor) and not run.is_rearranged(odd):
+        suspects = Values([step for step in run.suspects if step.is_done])
+        same += [*suspects.rearranged_to(odd.value), *suspects.equal_to(odd.value.tolist())]
+    return min(same, key=lambda step: step.order)
+
+
+def _goes_wrong_above(step: Step, run: Comparison, wrong_steps: list[Step]) -> bool:
+    """An earlier statement gives it a value that neither the reference nor the mistake has."""
+    known = Values(wrong_steps)
+    above = behind([step], lambda each: each.site.statement is step.site.statement)
+    given = (each for own in above for each in own.inputs if each not in above)
+    return any(
+        isinstance(each.value, Tensor)
+        and not (run.is_cleared(each) or any(known.rearranged_to(each.value)))
+        for each in given
+    )
 
 
 def _is_telling(value: Any) -> bool:

@@ -4,7 +4,7 @@ import ast
 import copy
 import time
 from collections import defaultdict
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, is_dataclass
 from functools import partial
@@ -40,13 +40,14 @@ def changed_pieces(
     """Copies of the answer with one change each, at the `suspects` first, until a CPU time."""
     if _reaches_outside(program):
         return
-    with _loops_limited(program.tree):
+    with _loops_limited(program.tree), _growth_limited(program.tree):
         for place, source in _candidates(program, trace, suspects, right):
             if time.process_time() > deadline:
                 return
             with suppress(SyntaxError, NameError):
                 with _replaced(place, source):
-                    piece = program.build(_tick=partial(_tick, time.process_time() + LOOP_SECONDS))
+                    tick = partial(_tick, time.process_time() + LOOP_SECONDS)
+                    piece = program.build(_tick=tick, _ticking=partial(_ticking, tick))
                 yield place.site, piece
 
 
@@ -76,6 +77,10 @@ def _tick(deadline: float) -> bool:
     if time.process_time() > deadline:
         raise _Endless
     return True
+
+
+def _ticking(tick: Callable[[], bool], items: Any) -> Any:
+    return (item for item in items if tick()) if isinstance(items, Iterator) else items
 
 
 def _candidates(
@@ -197,3 +202,23 @@ def _loops_limited(tree: ast.AST) -> Iterator[None]:
     finally:
         for body, _ in bodies:
             del body[0]
+
+
+@contextmanager
+def _growth_limited(tree: ast.AST) -> Iterator[None]:
+    """`ids.extend(map(f, ids))` fills the memory in one call, which no time limit can stop."""
+    slots: list[tuple[Any, Any]] = []
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Attribute(attr="extend"), [ast.Call() | ast.Name()]):
+                slots.append((node.args, 0))
+            case ast.AugAssign(op=ast.Add(), value=ast.Call() | ast.Name()):
+                slots.append((vars(node), "value"))
+    for holder, key in slots:
+        call = ast.Call(ast.Name("_ticking", ast.Load()), [holder[key]], [])
+        holder[key] = ast.fix_missing_locations(ast.copy_location(call, holder[key]))
+    try:
+        yield
+    finally:
+        for holder, key in slots:
+            holder[key] = holder[key].args[0]

@@ -1,16 +1,20 @@
 """A failed check points at the line that goes wrong, or at none."""
 
+import ast
 import json
 import math
 import subprocess
 import sys
 import textwrap
+from functools import partial
 
 import pytest
 
 import reference
 from autograder import catalogue, evaluate, investigation
 from autograder.checks import Case, Exercise, floats
+from autograder.locating import mending
+from autograder.locating.program import Program
 from tests.support.written import marked_line, written
 
 MARKED = {
@@ -251,6 +255,22 @@ def test_a_change_that_makes_a_loop_endless_is_dropped():
             return torch.tensor(rows)[1:]  # here
         """
     assert evaluate(*written(source)).line == marked_line(source)
+
+
+def test_a_change_that_makes_a_list_feed_itself_is_dropped():
+    source = """
+        def encode(words, vocab, unk_id, eos_id):
+            ids, others = [eos_id], [eos_id]
+            ids.extend(map(abs, others))
+            return ids
+        """
+    program = Program(written(source)[1], lambda *_: False)
+    with mending._growth_limited(program.tree):
+        tree = ast.parse(ast.unparse(program.tree).replace("abs, others", "abs, ids"))
+    turns = iter(range(5))
+    piece = program.build(tree, _ticking=partial(mending._ticking, lambda: 1 / (4 - next(turns))))
+    with pytest.raises(ZeroDivisionError):
+        piece([], {}, 0, 1)
 
 
 def test_the_verdict_stands_when_the_investigation_runs_out_of_time(monkeypatch):
