@@ -1,16 +1,20 @@
 """A failed check points at the line that goes wrong, or at none."""
 
+import ast
 import json
 import math
 import subprocess
 import sys
 import textwrap
+from functools import partial
 
 import pytest
 
 import reference
 from autograder import catalogue, evaluate, investigation
 from autograder.checks import Case, Exercise, floats
+from autograder.locating import mending
+from autograder.locating.program import Program
 from tests.support.written import marked_line, written
 
 MARKED = {
@@ -135,6 +139,38 @@ MARKED = {
             optimizer.step()
             return loss  # here
         """,
+    "a global dict that outlives the call": """
+        known = {}
+        def bpe_encode(text, ranks, vocab):
+            if text not in known:
+                ids = []
+                for chunk in split_chunks(text):
+                    tokens = byte_tokens(chunk)
+                    while pairs := [pair for pair in zip(tokens, tokens[1:]) if pair in ranks]:
+                        tokens = merge_pair(tokens, min(pairs, key=ranks.get))
+                    ids += [vocab[token] for token in tokens]
+                known[text] = ids  # here
+            return known[text]
+        """,
+    "a size that is worked out above its layer": """
+        class SwiGLU(nn.Module):
+            def __init__(self, d_model, d_ff):
+                super().__init__()
+                hidden = 4 * d_model  # here
+                self.gate_proj = nn.Linear(d_model, hidden, bias=False)
+                self.up_proj = nn.Linear(d_model, hidden, bias=False)
+                self.down_proj = nn.Linear(hidden, d_model, bias=False)
+        """,
+    "a named mistake that no small change mends": """
+        class RMSNorm(nn.Module):
+            def __init__(self, d_model, eps=1e-5):
+                super().__init__()
+                self.weight, self.eps = nn.Parameter(torch.ones(d_model)), eps
+            def forward(self, x):
+                spread = x.float().var(-1, keepdim=True, unbiased=False)  # here
+                scaled = x / (spread + self.eps).sqrt()
+                return (scaled * self.weight).to(x.dtype)
+        """,
     "a formula that no small change mends": """
         def attention(query, key, value, mask=None):
             scores = attention_scores(query, key)
@@ -219,6 +255,22 @@ def test_a_change_that_makes_a_loop_endless_is_dropped():
             return torch.tensor(rows)[1:]  # here
         """
     assert evaluate(*written(source)).line == marked_line(source)
+
+
+def test_a_change_that_makes_a_list_feed_itself_is_dropped():
+    source = """
+        def encode(words, vocab, unk_id, eos_id):
+            ids, others = [eos_id], [eos_id]
+            ids.extend(map(abs, others))
+            return ids
+        """
+    program = Program(written(source)[1], lambda *_: False)
+    with mending._growth_limited(program.tree):
+        tree = ast.parse(ast.unparse(program.tree).replace("abs, others", "abs, ids"))
+    turns = iter(range(5))
+    piece = program.build(tree, _ticking=partial(mending._ticking, lambda: 1 / (4 - next(turns))))
+    with pytest.raises(ZeroDivisionError):
+        piece([], {}, 0, 1)
 
 
 def test_the_verdict_stands_when_the_investigation_runs_out_of_time(monkeypatch):
