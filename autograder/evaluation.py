@@ -57,9 +57,14 @@ def evaluate(
                 isolation.time_limit(INVESTIGATION_SECONDS),
             ):
                 investigate(answer, findings, report)
-    if not report.passed and earlier and (used := earlier & linking.names_used(candidate)):
+    if not report.passed and earlier and (used := _earlier_answers_in(candidate, earlier)):
         report.blocks.append(Text(STOOD_IN.format(", ".join(f"`{n}`" for n in sorted(used)))))
     return report
+
+
+def _earlier_answers_in(candidate: Any, earlier: set[str]) -> set[str]:
+    """Not the code that lessons give, which is the reference's for everyone."""
+    return earlier & catalogue.exercises().keys() & linking.names_used(candidate)
 
 
 def _judge(answer: Answer[Exercise], report: Report, seconds: float) -> list[Finding]:

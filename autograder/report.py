@@ -133,7 +133,7 @@ class Report:
     def _body(self) -> list[Block]:
         if self.passed:
             return []
-        ask = f'For a hint, run `hint("{self.exercise}")`.'
+        ask = f'For a hint, run `hint("{self.exercise}")` in a new cell.'
         if self.attempted:
             return [*self.blocks, Text(ask)]
         return [Text(f"Replace `raise NotImplementedError()` with your code, and run it. {ask}")]

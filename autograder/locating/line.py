@@ -1,6 +1,7 @@
 """The evidence for a line, strongest first. No line is better than a wrong one."""
 
 import ast
+import linecache
 import time
 from collections.abc import Mapping
 from contextlib import closing
@@ -28,7 +29,7 @@ from autograder.locating.tracing import Trace
 
 MENDABLE = "A small change there gets past this failure."
 STOPS = "It stops there."
-LEADS_NOWHERE = "The values first part from the right ones there. Is a step wrong, or missing?"
+LEADS_NOWHERE = "The first wrong value appears there. The mistake is in that line, or above it."
 KEEPS = "What it stores there is still there at the next call."
 AS_NAMED = "It computes the same wrong values there as code with this mistake does."
 WRONG_KIND = "It returns the wrong kind of thing."
@@ -69,7 +70,8 @@ def find_line(
         if not found and not (is_named and search.has_one_suspect):
             found = search.mended(deadline)
         found = found or search.as_named(edits) or search.traced()
-        return search.line_at(*found) if found else None
+        line = search.line_at(*found) if found else None
+        return None if line and _is_given(line, answer.exercise) else line
     except Exception:  # such as no source to read. Odd code costs its line, never its verdict.
         return None
 
@@ -187,6 +189,17 @@ class _Search:
 
     def _answer(self, piece: Any) -> Answer[Exercise]:
         return Answer(piece, self.exercise, trusted=True)
+
+
+def _is_given(line: Line, exercise: Exercise) -> bool:
+    """Whether the line is still as the answer cell gave it. The student need not change it."""
+    source = source_of(exercise.reference)
+    lines, given = source.splitlines(), set()
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.stmt) and lines[node.lineno - 1].endswith("# given"):
+            whole = lines[node.lineno - 1 : node.end_lineno]
+            given |= {text.removesuffix("# given").strip() for text in whole}
+    return linecache.getline(line.filename, line.number).strip() in given
 
 
 def _is_beside(piece: Any) -> Any:

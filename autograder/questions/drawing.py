@@ -169,7 +169,7 @@ class Drawing:
             bound = self._size("batch", 2) if name == "rows" else 6
         elif isinstance(table := self._old.get("tokens"), list):
             bound = min(bound, len(table))
-        real = [index for index in range(bound) if index != pad_id]
+        real: list[Any] = [index for index in range(bound) if index != pad_id]
         rows = []
         for _ in range(math.prod(shape[:-1])):
             length = shape[-1] if pad_id is None else rng.randint(1, shape[-1])

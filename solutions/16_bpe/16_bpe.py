@@ -167,7 +167,7 @@ print("last: ", merges[-4:])
 #
 # - Return the ids of the whole text, as one list of `int`.
 # - Use the chunks of `split_chunks`. Spaces and line breaks are encoded like everything else.
-# - In each chunk, the pair with the lowest rank is merged first, from left to right. A chunk is finished when none of its pairs is in `ranks`.
+# - In each chunk, the pair with the lowest rank is merged first, from left to right. A pair's rank is its value in `ranks`, whatever the order of that dict or the ids in `vocab`. A chunk is finished when none of its pairs is in `ranks`.
 # - Take every id from `vocab`. In GPT-2, even a single byte's id is not its value.
 # - Leave both tables unchanged. The next call may bring other tables.
 #

@@ -82,7 +82,7 @@ for name, before in [("another text", fox), ("three pads", [pad_id] * 3)]:
 # - Return shape `(length, past + length)`, as `causal_mask` does. There are `length` new tokens, after `past` earlier ones in the KV cache.
 # - Each new token sees itself and the tokens just before it: `window` tokens in all, or fewer if the text has not had so many. Those cells hold 0, and the rest hold `-inf`.
 # - `window` is at least 1, and may be longer than the text.
-# - Make the mask on `device` and in `dtype`. You may call `causal_mask`.
+# - Make the mask on `device` and in `dtype`. Here and in the next two exercises, it must be correct in `bfloat16` too, which cannot tell 256 from 257. You may call `causal_mask`.
 #
 # For example, here are two new tokens after four earlier ones, with a window of 3:
 #

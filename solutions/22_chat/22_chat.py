@@ -114,7 +114,7 @@ for name, ids in [("together", smol.encode(header + code)), ("apart", smol.encod
 # `encode` turns plain text into a list of ids, and knows no special tokens.
 #
 # - Each message, the last one included, becomes: `start_id`, the role, a newline, the content, `end_id`, a newline. Add no message of your own.
-# - The content stays as it is, and may be empty. Encode it by itself, so that it never merges with a newline.
+# - A role may be any word, and may have several tokens. The content stays as it is, and may be empty. Encode it by itself, so that it never merges with a newline.
 # - Return `(inputs, labels)`: two int64 tensors of shape `(time,)`. The inputs are every token but the last.
 # - A position's label is the next token, if that is in an assistant's content or is its `end_id`. Every other label is -100.
 # - Leave `messages` unchanged.

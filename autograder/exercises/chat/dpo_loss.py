@@ -16,7 +16,7 @@ def constant(recipe: Drawn) -> Drawn:
     return replace(recipe, differentiable=False)
 
 
-def one_pair(title: str, logits: Any, labels: Any, **beta: float) -> Case:
+def one_pair(title: str, logits: Any, labels: Any, **beta: Any) -> Case:
     """The reference model finds all tokens equally likely."""
     return Case(
         title,
@@ -27,7 +27,7 @@ def one_pair(title: str, logits: Any, labels: Any, **beta: float) -> Case:
     )
 
 
-def drawn(title: str, batch: int, masked: bool, **beta: float) -> Case:
+def drawn(title: str, batch: int, masked: bool, **beta: Any) -> Case:
     sizes = {"batch": batch, "pair": 2, "time": 5}
 
     def labels(rng: Generator) -> Tensor:

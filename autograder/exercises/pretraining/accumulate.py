@@ -66,7 +66,7 @@ def loss_and_gradients(
 
 def batch(title: str, counted: list[int], rows: int, **state: Any) -> Case:
     """Row i has `counted[i]` labels that count, and then -100."""
-    sizes = {"batch": len(counted), "time": 3}
+    sizes: dict[str, Any] = {"batch": len(counted), "time": 3}
     return Case(
         title,
         call=partial(loss_and_gradients, **state),

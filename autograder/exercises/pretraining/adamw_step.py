@@ -21,13 +21,13 @@ def runs_no_built_in_optimiser(trial: Trial) -> bool:
 
 def first_step(title: str, grad: list[float], **settings: Any) -> Case:
     zeros = given([0.0, 0.0], "width")
-    tensors = {"weight": given([1.0, -2.0], "width"), "grad": given(grad, "width")}
+    tensors: dict[str, Any] = {"weight": given([1.0, -2.0], "width"), "grad": given(grad, "width")}
     return Case(title, **tensors, mean=zeros, square=zeros, step=1, lr=0.1, **settings)
 
 
 def later_step(title: str, **settings: Any) -> Case:
     sizes = {"height": 2, "width": 3}
-    tensors = {name: floats(**sizes) for name in ("weight", "grad", "mean")}
+    tensors: dict[str, Any] = {name: floats(**sizes) for name in ("weight", "grad", "mean")}
     square = floats(**sizes).then(lambda x: x.abs() + 0.1)
     return Case(title, **tensors, square=square, step=between(2, 9), lr=0.5, **settings)
 

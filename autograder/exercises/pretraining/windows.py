@@ -1,7 +1,17 @@
 from torch import Tensor
 
 import reference
-from autograder.checks import Case, Exercise, Failure, Mistake, between, given, rules, tokens
+from autograder.checks import (
+    Case,
+    Exercise,
+    Failure,
+    Mistake,
+    between,
+    given,
+    rules,
+    stopped_with,
+    tokens,
+)
 from autograder.exercises.common import mistakes
 
 
@@ -72,6 +82,13 @@ exercise = Exercise(
         "and `ids.new_empty(0, context)` is a result with no rows.",
     ),
     mistakes=[
+        Mistake(
+            "arange-end-below-start",
+            "You call `torch.arange` with an end below its start. Unlike `range`, it refuses that.",
+            "A text that is too short has no windows. Keep the end from going below 0.",
+            sign=stopped_with("upper bound and (lower|larger) bound inconsistent"),
+            sign_is_proof=True,
+        ),
         Mistake(
             "last-window-lost",
             "You lose the last window when its last label is the text's last token. That window "

@@ -166,7 +166,8 @@ class Drawing:
         return Request(*self.choice[place], _seed(self.secret, *about))
 
     def _part(self, sitter: Sitter, exercise: str) -> Part | None:
-        return sitter.standing and part_with(sitter.standing, self.lessons.get(exercise, ""))
+        lesson = self.lessons.get(exercise, "")
+        return part_with(sitter.standing, lesson) if sitter.standing else None
 
 
 def _seed(secret: str, *about: object) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from autograder.errors import GradingError
 from course.term.kept import kept_in
@@ -60,18 +61,20 @@ def computed_answers(items: Iterable[Item]) -> tuple[str, ...]:
     return tuple(item.answer for item in items if item.kind != "explain")
 
 
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    """JSON has only lists."""
+    return {name: tuple(x) if isinstance(x, list) else x for name, x in fields.items()}
+
+
 def read_papers(folder: Path) -> dict[str, Paper]:
     """By their codes, from the oldest to the newest."""
     with kept_in(folder, create=False) as kept:
         stored = kept.all("paper").values()
-    papers = {}
+    papers: dict[str, Paper] = {}
     for fields in stored:
         if fields.pop("format") > FORMAT:
             raise GradingError(f"The papers in {folder} need a later release of decoder-course.")
-        items = (
-            Item(**{name: tuple(v) if isinstance(v, list) else v for name, v in item.items()})
-            for item in fields.pop("items")
-        )
+        items = (Item(**_with_tuples(item)) for item in fields.pop("items"))
         code, paper = fields.pop("code"), Paper(**fields, items=tuple(items))
         vars(paper)["code"] = code  # as printed, however a later release would work it out
         papers.pop(code, None)  # one that was made again is the newest
