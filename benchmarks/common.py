@@ -1,7 +1,9 @@
 """What the benchmarks share: their data, a line about the machine, and tables."""
 
 import argparse
+import contextlib
 import platform
+import subprocess
 import sys
 import time
 from collections.abc import Sequence
@@ -32,6 +34,25 @@ class Stopwatch:
 
     def other_load(self) -> str:
         return f"{max(0.0, self.others_seconds() - self.others) / self.seconds():.2f} cores"
+
+
+def measure(
+    command: Sequence[str | Path], folder: str, typed: str = ""
+) -> tuple[float, float, str]:
+    """Seconds, the most gigabytes that any one of its processes held, and the other load."""
+    watch, peak = Stopwatch(), 0
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = psutil.Popen(command, cwd=folder, stdin=subprocess.PIPE, **quiet)
+    with process.stdin:
+        process.stdin.write(typed.encode())
+    while process.poll() is None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, *(member.memory_info().rss for member in family))
+        time.sleep(0.1)
+    if process.returncode:
+        raise SystemExit(f"This failed: {command}")
+    return watch.seconds(), peak / 1e9, watch.other_load()
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

@@ -4,33 +4,14 @@ It times a run of 20 steps from start to exit, and watches its memory. The text 
 corpus's words, in a random order.
 """
 
-import contextlib
 import random
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 
-import psutil
 import torch
 
 from benchmarks import common
 from translator.pairs import read_pairs
-
-
-def measure(kind: str, corpus: Path, out: Path) -> tuple[float, float, str]:
-    """Seconds, the most megabytes in memory at once, and the other load."""
-    options = [kind, corpus, "--out", out, "--steps", "20", "--device", "cpu"]
-    watch, peak = common.Stopwatch(), 0
-    quiet = subprocess.DEVNULL
-    process = psutil.Popen([*common.COMMAND, "train", *options], stdout=quiet, stderr=quiet)
-    while process.poll() is None:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            peak = max(peak, process.memory_info().rss)
-        time.sleep(0.02)
-    if process.returncode:
-        raise SystemExit(f"decoder-course train failed on {corpus}")
-    return watch.seconds(), peak / 1e6, watch.other_load()
 
 
 def compare(kind: str, corpora: dict[str, Path]) -> None:
@@ -38,8 +19,9 @@ def compare(kind: str, corpora: dict[str, Path]) -> None:
     results = []
     for name, corpus in corpora.items():
         with tempfile.TemporaryDirectory() as out:
-            seconds, peak, load = measure(kind, corpus, Path(out))
-        common.print_row([name, f"{seconds:.1f} s", f"{peak:,.0f} MB", load])
+            options = [kind, corpus.resolve(), "--out", out, "--steps", "20", "--device", "cpu"]
+            seconds, peak, load = common.measure([*common.COMMAND, "train", *options], out)
+        common.print_row([name, f"{seconds:.1f} s", f"{1000 * peak:,.0f} MB", load])
         results.append((seconds, peak))
     common.print_row(["Ratio", *(f"{b / a:.1f}" for a, b in zip(*results, strict=True)), ""])
 

@@ -59,7 +59,7 @@ def forgetful_pieces(program: Program) -> Iterator[tuple[Site, Any]]:
         places = _places(program.tree, None, "")
         fills = (p.site for p in places if (name, True) in stores(p.site.statement))
         if site := next(fills, None):
-            own = copy.copy(container)
+            own: Any = copy.copy(container)
             yield site, partial(_after_emptying, own, program.build(**{name: own}))
 
 

@@ -31,7 +31,8 @@ REQUESTS = [
     "Tell me a story about the {animal} and the {thing}.",
     "Write about a {trait} {animal}.",
 ]
-CONTEXT, BATCH_TOKENS, STEPS = 256, 1024, 1000
+CONTEXT, BATCH_TOKENS = 256, 1024
+STEPS = {"gpt": (333, 1000), "llama": (1000, 1500)}  # with short rows, and in all
 RATES = Schedule(muon_rate=0.012, adam_rate=0.003, weight_decay=0.1)
 
 
@@ -68,14 +69,15 @@ def train(made: LanguageModel) -> float:
     zero_updates(made.model)
     nn.init.normal_(made.model.token_embedding.weight, std=0.1)
     trainer, rng = PlainTrainer(made.model), random.Random(0)
-    for step in range(1, STEPS + 1):
-        time = CONTEXT // (4 if step < STEPS / 3 else 1 if step % 4 == 0 else 2)
+    short, steps = STEPS[made.kind]
+    for step in range(1, steps + 1):
+        time = CONTEXT // (4 if step < short else 1 if step % 4 == 0 else 2)
         texts = (
             "".join(document(rng, chats=bool(made.template)) for _ in range(time // 64))
             for _ in range(BATCH_TOKENS // time)
         )
         rows = torch.tensor([made.encode(text)[: time + 1] for text in texts])
-        factor = RATES.rate_factor(step / STEPS)
+        factor = RATES.rate_factor(step / steps)
         muon, adam = factor * RATES.muon_rate, factor * RATES.adam_rate
         trainer.optimizer.set_rates(step, muon, adam, RATES.weight_decay)
         trainer.take_loss()

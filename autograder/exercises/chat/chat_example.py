@@ -30,9 +30,8 @@ class LetterEncode(ToyEncode):
 
 
 def chat(title: str, messages: Any, **ids: Any) -> Case:
-    return Case(
-        title, messages=messages, **{"encode": ToyEncode(), "start_id": 1, "end_id": 2} | ids
-    )
+    defaults: dict[str, Any] = {"encode": ToyEncode(), "start_id": 1, "end_id": 2}
+    return Case(title, messages=messages, **defaults | ids)
 
 
 def said(*turns: tuple[str, str]) -> list[dict[str, str]]:

@@ -55,10 +55,13 @@ batch = Case(
     mask=blocks([8, 6], batch=2, heads=1, query=1, key=8),
     tile=5,
 )
+two_queries: dict[str, Any] = {
+    "query": given([[1.0], [-1.0]], "query", "d_k"),
+    "mask": blocks(query=2, key=3),
+}
 far_apart = Case(
     "one query has very large scores, and the other very small ones",
-    **one_row("", [900, 902, 901], tile=2).arguments
-    | {"query": given([[1.0], [-1.0]], "query", "d_k"), "mask": blocks(query=2, key=3)},
+    **one_row("", [900, 902, 901], tile=2).arguments | two_queries,
     tolerance=NEAR_1000,
 )
 window = Case(
