@@ -1,6 +1,7 @@
 """The exercise `tiled_attention`. Its memory is judged by the tensors that it makes."""
 
 from math import inf
+from typing import Any
 
 import torch
 from torch import Tensor
