@@ -1,5 +1,6 @@
 """A linear map for decoding, where a fixed matrix meets a few rows at a time, again and again."""
 
+import math
 from functools import cached_property
 from typing import NamedTuple
 
@@ -29,7 +30,8 @@ class Linear:
         size = self.weight.numel()
         packable = ONEDNN and self.weight.is_cpu and self.weight.dtype == torch.float32
         self.many = WORTH_PACKING / size if packable else float("inf")
-        self.large = self.weight.is_cpu and size >= WORTH_SHARING and len(self.bias) % 4 == 0
+        self.count = math.gcd(len(self.bias), torch.get_num_threads())  # of parts
+        self.large = self.weight.is_cpu and size >= WORTH_SHARING
 
     @cached_property
     def matrix(self) -> Tensor:
@@ -40,14 +42,15 @@ class Linear:
         return torch.ops.mkldnn._reorder_linear_weight(self.weight, 32)
 
     @cached_property
-    def quarters(self) -> tuple[Tensor, Tensor]:
-        return self.bias.view(4, 1, -1), self.weight.unflatten(0, (4, -1)).mT.contiguous()
+    def parts(self) -> tuple[Tensor, Tensor]:
+        matrices = self.weight.unflatten(0, (self.count, -1)).mT.contiguous()
+        return self.bias.view(self.count, 1, -1), matrices
 
     def __call__(self, x: Tensor) -> Tensor:
         rows = x.shape[0]
         if rows == 1 and self.large:  # one thread cannot read it fast enough: give each a part
-            bias, matrices = self.quarters
-            return torch.baddbmm(bias, x.expand(4, 1, -1), matrices).view(1, -1)
+            bias, matrices = self.parts
+            return torch.baddbmm(bias, x.expand(self.count, 1, -1), matrices).view(1, -1)
         if rows >= self.many:
             return torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, "none", [], "")
         return torch.addmm(self.bias, x, self.matrix)

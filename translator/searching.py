@@ -8,6 +8,7 @@ from torch import Tensor
 
 from decoder_models import decoding
 from reference import Transformer, evaluating, pad_batch
+from translator.one_row import OneRowStepper
 from translator.stepper import Prepared, TunedStepper
 
 # How many target tokens are decoded together.
@@ -67,10 +68,12 @@ def search_batch(
     model: Prepared | Any, source: Tensor, limits: list[int], specials: Specials, beams: int = 1
 ) -> list[list[int]]:
     stepper: decoding.Stepper
-    if isinstance(model, Prepared):
-        stepper = TunedStepper(model, source, max(limits), beams)
-    else:
+    if not isinstance(model, Prepared):
         stepper = PlainStepper(model, source, beams)
+    elif len(source) * beams == 1 and source.is_cpu and model.positions.dtype == torch.float32:
+        stepper = OneRowStepper(model, source, max(limits))
+    else:
+        stepper = TunedStepper(model, source, max(limits), beams)
     first = source.new_full((len(source),), specials.bos_id)
     if beams == 1:
         return decoding.greedy(stepper, first, limits, specials.eos_id)

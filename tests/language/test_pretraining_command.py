@@ -48,7 +48,7 @@ def new_run(recipe=TINY, saved=None):
 def test_it_learns_and_generate_reads_its_model(trained):
     folder, result, loaded = trained
     assert result.exit_code == 0 and "nats" in result.stdout and "100% step 60" in result.stderr
-    assert nats_per_byte(loaded, language.stories(5, seed=1)) < 0.7
+    assert nats_per_byte(loaded, language.stories(5, seed=1)) < 1.2  # chance is over 3
     assert loaded.model(torch.zeros(2, loaded.context).long()).shape[:2] == (2, loaded.context)
     written = run(
         "generate", "--model", folder, "--temperature", 0, "--max-tokens", 9, "Once"

@@ -11,6 +11,7 @@ import reference
 import translator
 from decoder_models import decoding, linear, optimizer
 from tests.support.tuned import gradient_error, random_model, random_sentences, reference_greedy
+from translator.one_row import OneRowStepper
 from translator.packing import Sentences, pack
 from translator.searching import PlainStepper, search_batch
 from translator.stepper import Prepared, TunedStepper
@@ -116,6 +117,19 @@ def test_cached_logits_equal_the_references(sentences, beams):
     logits = torch.stack([stepper.step(column) for column in tokens.T], dim=1)
     wanted = model(source.repeat_interleave(beams, dim=0), tokens)
     torch.testing.assert_close(logits, wanted, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("worth_sharing", [1, linear.WORTH_SHARING])
+def test_one_rows_logits_equal_the_references(worth_sharing, monkeypatch):
+    monkeypatch.setattr(linear, "WORTH_SHARING", worth_sharing)
+    model, source, tokens = (
+        random_model(),
+        torch.tensor([[4, 9, 5, PAD_ID]]),
+        torch.randint(1, 19, (1, 6)),
+    )
+    stepper = OneRowStepper(Prepared(model), source, 6)
+    logits = torch.stack([stepper.step(column) for column in tokens.T], dim=1)
+    torch.testing.assert_close(logits, model(source, tokens), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("rows", [1, 2, 64])
