@@ -1,19 +1,18 @@
 """Which piece stands behind each name: the student's own, or the reference's."""
 
 import dis
-import inspect
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
-from types import CodeType, FunctionType
+from types import CodeType
 from typing import Any
 
 import reference
 from autograder.catalogue import exercises
 from autograder.checks.crash import is_students
-from autograder.rebind import rebind
+from autograder.rebind import functions_of, rebind
 
 
 def originals() -> dict[str, Any]:
@@ -80,13 +79,6 @@ def names_used(piece: Any) -> set[str]:
                 found |= new
                 waiting += map(function.__globals__.get, new)
     return found
-
-
-def functions_of(piece: Any) -> Iterable[FunctionType]:
-    """A function itself, or the methods of a class."""
-    members = vars(piece).values() if isinstance(piece, type) else [piece]
-    inner = (inspect.unwrap(member) for member in members if isinstance(member, FunctionType))
-    return [function for function in inner if isinstance(function, FunctionType)]
 
 
 def looked_up(code: CodeType) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Rebuild a piece of the reference on top of other pieces, such as the student's."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Iterable, Mapping
 from types import CellType, FunctionType
 from typing import Any
 
@@ -21,6 +22,13 @@ def rebind(piece: Any, names: Mapping[str, Any]) -> Any:
             members[name] = _rebind_function(member, names, closure)
     own_class.cell_contents = type(piece)(piece.__name__, piece.__bases__, members)
     return own_class.cell_contents
+
+
+def functions_of(piece: Any) -> Iterable[FunctionType]:
+    """A function itself, or the methods of a class."""
+    members = vars(piece).values() if isinstance(piece, type) else [piece]
+    inner = (inspect.unwrap(member) for member in members if isinstance(member, FunctionType))
+    return [function for function in inner if isinstance(function, FunctionType)]
 
 
 def _rebind_function(

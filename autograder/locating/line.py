@@ -16,7 +16,6 @@ from autograder.checks import Afterwards, Exercise, KeepsInputs, Refusal
 from autograder.checks.answer import Answer
 from autograder.checks.editing import apply_edits, edited, source_of
 from autograder.checks.finding import Finding, first_finding
-from autograder.linking import functions_of
 from autograder.locating.comparison import Comparison
 from autograder.locating.conventions import first_to_break
 from autograder.locating.culprits import culprit, odd_size, unused
@@ -26,6 +25,7 @@ from autograder.locating.program import NoSource, Program, functions_in
 from autograder.locating.sites import Site
 from autograder.locating.steps import Step
 from autograder.locating.tracing import Trace
+from autograder.rebind import functions_of
 
 MENDABLE = "A small change there gets past this failure."
 STOPS = "It stops there."

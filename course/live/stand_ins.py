@@ -10,7 +10,8 @@ from autograder.catalogue import exercises
 from autograder.checks.crash import is_students
 from autograder.checks.isolation import TooSlow
 from autograder.interactive import reports_on
-from autograder.linking import functions_of, looked_up
+from autograder.linking import looked_up
+from autograder.rebind import functions_of
 
 UNWRITTEN = "not attempted yet"
 NOT_RUN = "its cell has not been run"

@@ -19,7 +19,10 @@ from figures.svg import element, rect, safe
 from tests.support.notebooks import save, solved
 
 ARGUMENTS = ["chat", "--published", SMOLLM2, "--code", "my_transformer.py", "--temperature", "0"]
-TURNS = ["What is the capital of India? Answer in one sentence.", "Write one sentence about a train."]
+TURNS = [
+    "What is the capital of India? Answer in one sentence.",
+    "Write one sentence about a train.",
+]
 COLUMNS, LETTER, LINE = 112, 8.45, 21
 
 
