@@ -8,6 +8,7 @@ from autograder import catalogue, linking
 from autograder.checks import Exercise
 from autograder.checks.answer import Answer
 from autograder.checks.finding import first_finding
+from autograder.rebind import functions_of
 
 
 def own_helpers(answer: Answer[Exercise]) -> dict[str, Any]:
@@ -48,7 +49,7 @@ def reference_for(names: Iterable[str], answer: Answer[Exercise]) -> Iterator[An
 
 
 def _scope(answer: Answer[Exercise]) -> dict[str, Any]:
-    return next((function.__globals__ for function in linking.functions_of(answer.piece)), {})
+    return next((function.__globals__ for function in functions_of(answer.piece)), {})
 
 
 def _fails(piece: Any, exercise: Exercise) -> bool:
