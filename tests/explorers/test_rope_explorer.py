@@ -59,7 +59,10 @@ def test_the_scores_are_the_students_and_a_change_is_flagged(name, piece):
     assert f"Distance 3: score {number(after)}" in explorer.picture.svg
     assert f"Before the move: {number(before)}" in explorer.picture.svg
     assert (CHANGED in explorer.note) == (abs(after - before) > 0.005)
-    is_right = turned(piece, KEY, 5).allclose(turned(reference.apply_rope, KEY, 5), atol=1e-3)
+    keys = torch.tensor(KEY).repeat_interleave(PAIRS).expand(1, 1, 3, -1)
+    positions = torch.tensor([[5, 105, 2]])
+    wanted = reference.apply_rope(keys, positions)
+    is_right = piece(keys.clone(), positions, 10_000.0).allclose(wanted, atol=1e-3)
     assert ("Your apply_rope is wrong, first at position" in explorer.note) != is_right
 
 

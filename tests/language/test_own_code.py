@@ -27,10 +27,11 @@ PIECES = {
     "llama": [*SHARED, "RMSNorm", "apply_rope", "SwiGLU", "GroupedAttention", "stream_decode"],
     "translator": [*SHARED, *LAYERS, "AddNorm", "DecoderLayer", "Transformer"],
 }
-# Appended to a file, this writes -30 into every other column of one piece's result.
+# Appended to a file, this writes large numbers into every other column of one piece's result.
 SPOIL = """
 def _changed(x):
-    return x.masked_fill(torch.arange(x.size(-1)) % 2 == 0, -30)
+    columns = torch.arange(x.size(-1))
+    return torch.where(columns % 2 == 0, 30.0 / (1 + columns), x)
 def _spoilt(function):
     def wrong(*arguments, **options):
         result = function(*arguments, **options)

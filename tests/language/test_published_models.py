@@ -197,7 +197,8 @@ def test_half_precision_weights_run_in_float32(tmp_path):
 def test_a_real_model_gives_transformers_logits_and_greedy_text(name):
     ours = language.load_published(name, download=True)
     theirs = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    # AutoTokenizer would drop SmolLM2's own rule for digits, which is in its tokenizer.json.
+    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(name)
     prompt = "The train left Chennai at 6:15, and"
     ids = tokenizer(prompt, return_tensors="pt").input_ids
     assert ours.encode(prompt) == ids[0].tolist()

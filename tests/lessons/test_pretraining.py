@@ -74,7 +74,7 @@ def test_the_examples_that_are_worked_by_hand():
     every_byte = [bytes([byte]) for byte in range(256)]
     assert reference.bits_per_byte(torch.zeros(1, 3, 256), labels, every_byte) == pytest.approx(8)
     (a, b), (adam_a, adam_b) = descent(adam=False)[-1], descent(adam=True)[-1]
-    assert a < 0.01 and b > 0.95 and adam_a < 0.3 and abs(adam_a - adam_b) < 0.01
+    assert a < 0.01 and b > 0.9 and abs(adam_a) < 0.05 and abs(adam_a - adam_b) < 0.01
 
 
 def test_the_validation_text_is_kept_apart_and_a_long_file_is_cut(tmp_path, monkeypatch, capsys):

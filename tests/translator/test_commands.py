@@ -15,7 +15,7 @@ from decoder_models import checkpoint
 from decoder_models.checkpoint import FINISHED, UNFINISHED
 from reference import Transformer
 from tests.support.tuned import TINY
-from translator import Translator, phrasebook, tatoeba
+from translator import Translator, load, phrasebook, tatoeba
 from translator.pairs import read_pairs
 from translator.tokenizers import Subwords
 
@@ -192,7 +192,7 @@ def test_the_phrasebook_trains_for_a_time(tmp_path):
     assert (
         run("train", "--phrasebook", "Telugu", "--minutes", 0.01, "--out", tmp_path).exit_code == 0
     )
-    assert "nenu" in checkpoint.read(tmp_path / FINISHED).target.tokens
+    assert "nenu" in load(tmp_path).target.tokens
 
 
 @pytest.mark.parametrize(("flags", "filtered"), [([], True), (["--no-filter"], False)])

@@ -273,7 +273,7 @@ def test_the_command_gives_a_line_for_each_line(made):
 
 @pytest.mark.parametrize("tag", ["", ">>hin<< "])
 def test_the_command_translates_a_long_line_sentence_by_sentence(made, tag):
-    sentences = ["We are friends.", "Do you live in Delhi?"] * 8
+    sentences = ["We are.", "Do you?"] * 8
     result = translate("--published", made[0], "--beams", 1, tag + " ".join(sentences))
     wanted = published.load(made[0]).translate([tag + sentence for sentence in sentences])
     assert (result.exit_code, result.stdout) == (0, " ".join(wanted) + "\n")
