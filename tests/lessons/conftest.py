@@ -7,7 +7,7 @@ from tests.support.notebooks import solved
 
 @pytest.fixture
 def run_cells(tmp_path, monkeypatch):
-    """Run a solved lesson's code cells, all but the checks, in an empty folder.
+    """Run a solved lesson's code cells, all but the checks and the practice, in an empty folder.
 
     `edits` changes their text first, `only` picks those that hold any of its strings, and
     `names` goes on from an earlier call.
@@ -18,6 +18,7 @@ def run_cells(tmp_path, monkeypatch):
         names = {"__name__": "__main__"} if names is None else names
         for cell in solved(lesson).cells:
             is_code = cell.cell_type == "code" and cell.metadata.decoder_course.role != "test"
+            is_code &= "practise(" not in cell.source
             if is_code and any(words in cell.source for words in only):
                 source = cell.source
                 for old, new in (edits or {}).items():

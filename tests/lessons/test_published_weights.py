@@ -2,6 +2,7 @@
 
 import pytest
 
+from decoder_models import hub
 from translator import published
 
 
@@ -14,13 +15,13 @@ def home(tmp_path, monkeypatch):
 
 def test_a_tilde_is_the_home_folder(tmp_path):
     (tmp_path / "opus").mkdir()
-    with pytest.raises(published.PublishedError, match="not a whole OPUS-MT model"):
+    with pytest.raises(published.PublishedError, match="not a whole model"):
         published.fetch("~/opus")
 
 
 @pytest.mark.parametrize("name", ["~/opus", "opus", "./opus", "../x/opus", "~no-such-user/opus"])
 def test_a_missing_folder_is_named_in_full_and_never_downloaded(name, tmp_path, monkeypatch):
-    monkeypatch.delattr(published.files, "_from_hub")
+    monkeypatch.delattr(hub, "_from_hub")
     with pytest.raises(published.PublishedError, match="There is no folder") as raised:
         published.fetch(name, download=True)
     assert str(tmp_path) in str(raised.value)
