@@ -1,5 +1,6 @@
 """`decoder-course export`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -23,13 +24,15 @@ def export(
     if out.exists() and not force:
         stop(f"{out} exists. Name another file with --out, or replace it with --force.")
 
+    from autograder.catalogue import exercises
     from autograder.errors import GradingError
     from course.exporting import export_answers
     from course.terminal import command_line
     from course.workspace import find_course
     from decoder_models.language import SMOLLM2
 
-    typer.echo("Running and checking your notebooks. This can take a minute.", err=True)
+    if sys.stderr.isatty():
+        typer.echo("Running and checking your notebooks. This can take a minute.", err=True)
     try:
         found = export_answers(find_course(folder))
     except (FileNotFoundError, GradingError) as error:
@@ -42,6 +45,7 @@ def export(
         write_whole(out, found.text, replace=force)
     except OSError as error:
         stop(f"Cannot write {out}: {error.strerror}.")
-    typer.echo(f"Wrote {out}, with your answers to {len(found.own)} exercises.")
+    count = f"{len(found.own)} of the whole course's {len(exercises())} exercises"
+    typer.echo(f"Wrote {out}, with your answers to {count}.")
     if "GroupedAttention" in found.own:
         typer.echo(f"Try: {command_line('chat', '--published', SMOLLM2, '--code', out)}")
