@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Protocol
 
 import torch
-import typer
 
+from course.terminal import remark
 from decoder_models.checkpoint import Checkpoint
 from decoder_models.run import Run
 
@@ -46,7 +46,9 @@ class TranslationJob:
             from translator.practice import phrasebook_pairs
 
             self.training, self.held_out = phrasebook_pairs(phrasebook)
-            say("The phrasebook is synthetic and model-written; no native speaker has checked it.")
+            remark(
+                "The phrasebook is synthetic and model-written; no native speaker has checked it."
+            )
         else:
             if path is not None:
                 corpus = read_pairs(path, () if columns is None else columns.split(","))
@@ -54,12 +56,12 @@ class TranslationJob:
                 from translator.tatoeba import fetch_pairs
 
                 corpus = fetch_pairs(tatoeba or "", filtered)
-            say(corpus.summary())
-            say(corpus.preview())
+            remark(corpus.summary())
+            remark(corpus.preview())
             self.training, self.held_out = split_by_source(corpus.pairs, at_most=HELD_OUT)
-        say(f"Training on {len(self.training):,} pairs, with {len(self.held_out):,} held out.")
+        remark(f"Training on {len(self.training):,} pairs, with {len(self.held_out):,} held out.")
         if len(self.training) < FEW_PAIRS:
-            say("That is few: the model will learn them by heart, and translate little else.")
+            remark("That is few: the model will learn them by heart, and translate little else.")
         self.recipe, self.seed = recipes.choose(size, whole_words=phrasebook is not None), seed
         self.identity = identity(self.training, self.recipe, seed)
 
@@ -68,7 +70,7 @@ class TranslationJob:
 
         self.run = TranslationRun(self.training, self.recipe, device, dtype, self.seed, saved)
         if left_out := self.run.examples.left_out:
-            say(f"Left out {left_out:,} pairs of over {self.recipe.max_length} tokens.")
+            remark(f"Left out {left_out:,} pairs of over {self.recipe.max_length} tokens.")
         return self.run
 
     def report(self, out: Path, deadline: float) -> list[str]:
@@ -90,9 +92,9 @@ class TextJob:
         training, held_out = (
             sum(map(len, x)) for x in (self.corpus.training, self.corpus.validation)
         )
-        say(f"Training on {training:,} characters, with {held_out:,} held out.")
+        remark(f"Training on {training:,} characters, with {held_out:,} held out.")
         if training < LITTLE_TEXT:
-            say("That is little: the model will learn their spelling, and not much more.")
+            remark("That is little: the model will learn their spelling, and not much more.")
 
     def start(self, device: torch.device, dtype: torch.dtype, saved: Checkpoint | None) -> Run:
         from decoder_models.language import recipes
@@ -112,7 +114,3 @@ class TextJob:
         if self.run.is_limited_by_data:
             lines.append("It ended early, since more passes would only learn this text by heart.")
         return [*lines, f'Saved. Try: decoder-course generate --model "{out}"']
-
-
-def say(text: str) -> None:
-    typer.echo(text, err=True)

@@ -15,7 +15,7 @@ from autograder.rebind import rebind
 from decoder_course import HOME
 
 NOT_OWN = re.compile(r"From the course's reference: ([^.]*)\.")  # in the file's docstring
-BUILT_IN = {"Transformer": "09_stack", "GPT": "15_gpt", "Llama": "19_llama"}
+GIVEN_IN = {"Llama": "19_llama"}  # the one whole model that is no exercise
 MODULE = "exported_answers"
 EXPORT_AGAIN = "Run `decoder-course export --force` again."
 
@@ -34,7 +34,7 @@ class OwnCode:
 
     def __getattr__(self, name: str) -> Any:
         if name not in self.names:
-            lesson = BUILT_IN.get(name) or lesson_of(name)
+            lesson = GIVEN_IN.get(name) or lesson_of(name)
             advice = f"Finish lesson {lesson}, and save it. " if lesson else ""
             raise MissingPieceError(f"{self.path} has no `{name}`. {advice}{EXPORT_AGAIN}")
         return self.names[name]

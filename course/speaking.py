@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import typer
 
 import reference
+from course.terminal import remark
 from decoder_models import checkpoint, hardware, language
 from decoder_models.language import LanguageModel
 from decoder_models.language.template import NO_TEMPLATE
@@ -92,7 +92,3 @@ def show(pieces: Iterable[str]) -> None:
     hidden = [*range(9), *range(11, 32), *range(127, 160)] if sys.stdout.isatty() else []
     for piece in pieces:
         print(piece.translate(dict.fromkeys(hidden)), end="", flush=True)
-
-
-def remark(text: str) -> None:
-    typer.echo(text, err=True)

@@ -1,4 +1,4 @@
-"""The command with which a student can try what a lesson saved."""
+"""Words for a terminal: a remark, and the command that tries what a lesson saved."""
 
 import os
 import shlex
@@ -6,6 +6,13 @@ import shutil
 import subprocess
 import sysconfig
 from pathlib import Path
+
+import typer
+
+
+def remark(text: str) -> None:
+    """On standard error, which leaves standard output to the results."""
+    typer.echo(text, err=True)
 
 
 def command_line(*arguments: str | Path) -> str:

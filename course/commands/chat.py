@@ -30,7 +30,8 @@ def chat(
     """Talk to a chat model: a turn from each line of standard input."""
     options.check_choice(model, published, adapter, code, precision)
 
-    from course.speaking import Choice, remark, show
+    from course.speaking import Choice, show
+    from course.terminal import remark
     from decoder_models.language import Chat
     from decoder_models.language.chat import TooLongError
     from decoder_models.sampling import Sampling

@@ -86,7 +86,8 @@ def train(
 
     import torch
 
-    from course.jobs import Job, TextJob, TranslationJob, say
+    from course.jobs import Job, TextJob, TranslationJob
+    from course.terminal import remark
     from decoder_models import hardware
     from decoder_models.progress import ProgressBar
     from decoder_models.run import find_resumable, refuse_finished
@@ -106,13 +107,13 @@ def train(
             tempfile.TemporaryFile(dir=out).close()  # find out now whether it can be written to
 
             run = job.start(chosen, dtype, saved)
-            say(f"Device: {hardware.describe(chosen, dtype)}")
-            say(f"Model: {len(run.trainer.optimizer.master):,} parameters")
+            remark(f"Device: {hardware.describe(chosen, dtype)}")
+            remark(f"Model: {len(run.trainer.optimizer.master):,} parameters")
             if saved:
-                say(f"Resuming at step {run.step:,}, {run.done:.0%} of the way.")
+                remark(f"Resuming at step {run.step:,}, {run.done:.0%} of the way.")
             seconds = budget - (time.monotonic() - started) - CLOSING_SECONDS
             if seconds < budget / 4:
-                say("Getting ready took most of --minutes, so this run will go over.")
+                remark("Getting ready took most of --minutes, so this run will go over.")
             seconds = max(seconds, budget / 4) * (1 - run.done)
 
             bar = ProgressBar(run.done)

@@ -13,7 +13,7 @@ from decoder_course.text import decoded
 from decoder_models.language.tokenizer import Tokenizer
 
 MOST_BYTES = 500 * 10**6
-LEAST_BYTES = 2000
+LEAST_CHARACTERS = 2000
 PIECE = 2048  # characters, about: the tokeniser's time grows faster than a piece's length
 PIECES_AT_ONCE = 500
 PIECES_TO_LEARN_FROM = 1500
@@ -33,10 +33,10 @@ def read_text(path: str | Path) -> str:
     text = decoded(path.read_bytes(), str(path)).replace("\r\n", "\n").replace("\r", "\n")
     if not text or text.isspace():
         raise ValueError(f"{path} is empty.")
-    if len(text) < LEAST_BYTES:
+    if len(text) < LEAST_CHARACTERS:
         raise ValueError(
             f"{path} has only {len(text):,} characters, which is too short to cut into windows. "
-            f"It takes at least {LEAST_BYTES:,}, and readable text takes some 200,000."
+            f"It takes at least {LEAST_CHARACTERS:,}, and readable text takes some 200,000."
         )
     return text
 
